@@ -1,0 +1,30 @@
+project('cistern', 'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static'])
+
+# Designated initialisers leave out the fields that have defaults.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+includes = include_directories('.', 'src')
+threads = dependency('threads')
+boost = dependency('boost', version: '>=1.81', include_type: 'system')
+openssl = dependency('openssl')
+re2 = dependency('re2')
+spdlog = dependency('spdlog')
+toml = dependency('tomlplusplus')
+xxhash = dependency('libxxhash')
+
+# Each folder is a library, and depends only on those above it.
+subdir('protocol')
+subdir('src/cache')
+subdir('rules')
+subdir('src/config')
+subdir('src/catalog')
+subdir('src/sql')
+subdir('src/observe')
+subdir('src/session')
+subdir('src/net')
+subdir('src')
+subdir('tests')

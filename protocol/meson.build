@@ -1,0 +1,1 @@
+protocol_dep = declare_dependency(include_directories: includes)

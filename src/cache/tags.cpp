@@ -1,0 +1,50 @@
+#include "cache/tags.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "cache/hash.hpp"
+
+namespace cistern::cache {
+namespace {
+
+constexpr std::uint32_t first_definition = 2;
+constexpr std::uint32_t first_table = 1U << 17U;
+constexpr std::uint32_t first_value = 1U << 18U;
+
+Tag within(std::uint32_t first, std::uint32_t end, std::uint64_t hashed) {
+  return Tag{first + static_cast<std::uint32_t>(hashed % (end - first))};
+}
+
+std::uint64_t column_hash(TableId table, std::string_view column) {
+  return hash(column, static_cast<std::uint64_t>(table));
+}
+
+}  // namespace
+
+TableId table_id(std::string_view database, std::string_view schema, std::string_view name) {
+  return TableId{hash(name, hash(schema, hash(database)))};
+}
+
+Tag definition_tag(std::string_view name) {
+  std::string folded(name);
+  std::ranges::transform(folded, folded.begin(),
+                         [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; });
+  return within(first_definition, first_table, hash(folded));
+}
+
+Tag any_row_tag(TableId table) { return within(first_table, first_value, static_cast<std::uint64_t>(table)); }
+
+Tag unpinned_tag(TableId table, std::string_view column) {
+  return within(first_table, first_value, column_hash(table, column));
+}
+
+Tag inserted_tag(TableId table, std::string_view column) {
+  return within(first_table, first_value, hash("inserted", column_hash(table, column)));
+}
+
+Tag value_tag(TableId table, std::string_view column, std::string_view value) {
+  return within(first_value, tag_count, hash(value, column_hash(table, column)));
+}
+
+}  // namespace cistern::cache

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/engine.hpp"
+
+namespace cistern::config {
+
+// A TCP address, or a Unix socket when `path` is set.
+struct Address {
+  std::string host;
+  std::uint16_t port = 0;
+  std::string path;
+};
+
+struct Backend {
+  std::string name;
+  Engine engine = Engine::postgres;
+  Address server;
+  Address listen;
+  // The monitor's login.
+  std::string user;
+  std::string password;
+  std::string database;
+};
+
+struct Settings {
+  std::vector<Backend> backends;
+  std::optional<std::filesystem::path> rules;
+  unsigned threads = 1;
+  std::size_t memory = std::size_t{256} << 20U;
+  std::size_t max_entry = std::size_t{16} << 20U;                  // Also capped at an eighth of `memory`.
+  std::chrono::milliseconds fill_wait = std::chrono::seconds(30);  // How long a miss waits for another's query.
+  std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
+  std::string log_level = "info";
+};
+
+}  // namespace cistern::config

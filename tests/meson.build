@@ -1,0 +1,19 @@
+doctest_dep = declare_dependency(
+  link_with: library('doctest_main', 'main.cpp', override_options: ['optimization=0'], build_by_default: false),
+  include_directories: includes)
+
+# Each folder adds `name: {'sources': files, 'dependencies': list}`, which becomes the program `tests/NAME_test`.
+suites = {}
+subdir('cache')
+subdir('catalog')
+subdir('config')
+subdir('protocol')
+subdir('rules')
+subdir('session')
+subdir('sql')
+
+foreach name, suite : suites
+  test(name, executable(name + '_test', suite['sources'],
+    dependencies: [doctest_dep] + suite['dependencies'],
+    override_options: ['optimization=0'], build_by_default: false), timeout: 300)
+endforeach
