@@ -1,0 +1,90 @@
+"""A test that takes `server`, `table` or `proxy` runs on both engines, unless it is marked `only(ENGINE)`."""
+
+import itertools
+from contextlib import ExitStack
+
+import pytest
+
+from harness import SERVERS, Cistern, MySQLServer, PostgresServer, exit_on_signals
+
+table_numbers = itertools.count()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only(engine): run on this engine alone")
+    exit_on_signals()
+
+
+def pytest_generate_tests(metafunc):
+    if "engine" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("only")
+        metafunc.parametrize("engine", only.args if only else list(SERVERS))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with MySQLServer() as started:
+        yield started
+
+
+@pytest.fixture
+def server(engine, request):
+    shared = request.getfixturevalue(engine)
+    yield shared
+    shared.close_clients()
+
+
+@pytest.fixture(params=[False, True], ids=["text", "prepared"])
+def prepared(request):
+    return request.param
+
+
+@pytest.fixture
+def make_table(server):
+    """Makes tables of three fruits, straight on the server, that app owns and reader may read."""
+    names = []
+
+    def make():
+        name = f"fruit_{next(table_numbers):04}"
+        with server.connect() as owner:
+            owner.script(
+                f"CREATE TABLE {name} (id int PRIMARY KEY, name varchar(40), stock int)",
+                f"INSERT INTO {name} VALUES (1, 'apple', 10), (2, 'pear', 20), (3, 'plum', NULL)",
+                f"GRANT SELECT ON {name} TO reader",
+            )
+        names.append(name)
+        return name
+
+    yield make
+    server.close_clients()
+    with server.connect() as owner:
+        owner.script(*(f"DROP TABLE IF EXISTS {name} CASCADE" for name in names))
+
+
+@pytest.fixture
+def table(make_table):
+    return make_table()
+
+
+@pytest.fixture
+def start_cistern(server, make_table):
+    """Takes the options of `Cistern`. It depends on `make_table` so that its connections close before tables go."""
+    with ExitStack() as running:
+        def start(*arguments, **options):
+            proxy = running.enter_context(Cistern(server, *arguments, **options))
+            running.callback(lambda: print(proxy.process.output()[-8000:]))  # Shown if the test failed.
+            return proxy
+
+        yield start
+
+
+@pytest.fixture
+def proxy(table, start_cistern):
+    """A Cistern with one rule that caches everything, started after `table` was made."""
+    return start_cistern(flags=["--threads", "2"])

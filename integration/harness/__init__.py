@@ -1,0 +1,17 @@
+"""Throwaway databases, a Cistern process and small wire clients, for the tests, the demo and the benchmark."""
+
+from .client import PASSWORD, Address, Client, DatabaseError, Result
+from .endpoint import Endpoint
+from .mysql_server import MySQLServer
+from .postgres_server import PostgresServer
+from .processes import ROOT, Process, eventually, exit_on_signals, free_port, run, scratch_directory
+from .proxy import CACHE_EVERYTHING, Cistern, cistern_binary
+from .server import Server, StatementLog
+
+SERVERS: dict[str, type[Server]] = {"postgres": PostgresServer, "mysql": MySQLServer}
+
+__all__ = [
+    "CACHE_EVERYTHING", "PASSWORD", "ROOT", "SERVERS", "Address", "Cistern", "Client", "DatabaseError", "Endpoint",
+    "MySQLServer", "PostgresServer", "Process", "Result", "Server", "StatementLog", "cistern_binary", "eventually",
+    "exit_on_signals", "free_port", "run", "scratch_directory",
+]

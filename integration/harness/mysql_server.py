@@ -1,0 +1,90 @@
+"""A throwaway MariaDB from Debian, or the MariaDB or MySQL in CISTERN_TEST_MYSQL_BIN."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+from .client import PASSWORD, Client
+from .mysql_client import NATIVE_PASSWORD, MySQLClient
+from .processes import Process, run, unprivileged
+from .server import Server
+
+
+def program(name: str) -> Path:
+    chosen = os.environ.get("CISTERN_TEST_MYSQL_BIN")
+    places = [Path(chosen).resolve()] if chosen else [Path("/usr/sbin"), Path("/usr/bin")]
+    for place in places:
+        if (place / name).exists():
+            return place / name
+    raise FileNotFoundError(f"{name} is not in {places[0]}: run scripts/install-packages servers")
+
+
+def is_mariadb() -> bool:
+    return program("mysqld").resolve().name == "mariadbd"
+
+
+class MySQLServer(Server):
+    ENGINE = "mysql"
+    LOG_ENTRY = re.compile(r"^(?:\d[\d :.TZ-]+|\t)\t *\d+ (?:(Query|Execute)|[A-Z][\w ]*)\t", re.MULTILINE)
+
+    @property
+    def socket_path(self) -> Path:
+        return self.directory / "mysql.sock"
+
+    def program(self, name: str) -> Path:
+        return program(name)
+
+    def superuser(self) -> Client:
+        client = MySQLClient(self.socket_path)
+        self._clients.append(client)
+        client.login("root", password="", database="mysql")
+        return client
+
+    def create_database(self, name: str) -> None:
+        self.administer(f"CREATE DATABASE {name}", f"GRANT ALL ON {name}.* TO app WITH GRANT OPTION")
+
+    def terminate(self, connection_id: int) -> None:
+        self.administer(f"KILL {connection_id}")
+
+    def _storage_flags(self) -> list[str]:
+        small_log = "--innodb-log-file-size=32M" if is_mariadb() else "--innodb-redo-log-capacity=32M"
+        return ["--no-defaults", f"--datadir={self.directory / 'data'}", f"--tmpdir={self.directory}", small_log]
+
+    def _initialise(self) -> None:
+        if is_mariadb():
+            run(unprivileged([program("mariadb-install-db"), *self._storage_flags(), "--skip-test-db",
+                              "--auth-root-authentication-method=normal"]))
+            return
+        first_run = self.directory / "first-run.sql"
+        first_run.write_text(f"ALTER USER root@localhost IDENTIFIED WITH {NATIVE_PASSWORD.decode()} BY '';\n")
+        first_run.chmod(0o644)
+        run(unprivileged([program("mysqld"), *self._storage_flags(), "--initialize-insecure",
+                          "--mysql-native-password=ON", f"--init-file={first_run}"]))
+
+    def _spawn(self) -> Process:
+        mysql_only = {"mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0}
+        options = {
+            "port": self.port, "bind-address": "127.0.0.1", "socket": self.socket_path, "skip-name-resolve": "ON",
+            "character-set-server": "utf8mb4", "max-connections": 300, "max-allowed-packet": "128M",
+            "local-infile": "ON", "innodb-flush-log-at-trx-commit": 2, "log-bin-trust-function-creators": "ON",
+            "general-log": int(self.statement_log), "general-log-file": self.log_path,
+            **({} if is_mariadb() else mysql_only), **self.options,
+        }
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        command = unprivileged([program("mysqld"), *self._storage_flags(), *flags])
+        return Process(command, self.directory / "server.log", signal.SIGKILL)
+
+    def _create_accounts(self) -> None:
+        method = "" if is_mariadb() else f"WITH {NATIVE_PASSWORD.decode()}"
+        self.administer(
+            *(f"CREATE USER {name} IDENTIFIED {method} BY '{PASSWORD}'" for name in ("app", "reader", "monitor")),
+            "GRANT CREATE TEMPORARY TABLES ON shop.* TO reader",  # Any privilege lets it log in to shop.
+            "GRANT SELECT, SHOW VIEW, TRIGGER, EXECUTE, EVENT, REFERENCES, PROCESS ON *.* TO monitor",
+        )
+
+    def _lock_statements(self, table: str) -> list[str]:
+        return [f"LOCK TABLES {table} WRITE"]
+
+    def _blocked_query(self) -> str:
+        return "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND user <> 'monitor'"

@@ -1,0 +1,84 @@
+"""A throwaway PostgreSQL: Debian's newest, or the one in CISTERN_TEST_POSTGRES_BIN."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+from .client import PASSWORD, Client
+from .postgres_client import PostgresClient
+from .processes import Process, run, unprivileged
+from .server import Server
+
+# The members of md5_logins and password_logins log in by those methods.
+HOST_RULES = """
+local all postgres trust
+local all all scram-sha-256
+host all +md5_logins 127.0.0.1/32 md5
+host all +password_logins 127.0.0.1/32 password
+host all all 127.0.0.1/32 scram-sha-256
+"""
+
+
+def bin_directory() -> Path:
+    if chosen := os.environ.get("CISTERN_TEST_POSTGRES_BIN"):
+        return Path(chosen).resolve()
+    installed = list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not installed:
+        raise FileNotFoundError("PostgreSQL is not installed: run scripts/install-packages servers")
+    return max(installed, key=lambda path: float(path.parts[-3])).parent
+
+
+class PostgresServer(Server):
+    ENGINE = "postgres"
+    LOG_ENTRY = re.compile(r"^> (?:(LOG:  (?:statement|execute (?!fetch from)[^:\n]*): ))?", re.MULTILINE)
+
+    @property
+    def socket_path(self) -> Path:
+        return self.directory / f".s.PGSQL.{self.port}"
+
+    def program(self, name: str) -> Path:
+        return bin_directory() / name
+
+    def superuser(self) -> Client:
+        client = PostgresClient(self.socket_path)
+        self._clients.append(client)
+        client.login("postgres", database="postgres")
+        return client
+
+    def create_database(self, name: str) -> None:
+        self.administer(f"CREATE DATABASE {name} OWNER app")
+
+    def terminate(self, connection_id: int) -> None:
+        self.administer(f"SELECT pg_terminate_backend({connection_id})")
+
+    def _initialise(self) -> None:
+        data = self.directory / "data"
+        run(unprivileged([self.program("initdb"), "--no-sync", "--username=postgres", "--encoding=UTF8",
+                          "--locale=C.UTF-8", data]))
+        (data / "pg_hba.conf").write_text(HOST_RULES)
+
+    def _spawn(self) -> Process:
+        options = {
+            "port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": self.directory,
+            "fsync": "off", "max_connections": 300, "max_prepared_transactions": 10, "log_line_prefix": "> ",
+            "log_statement": "all" if self.statement_log else "none", **self.options,
+        }
+        command = [self.program("postgres"), "-D", self.directory / "data"]
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        return Process(unprivileged([*command, *flags]), self.log_path, signal.SIGQUIT)
+
+    def _create_accounts(self) -> None:
+        self.administer(
+            "CREATE ROLE md5_logins",
+            "CREATE ROLE password_logins",
+            *(f"CREATE USER {name} PASSWORD '{PASSWORD}'" for name in ("app", "reader", "monitor")),
+            "GRANT pg_monitor TO monitor",
+            "GRANT reader TO app",
+        )
+
+    def _lock_statements(self, table: str) -> list[str]:
+        return ["BEGIN", f"LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE"]
+
+    def _blocked_query(self) -> str:
+        return "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND usename <> 'monitor'"

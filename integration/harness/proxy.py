@@ -1,0 +1,74 @@
+"""A Cistern process in front of one server."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+from .client import Address, Client, Parameter, Result, Wire
+from .endpoint import Endpoint
+from .processes import ROOT, Process, free_port, scratch_directory
+from .server import Server
+
+CACHE_EVERYTHING = '[[rule]]\nname = "everything"\nttl = "10m"\n'
+
+
+def cistern_binary() -> Path:
+    binary = Path(os.environ.get("CISTERN_TEST_BINARY", ROOT / "build" / "cistern")).resolve()
+    if not binary.is_file():
+        raise FileNotFoundError(f"{binary} is missing: run scripts/build")
+    return binary
+
+
+def accepts_connections(address: Address) -> bool:
+    try:
+        with closing(Wire(address)):
+            return True
+    except OSError:
+        return False
+
+
+class Cistern(Endpoint):
+    """Runs inside a `with` block, which fails if the process crashed or did not end cleanly."""
+
+    process: Process
+
+    def __init__(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (),
+                 listen: Address | None = None, backend: str | None = None) -> None:
+        super().__init__(server.engine, listen or free_port())
+        self.server = server
+        self._rules = rules
+        self._flags = ["--backend", backend or server.url("monitor"), *flags]
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            directory = cleanup.enter_context(scratch_directory())
+            rules = directory / "rules.toml"
+            rules.write_text(self._rules)
+            listen = self.address if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
+            self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
+                                   directory / "cistern.log")
+            self.process.wait_until(lambda: accepts_connections(self.address), "Cistern to listen")
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            self.close_clients()
+            survived = self.process.running
+            status = self.process.stop()
+            if not survived or status != 0:
+                when = "when told to stop" if survived else "by itself"
+                raise AssertionError(f"Cistern ended {when} with status {status}:\n{self.process.output()[-8000:]}")
+
+    def warm(self, client: Client, sql: str, *parameters: Parameter) -> Result:
+        """Repeats a read until it is a hit, and returns that answer."""
+        return self.server.until_hit(lambda: client.run(sql, *parameters), sql.partition("?")[0])
+
+    def runs(self, client: Client, sql: str, *parameters: Parameter, times: int = 1) -> int:
+        """Sends a read `times` times, and returns how many of those reached the database."""
+        log = self.server.watch()
+        for _ in range(times):
+            client.run(sql, *parameters)
+        return log.runs(sql.partition("?")[0])
