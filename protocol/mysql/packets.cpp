@@ -1,0 +1,73 @@
+#include "protocol/mysql/packets.hpp"
+
+namespace cistern::protocol::mysql {
+
+std::uint64_t read_length(Reader& reader) {
+  const std::uint8_t first = reader.byte();
+  switch (first) {
+    case 0xFB: return 0;  // NULL.
+    case 0xFC: return reader.little_endian(2);
+    case 0xFD: return reader.little_endian(3);
+    case 0xFE: return reader.little_endian(8);
+    default: return first;
+  }
+}
+
+std::string_view read_string(Reader& reader) { return reader.bytes(read_length(reader)); }
+
+void put_length(std::string& out, std::uint64_t value) {
+  if (value < 0xFB) return put_little_endian(out, value, 1);
+  const auto [marker, size] = value <= 0xFFFF        ? std::pair{'\xFC', 2}
+                              : value <= max_payload ? std::pair{'\xFD', 3}
+                                                     : std::pair{'\xFE', 8};
+  out.push_back(marker);
+  put_little_endian(out, value, size);
+}
+
+std::optional<Ending> decode_ok(std::string_view payload) {
+  Reader reader(payload);
+  reader.byte();
+  read_length(reader);
+  read_length(reader);
+  Ending ending{.status_offset = payload.size() - reader.rest().size()};
+  ending.status = static_cast<std::uint16_t>(reader.little_endian(2));
+  ending.warnings = static_cast<std::uint16_t>(reader.little_endian(2));
+  return reader.ok() ? std::optional(ending) : std::nullopt;
+}
+
+std::optional<Ending> decode_eof(std::string_view payload) {
+  Reader reader(payload);
+  const bool marked = reader.byte() == eof_marker;
+  Ending ending{.status_offset = 3};
+  ending.warnings = static_cast<std::uint16_t>(reader.little_endian(2));
+  ending.status = static_cast<std::uint16_t>(reader.little_endian(2));
+  return marked && reader.ok() ? std::optional(ending) : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> decode_row(std::string_view payload) {
+  Reader reader(payload);
+  std::vector<std::string> values;
+  while (!reader.rest().empty()) values.emplace_back(read_string(reader));
+  return reader.ok() ? std::optional(std::move(values)) : std::nullopt;
+}
+
+std::string frame(std::uint8_t sequence, std::string_view payload) {
+  std::string out;
+  for (;;) {
+    const std::string_view piece = payload.substr(0, max_payload);
+    put_little_endian(out, piece.size(), 3);
+    put_little_endian(out, sequence++, 1);
+    out.append(piece);
+    if (piece.size() < max_payload) return out;
+    payload.remove_prefix(max_payload);
+  }
+}
+
+std::string encode_error(std::uint8_t sequence, std::uint16_t code, std::string_view sql_state, std::string_view text) {
+  std::string payload(1, static_cast<char>(error_marker));
+  put_little_endian(payload, code, 2);
+  if (!sql_state.empty()) payload.append("#").append(sql_state);
+  return frame(sequence, payload.append(text));
+}
+
+}  // namespace cistern::protocol::mysql

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace cistern::protocol {
+
+// A bound parameter, decoded as far as row keys need.
+struct Parameter {
+  enum class Kind : std::uint8_t {
+    null,
+    text,     // In `bytes`, in the connection's encoding: a string, or PostgreSQL's text format of no declared type.
+    integer,  // In `integer`.
+    binary,   // In `bytes`: PostgreSQL's binary format of a UUID or of no declared type.
+    other,    // Of a type that pins no row. If it came as text, that is in `bytes`.
+  };
+  Kind kind = Kind::other;
+  std::string_view bytes;
+  std::int64_t integer = 0;
+};
+
+}  // namespace cistern::protocol

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/intrusive/list_hook.hpp>
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "cache/versions.hpp"
+
+namespace cistern::cache {
+
+// The caller's reading of the clock. Nothing in this folder reads one.
+using Instant = std::chrono::steady_clock::time_point;
+
+// A moment before the snapshot of a read began.
+struct Birth {
+  Stamp stamp{};
+  Instant time;
+};
+
+// What a protocol must know of a stored reply to send it again.
+struct ReplyFacts {
+  std::uint32_t rows = 0;
+  std::array<std::uint32_t, 2> status_offsets{};  // MySQL's status flags; 0 for none.
+  bool leaves_rows = false;                       // A row limit may have cut it short.
+};
+
+// What a read depends on. A rule with `invalidate = false` heeds only the definitions.
+struct Dependencies {
+  std::span<const Tag> definitions;
+  std::span<const Tag> rows;
+};
+
+// A reply with its key and tags. It is immutable, but for the marks that the store keeps on it.
+class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusive::list_base_hook<> {
+ public:
+  Entry(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth, Dependencies dependencies);
+
+  [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
+  [[nodiscard]] std::string_view reply() const { return {text() + key_size_, reply_size_}; }
+  [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
+  [[nodiscard]] Birth birth() const { return birth_; }
+  [[nodiscard]] Dependencies dependencies() const {
+    const std::span tags(storage_.data(), tag_count_);
+    return {tags.first(definition_count_), tags.subspan(definition_count_)};
+  }
+
+  // The memory that it takes, with its share of the store's index.
+  [[nodiscard]] std::size_t cost() const;
+
+ private:
+  friend class Store;
+  friend class FrontCache;
+
+  static constexpr std::uint8_t max_uses = 3;
+
+  [[nodiscard]] const char* text() const {
+    return static_cast<const char*>(static_cast<const void*>(storage_.data() + tag_count_));
+  }
+  // A hot entry is never written to, so its cache line stays shared between threads.
+  void note_use() const {
+    const std::uint8_t uses = uses_.load(std::memory_order_relaxed);
+    if (uses < max_uses) uses_.store(uses + 1, std::memory_order_relaxed);
+  }
+
+  std::vector<Tag> storage_;  // The tags, then the bytes of key and reply: one allocation.
+  Birth birth_;
+  ReplyFacts facts_;
+  std::uint32_t key_size_;
+  std::uint32_t reply_size_;
+  std::uint32_t tag_count_;
+  std::uint32_t definition_count_;
+  mutable std::atomic<std::uint8_t> uses_{0};
+  std::atomic<bool> evicted_{false};
+  bool in_main_queue_ = false;
+};
+
+using EntryPtr = boost::intrusive_ptr<const Entry>;
+
+}  // namespace cistern::cache

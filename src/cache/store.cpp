@@ -1,0 +1,114 @@
+#include "cache/store.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cistern::cache {
+namespace {
+
+constexpr std::size_t budget_per_ghost = 1024;
+constexpr std::size_t largest_entry = std::size_t{1} << 30U;
+
+std::uint32_t ghost_mark(const Key& key) { return static_cast<std::uint32_t>(key.hashed >> 32U); }
+
+}  // namespace
+
+Store::Store(std::size_t budget, std::size_t max_entry)
+    : budget_(budget),
+      max_entry_(std::min({max_entry, budget / 8, largest_entry})),
+      ghosts_((budget / budget_per_ghost) + 1) {}
+
+Store::~Store() {
+  small_.entries.clear();
+  main_.entries.clear();
+}
+
+EntryPtr Store::find(const Key& key) const { return find_owned(key); }
+
+Store::Owned Store::find_owned(const Key& key) const {
+  const Shard& shard = shards_[shard_of(key)];
+  const std::scoped_lock lock(shard.mutex);
+  const auto found = shard.entries.find(key);
+  return found == shard.entries.end() ? nullptr : *found;
+}
+
+void Store::insert(const Owned& entry) {
+  if (entry->cost() > budget_) return;
+  const Key key(entry->key());
+  const std::scoped_lock lock(queue_mutex_);
+  bool in_main = ghost(key) == ghost_mark(key);
+  if (const Owned old = find_owned(key)) {
+    if (old->birth().time > entry->birth().time) return;
+    in_main = old->in_main_queue_;
+    entry->uses_ = old->uses_.load();
+    retire(*old);
+  }
+  while (small_.bytes + main_.bytes + entry->cost() > budget_) evict_one();
+  enqueue(*entry, in_main);
+  Shard& shard = shards_[shard_of(key)];
+  const std::scoped_lock shard_lock(shard.mutex);
+  shard.entries.insert(entry);
+}
+
+Store::Usage Store::usage() const {
+  const std::scoped_lock lock(queue_mutex_);
+  return {small_.bytes + main_.bytes, small_.entries.size() + main_.entries.size(), evictions_};
+}
+
+bool Store::reserve_for_fill(std::size_t bytes) {
+  if (filling_.fetch_add(bytes) + bytes <= budget_ / 2) return true;
+  release_for_fill(bytes);
+  return false;
+}
+
+void Store::enqueue(Entry& entry, bool in_main) {
+  entry.in_main_queue_ = in_main;
+  Queue& queue = in_main ? main_ : small_;
+  queue.entries.push_back(entry);
+  queue.bytes += entry.cost();
+}
+
+void Store::dequeue(Entry& entry) {
+  Queue& queue = entry.in_main_queue_ ? main_ : small_;
+  queue.entries.erase(queue.entries.iterator_to(entry));
+  queue.bytes -= entry.cost();
+}
+
+void Store::retire(Entry& entry) {
+  const Owned keep_alive(&entry);
+  dequeue(entry);
+  entry.evicted_ = true;
+  ++retirements_;
+  const Key key(entry.key());
+  Shard& shard = shards_[shard_of(key)];
+  const std::scoped_lock lock(shard.mutex);
+  shard.entries.erase(key);
+}
+
+void Store::evict_one() {
+  // Readers on other threads keep raising the counts, so second chances must run out.
+  for (std::size_t chances = (small_.entries.size() + main_.entries.size()) * Entry::max_uses;; --chances) {
+    const bool from_small = small_.bytes > budget_ / 10 || main_.entries.empty();
+    Entry& oldest = (from_small ? small_ : main_).entries.front();
+    const std::uint8_t uses = oldest.uses_.load();
+    if (uses == 0 || chances == 0) {
+      const Key key(oldest.key());
+      if (from_small) ghost(key) = ghost_mark(key);
+      ++evictions_;
+      return retire(oldest);
+    }
+    oldest.uses_ = uses - 1;
+    dequeue(oldest);
+    enqueue(oldest, true);
+  }
+}
+
+void FrontCache::sweep() {
+  const std::uint64_t retirements = store_.retirements_.load();
+  if (std::exchange(swept_retirements_, retirements) == retirements) return;
+  for (EntryPtr& slot : slots_) {
+    if (slot && slot->evicted_.load()) slot.reset();
+  }
+}
+
+}  // namespace cistern::cache

@@ -1,0 +1,127 @@
+// The entries of all backends, within a byte budget. Whether an entry is still true is for the reader to check.
+//
+// Eviction is S3-FIFO. A new entry joins a small queue, and moves to the main one only if it is read there or was
+// evicted lately, so a scan cannot push out what is in use.
+//
+// Locks: `queue_mutex_` is taken before a shard's. A look-up takes only the shard's, and a `FrontCache` spares it that.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/intrusive/list.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "cache/entry.hpp"
+#include "cache/hash.hpp"
+
+namespace cistern::cache {
+
+struct Key {
+  explicit Key(std::string_view key_bytes) : bytes(key_bytes), hashed(hash(key_bytes)) {}
+
+  std::string_view bytes;
+  std::uint64_t hashed;
+};
+
+class Store {
+ public:
+  struct Usage {
+    std::size_t bytes = 0;
+    std::size_t entries = 0;
+    std::uint64_t evictions = 0;
+  };
+
+  Store(std::size_t budget, std::size_t max_entry);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  // The most bytes of key and reply that one entry may have.
+  [[nodiscard]] std::size_t max_entry() const { return max_entry_; }
+
+  [[nodiscard]] EntryPtr find(const Key& key) const;
+  // Replaces the entry of the same key, unless that one is younger.
+  void insert(const boost::intrusive_ptr<Entry>& entry);
+  [[nodiscard]] Usage usage() const;
+
+  // Replies that are still arriving share a budget of their own, half the size of the store's.
+  [[nodiscard]] bool reserve_for_fill(std::size_t bytes);
+  void release_for_fill(std::size_t bytes) { filling_ -= bytes; }
+
+ private:
+  friend class FrontCache;
+
+  using Owned = boost::intrusive_ptr<Entry>;
+  struct ByKey {
+    using is_transparent = void;
+    using is_avalanching = void;
+    std::size_t operator()(const Key& key) const { return key.hashed; }
+    std::size_t operator()(const Owned& entry) const { return hash(entry->key()); }
+    bool operator()(const Key& key, const Owned& entry) const { return key.bytes == entry->key(); }
+    bool operator()(const Owned& left, const Owned& right) const { return left->key() == right->key(); }
+  };
+  struct alignas(64) Shard {
+    mutable std::mutex mutex;
+    boost::unordered_flat_set<Owned, ByKey, ByKey> entries;
+  };
+  struct Queue {
+    boost::intrusive::list<Entry> entries;
+    std::size_t bytes = 0;
+  };
+
+  static constexpr std::size_t shard_count = 64;
+  static std::size_t shard_of(const Key& key) { return (key.hashed >> 32U) % shard_count; }
+
+  [[nodiscard]] Owned find_owned(const Key& key) const;
+  void enqueue(Entry& entry, bool in_main);
+  void dequeue(Entry& entry);
+  void retire(Entry& entry);
+  void evict_one();
+  std::uint32_t& ghost(const Key& key) { return ghosts_[key.hashed % ghosts_.size()]; }
+
+  std::size_t budget_;
+  std::size_t max_entry_;
+  std::array<Shard, shard_count> shards_;
+  mutable std::mutex queue_mutex_;
+  Queue small_;
+  Queue main_;
+  std::vector<std::uint32_t> ghosts_;  // Part of the hash of keys that left the small queue unread.
+  std::uint64_t evictions_ = 0;
+  std::atomic<std::uint64_t> retirements_{0};
+  std::atomic<std::size_t> filling_{0};
+};
+
+// One thread's references to the entries that it read last, so that a hit writes to no shared memory.
+class FrontCache {
+ public:
+  explicit FrontCache(const Store& store) : store_(store), slots_(slot_count) {}
+
+  // The result lives until the next call.
+  const Entry* find(const Key& key) {
+    EntryPtr& slot = slots_[key.hashed % slot_count];
+    if (!slot || slot->evicted_.load() || slot->key() != key.bytes) {
+      EntryPtr found = store_.find(key);
+      if (!found) return nullptr;
+      slot = std::move(found);
+    }
+    slot->note_use();
+    return slot.get();
+  }
+
+  // Lets go of what the store has dropped.
+  void sweep();
+
+ private:
+  static constexpr std::size_t slot_count = 32'768;
+
+  const Store& store_;
+  std::vector<EntryPtr> slots_;
+  std::uint64_t swept_retirements_ = 0;
+};
+
+}  // namespace cistern::cache
