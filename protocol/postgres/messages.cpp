@@ -29,7 +29,6 @@ Parameter decode_integer(std::string_view bytes, bool binary) {
 }
 
 Parameter decode_parameter(std::string_view bytes, std::uint64_t type, bool binary) {
-  using enum Parameter::Kind;
   switch (type) {
     case int2:
     case int4:
@@ -38,7 +37,7 @@ Parameter decode_parameter(std::string_view bytes, std::uint64_t type, bool bina
     case varchar: return {Parameter::Kind::text, bytes};
     case undeclared:
     case uuid: return {binary ? Parameter::Kind::binary : Parameter::Kind::text, bytes};
-    default: return {other, binary ? std::string_view() : bytes};
+    default: return {Parameter::Kind::other, binary ? std::string_view() : bytes};
   }
 }
 

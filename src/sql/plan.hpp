@@ -12,6 +12,7 @@
 #include "cache/tags.hpp"
 #include "catalog/schema.hpp"
 #include "catalog/source.hpp"
+#include "protocol/parameter.hpp"
 #include "sql/reason.hpp"
 #include "sql/scan.hpp"
 
@@ -69,19 +70,7 @@ struct Effects {
   std::vector<std::string> deallocates;  // An empty name stands for all.
 };
 
-// A bound parameter, decoded as far as row keys need.
-struct Parameter {
-  enum class Kind : std::uint8_t {
-    null,
-    text,     // In `bytes`, in the connection's encoding: a string, or PostgreSQL's text format of no declared type.
-    integer,  // In `integer`.
-    binary,   // In `bytes`: PostgreSQL's binary format of a UUID or of no declared type.
-    other,    // Of a type that pins no row. If it came as text, that is in `bytes`.
-  };
-  Kind kind = Kind::other;
-  std::string_view bytes;
-  std::int64_t integer = 0;
-};
+using protocol::Parameter;
 
 // One execution. A parameter past the end of `parameters` is unknown.
 struct Values {
