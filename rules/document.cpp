@@ -93,7 +93,7 @@ Document parse_document(std::string_view text, std::string_view file, std::strin
   if (const toml::node* version = root.get("version")) check_version(*version, file);
   Document document;
   for (const auto& [key, node] : root) {
-    if (key == section) {
+    if (key == section && !node.is_string()) {
       document.sections = to_sections(node, file, section);
     } else if (key != "version") {
       document.entries.push_back(to_entry(key, node, file));

@@ -32,7 +32,7 @@ struct Document {
 
 std::string read_file(const std::filesystem::path& file);
 
-// `section` names the document's array of tables: "rule" for `[[rule]]`.
+// `section` names the document's array of tables: "rule" for `[[rule]]`. Text under that key is a plain entry.
 Document parse_document(std::string_view text, std::string_view file, std::string_view section);
 
 // Runs `step`, and puts `place` before the message of its mistake.

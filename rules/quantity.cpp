@@ -106,6 +106,16 @@ std::size_t parse_size(std::string_view text) {
   return static_cast<std::size_t>(term->amount);
 }
 
+unsigned parse_count(std::string_view text, unsigned least, unsigned most) {
+  const std::string_view number = trim(text);
+  unsigned count = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), count);
+  if (error != std::errc() || end != number.end() || count < least || count > most) {
+    throw Mistake(quote(text) + " is not a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  }
+  return count;
+}
+
 std::uint64_t parse_digest(std::string_view text) {
   std::string_view hex = trim(text);
   if (hex.starts_with("0x") || hex.starts_with("0X")) hex.remove_prefix(2);

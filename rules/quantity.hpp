@@ -1,4 +1,4 @@
-// Durations, sizes and digests as people write them. Each parser throws `Mistake`.
+// Durations, sizes, counts and digests as people write them. Each parser throws `Mistake`.
 #pragma once
 
 #include <chrono>
@@ -17,6 +17,9 @@ std::string format_duration(std::chrono::milliseconds duration);
 // "256MB", "10 MB", "1GiB", "512Mi", "1.5g". Every unit is a power of 1,024, as in both databases' own settings.
 // A bare number counts bytes.
 std::size_t parse_size(std::string_view text);
+
+// A whole number from `least` to `most`.
+unsigned parse_count(std::string_view text, unsigned least, unsigned most);
 
 // 16 hex digits, with or without "0x".
 std::uint64_t parse_digest(std::string_view text);

@@ -41,6 +41,7 @@ Rule to_rule(const Section& section) {
 }
 
 [[noreturn]] void refuse_top_level(const Entry& entry) {
+  if (entry.key == "rule") throw Mistake(entry.place + ": start each rule with a line [[rule]]");
   if (std::ranges::count(fields(), entry.key, &Field::key) > 0) {
     throw Mistake(entry.place + ": " + entry.key + " belongs to a rule; put a line [[rule]] above it");
   }

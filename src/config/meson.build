@@ -1,0 +1,7 @@
+config_dep = declare_dependency(
+  link_with: library('config', 'address.cpp', 'command.cpp', 'flags.cpp', 'options.cpp',
+    cpp_args: '-DCISTERN_VERSION="@0@"'.format(meson.project_version()),
+    # It runs once, and CLI11 is slow to optimise.
+    override_options: ['optimization=1'],
+    dependencies: [rules_dep, dependency('CLI11'), dependency('boost', modules: ['url'], include_type: 'system')]),
+  dependencies: rules_dep)

@@ -17,7 +17,12 @@ struct Address {
   std::string host;
   std::uint16_t port = 0;
   std::string path;
+
+  bool operator==(const Address&) const = default;
 };
+
+// `HOST:PORT`, `[IPV6]:PORT` or the socket's path.
+std::string to_string(const Address& address);
 
 struct Backend {
   std::string name;
@@ -39,6 +44,7 @@ struct Settings {
   std::chrono::milliseconds fill_wait = std::chrono::seconds(30);  // How long a miss waits for another's query.
   std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
   std::string log_level = "info";
+  unsigned max_clients = 10'000;
 };
 
 }  // namespace cistern::config

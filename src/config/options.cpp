@@ -1,0 +1,97 @@
+#include "config/options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "config/address.hpp"
+#include "rules/mistake.hpp"
+#include "rules/quantity.hpp"
+
+namespace cistern::config {
+namespace {
+
+using rules::Mistake;
+
+template <auto member, unsigned most>
+void set_count(Settings& settings, const Input& input) {
+  settings.*member = rules::parse_count(input.text, 1, most);
+}
+
+// The floor catches a forgotten unit.
+template <auto member, std::size_t least_kilobytes>
+void set_size(Settings& settings, const Input& input) {
+  settings.*member = rules::parse_size(input.text);
+  if (settings.*member < least_kilobytes * 1024) {
+    throw Mistake(rules::quote(input.text) + " is under the least size, " + std::to_string(least_kilobytes) +
+                  R"(KB; write a number and a unit, as in "256MB")");
+  }
+}
+
+template <auto member>
+void set_duration(Settings& settings, const Input& input) {
+  settings.*member = rules::parse_duration(input.text);
+  if ((settings.*member).count() == 0) throw Mistake("the least is 1ms");
+}
+
+template <auto member>
+void set_path(Settings& settings, const Input& input) {
+  settings.*member = input.base / input.text;
+}
+
+void set_log_level(Settings& settings, const Input& input) {
+  constexpr std::array<std::string_view, 5> levels{"debug", "info", "warn", "error", "off"};
+  std::string level = rules::lower_case(rules::trim(input.text));
+  if (level == "warning") level = "warn";
+  if (std::ranges::count(levels, level) == 0) throw Mistake(rules::unknown("level", level, levels));
+  settings.log_level = level;
+}
+
+void set_name(Backend& backend, const Input& input) { backend.name = input.text; }
+void set_url(Backend& backend, const Input& input) { parse_backend_url(input.text, backend); }
+void set_listen(Backend& backend, const Input& input) { backend.listen = parse_address(input.text, input.base); }
+
+constexpr std::array table{
+    Option{"backend", "URL", "The database and the monitor's login: postgres://USER:PASSWORD@HOST/DB or mysql://...",
+           nullptr, set_url},
+    Option{"listen", "ADDRESS", "Where clients connect: HOST:PORT or a Unix socket's path", nullptr, set_listen},
+    Option{"rules", "FILE", "The rules file; without one nothing is cached", set_path<&Settings::rules>},
+    Option{"threads", "N", "Threads that serve clients (default: one for each core, at most 4)",
+           set_count<&Settings::threads, 256>},
+    Option{"memory", "SIZE", "Memory for cached results (default: 256MB)", set_size<&Settings::memory, 64>},
+    Option{"max_entry", "SIZE", "Largest result to cache, up to an eighth of the memory (default: 16MB)",
+           set_size<&Settings::max_entry, 1>},
+    Option{"max_clients", "N", "Most clients connected at once (default: 10000)",
+           set_count<&Settings::max_clients, 1'000'000>},
+    Option{"fill_wait", "DURATION", "How long a miss waits for another client's identical query (default: 30s)",
+           set_duration<&Settings::fill_wait>},
+    Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
+           set_duration<&Settings::catalog_poll>},
+    Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
+};
+
+constexpr std::array backend_table{
+    Option{.key = "name", .value_name = "NAME", .set_backend = set_name},
+    Option{.key = "url", .value_name = "URL", .set_backend = set_url},
+    Option{.key = "listen", .value_name = "ADDRESS", .set_backend = set_listen},
+};
+
+}  // namespace
+
+std::span<const Option> options() { return table; }
+
+std::span<const Option> backend_options() { return backend_table; }
+
+std::string flag_name(std::string_view key) {
+  std::string name = "--" + std::string(key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::string variable_name(std::string_view key) {
+  std::string name = "CISTERN_" + std::string(key);
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return name;
+}
+
+}  // namespace cistern::config

@@ -1,0 +1,36 @@
+// The table of options. One row makes a flag, a variable, a key of the configuration file and a line of help.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "config/settings.hpp"
+
+namespace cistern::config {
+
+// A value as it was written.
+struct Input {
+  std::string_view text;
+  std::filesystem::path base;  // What a path in it is relative to.
+};
+
+// Exactly one of the two setters is given. They throw `rules::Mistake`.
+struct Option {
+  std::string_view key;
+  std::string_view value_name;
+  std::string_view help;
+  void (*set)(Settings&, const Input&) = nullptr;
+  void (*set_backend)(Backend&, const Input&) = nullptr;
+};
+
+std::span<const Option> options();
+
+// The keys of a `[[backend]]` table.
+std::span<const Option> backend_options();
+
+std::string flag_name(std::string_view key);      // --max-entry
+std::string variable_name(std::string_view key);  // CISTERN_MAX_ENTRY
+
+}  // namespace cistern::config
