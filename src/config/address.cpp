@@ -69,8 +69,10 @@ const Scheme& scheme_of(std::string_view text) {
 
 boost::urls::url_view parse_url(std::string_view text) {
   const auto url = boost::urls::parse_uri(text);
+  // Boost.URL 1.81 ends a port at its first letter, and takes the rest for a path.
+  const bool sound = url && (url->encoded_path().empty() || url->encoded_path().starts_with('/'));
   // A raw / ? or # in a password ends the host early, and the rest would be taken for a database or an option.
-  if (!url || url->has_fragment() || std::ranges::count(text, '@') != (url->has_userinfo() ? 1 : 0)) {
+  if (!sound || url->has_fragment() || std::ranges::count(text, '@') != (url->has_userinfo() ? 1 : 0)) {
     throw Mistake(
         "the URL is not of the form SCHEME://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode special characters, "
         "such as @ (%40), / (%2F), ? (%3F), # (%23), % (%25) and space (%20)");

@@ -1,0 +1,1 @@
+suites += {'config': {'sources': files('address_test.cpp', 'command_test.cpp'), 'dependencies': [config_dep]}}
