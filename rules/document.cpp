@@ -28,6 +28,8 @@ toml::table parse_toml(std::string_view text, std::string_view file) {
     const auto mentions = [&](std::string_view word) { return problem.find(word) != std::string::npos; };
     std::string cure = R"(write one key = value on each line, with text, sizes and durations in "straight quotes")";
     if (mentions("utf-8")) cure = "save the file as UTF-8";
+    if (mentions(R"(after '\r')")) cure = "save the file with LF or CRLF line ends";
+    if (mentions(R"(\u00A0)")) cure = "replace the no-break space with a plain one";
     if (mentions("escape sequence")) cure = "put text that holds a backslash in 'single quotes'";
     if (mentions("redefine")) cure = "give each key once, and start each table with a [[header]] in double brackets";
     throw Mistake(place_of(error.source(), file) + ": " + problem + "; " + cure);
@@ -51,7 +53,7 @@ void check_version(const toml::node& node, std::string_view file) {
   const std::int64_t version = node.value_exact<std::int64_t>().value_or(0);
   const std::string place = place_of(node.source(), file);
   const std::string newest = std::to_string(newest_version);
-  if (version < 1) throw Mistake(place + ": write version = " + newest + ", or leave it out");
+  if (version < 1) throw Mistake(place + ": write version = " + newest + " without quotes, or leave it out");
   if (version > newest_version) {
     throw Mistake(place + ": the file has version " + std::to_string(version) + ", and this Cistern reads up to " +
                   newest + "; upgrade Cistern");

@@ -36,6 +36,8 @@ TEST_CASE("a file from Windows reads like a clean one") {
   const RuleSet set = parse_rules("\xef\xbb\xbf[[rule]]\r\nname = 'é'\r\ntables = 'orders'\r\nttl = '10 s'", "r.toml");
   CHECK(set.rules() == std::vector{Rule{.name = "é", .tables = {"orders"}, .ttl = 10s}});
   check_file("\xff\xfe[\0[\0"sv, "UTF-16");
+  check_file("[[rule]]\rname = 'a'\r", "LF or CRLF");
+  check_line("ttl\u00a0= '1m'", "no-break space");
   check_line("user = 'caf\xe9'", "save the file as UTF-8");
 }
 
