@@ -58,6 +58,7 @@ struct Trigger {
   bool before = false;           // Or INSTEAD OF: it may change the row.
   std::optional<Name> function;  // PostgreSQL.
   std::string body;              // MySQL's body; PostgreSQL's WHEN condition.
+  std::string sql_mode;          // MySQL.
 
   bool operator==(const Trigger&) const = default;
 };

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "catalog/loader.hpp"
+
+namespace cistern::catalog {
+
+// Judges a running statement by the text that the server shows. Whatever is not clearly a read is writing.
+Activity activity_of(std::string_view statement);
+
+}  // namespace cistern::catalog

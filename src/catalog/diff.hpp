@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "cache/tags.hpp"
+#include "catalog/schema.hpp"
+
+namespace cistern::catalog {
+
+// Whether the sessions already know that this bare name is being redefined.
+using Announced = std::function<bool(std::string_view name)>;
+
+// The tags to hold while `after` replaces `before`; none if they define the same things. Eras are not compared.
+std::vector<cache::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced);
+
+}  // namespace cistern::catalog

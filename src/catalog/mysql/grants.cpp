@@ -1,0 +1,130 @@
+#include "catalog/mysql/grants.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include "catalog/failure.hpp"
+#include "catalog/names.hpp"
+
+namespace cistern::catalog::mysql {
+namespace {
+
+constexpr std::array mariadb_wide{
+    "SELECT Host, User, JSON_VALUE(Priv, '$.access'), JSON_VALUE(Priv, '$.default_role') FROM mysql.global_priv",
+    "SELECT * FROM mysql.db",
+    "SELECT * FROM mysql.roles_mapping",
+    "SELECT Host, User, Proxied_host, Proxied_user FROM mysql.proxies_priv",
+};
+
+constexpr std::array mysql_wide{
+    "SELECT Host, User, Select_priv, Execute_priv, Show_view_priv, Super_priv, User_attributes->'$.Restrictions', "
+    "@@mandatory_roles, @@activate_all_roles_on_login FROM mysql.user",
+    "SELECT * FROM mysql.db",
+    "SELECT 'granted', e.* FROM mysql.role_edges e",
+    "SELECT * FROM mysql.default_roles",
+    "SELECT Host, User, Proxied_host, Proxied_user FROM mysql.proxies_priv",
+};
+
+constexpr const char* object_grants =
+    "SELECT Db, Table_name, Host, User, '', CONCAT(Table_priv) FROM mysql.tables_priv "
+    "UNION ALL SELECT Db, Table_name, Host, User, Column_name, CONCAT(Column_priv) FROM mysql.columns_priv";
+constexpr const char* routine_grants =
+    "SELECT Db, Routine_name, Host, User, Routine_type, Proc_priv FROM mysql.procs_priv";
+
+// The name in backticks that `text` starts with, if `.*` follows it.
+std::optional<std::string> whole_database(std::string_view text) {
+  if (!text.starts_with('`')) return std::nullopt;
+  std::string name;
+  for (text.remove_prefix(1); !text.empty(); text.remove_prefix(1)) {
+    if (text.starts_with("``")) {
+      text.remove_prefix(1);
+    } else if (text.starts_with('`')) {
+      break;
+    }
+    name += text.front();
+  }
+  return text.starts_with("`.* ") ? std::optional(name) : std::nullopt;
+}
+
+bool is_like(std::string_view name, std::string_view pattern) {
+  std::string glob;
+  bool escaped = false;
+  for (const char c : pattern) {
+    if (!escaped && (c == '%' || c == '_')) {
+      glob += c == '%' ? '*' : '?';
+    } else if (escaped || c != '\\') {
+      glob += {'\\', c};
+    }
+    escaped = !escaped && c == '\\';
+  }
+  return fnmatch(glob.c_str(), std::string(name).c_str(), 0) == 0;
+}
+
+}  // namespace
+
+Rights::Rights(const std::vector<std::string>& lines) {
+  constexpr std::string_view on = " ON ";
+  for (const std::string& text : lines) {
+    const std::size_t first = text.find(' ');
+    const std::size_t last = text.find(on);
+    if (last == std::string::npos || text.find('`') < last) continue;  // A role, or columns.
+    const std::string_view target = std::string_view(text).substr(last + on.size());
+    Line line{.revokes = text.starts_with("REVOKE"),
+              .privileges = "," + text.substr(first, last - first) + ",",
+              .database = whole_database(target)};
+    if (line.database || target.starts_with("*.* ")) lines_.push_back(std::move(line));
+  }
+}
+
+bool Rights::Line::covers(std::string_view privilege) const {
+  return privileges == ", ALL PRIVILEGES," || privileges.find(", " + std::string(privilege) + ",") != std::string::npos;
+}
+
+bool Rights::has_globally(std::string_view privilege) const {
+  return std::ranges::any_of(lines_, [&](const Line& line) { return !line.database && line.covers(privilege); });
+}
+
+bool Rights::has(std::string_view privilege, std::string_view database) const {
+  bool granted = has_globally(privilege);
+  bool every_pattern_grants = true;
+  bool matched = false;
+  for (const Line& line : lines_) {
+    if (!line.database || !is_like(database, *line.database)) continue;
+    if (line.revokes) {
+      granted = granted && !line.covers(privilege);
+    } else {
+      // The server uses just one of the patterns that match.
+      matched = true;
+      every_pattern_grants = every_pattern_grants && line.covers(privilege);
+    }
+  }
+  return granted || (matched && every_pattern_grants);
+}
+
+std::uint64_t Grants::on(const Name& object) const {
+  const auto found = objects.find({folded(object.schema), folded(object.name)});
+  return found == objects.end() ? 0 : found->second;
+}
+
+std::optional<Grants> read_grants(Connection& connection) {
+  try {
+    Grants grants;
+    using Queries = std::span<const char* const>;
+    for (const char* sql : connection.is_mariadb() ? Queries(mariadb_wide) : Queries(mysql_wide)) {
+      grants.wide += hash_rows(connection.query(sql));
+    }
+    for (const char* sql : {object_grants, routine_grants}) {
+      for (const Row& row : connection.query(sql)) {
+        grants.objects[{folded(row.text(0)), folded(row.text(1))}] += row.hash();
+      }
+    }
+    return grants;
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::denied) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace cistern::catalog::mysql

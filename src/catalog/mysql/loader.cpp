@@ -1,0 +1,296 @@
+// MySQL has no cheap fingerprint. A load lists the tables, and reads those that are new, were named, or border on one
+// that was; each poll reads the next slice of the rest.
+#include "catalog/loader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "catalog/activity.hpp"
+#include "catalog/failure.hpp"
+#include "catalog/mysql/grants.hpp"
+#include "catalog/mysql/objects.hpp"
+#include "catalog/names.hpp"
+
+namespace cistern::catalog::mysql {
+namespace {
+
+constexpr std::size_t poll_slice = 128;
+
+using Names = std::set<std::string, std::less<>>;  // Bare and folded.
+
+// A view's body has every name in backticks.
+bool mentions(std::string_view body, const Names& names) {
+  for (std::size_t at = body.find('`'); at != std::string_view::npos;) {
+    const std::size_t next = body.find('`', at + 1);
+    if (names.contains(folded(body.substr(at + 1, next - at - 1)))) return true;
+    at = next;
+  }
+  return false;
+}
+
+ServerSession session_of(const Row& row, std::chrono::seconds uptime) {
+  // Inside a stored program the server shows the inner statements, so only a pause marks the end of the outer one.
+  ServerSession session{.id = row.number(0), .age = uptime + std::chrono::seconds(1)};
+  const std::string command = row.text(1);
+  const bool runs = command == "Query" || command == "Execute" || command == "Bulk_execute" || command == "Killed";
+  if (runs && row.text(2) != "system user" && !row.text(3).starts_with(monitor_mark)) {
+    session.activity = activity_of(row.text(3));
+  }
+  return session;
+}
+
+class MysqlLoader final : public Loader {
+ public:
+  MysqlLoader(config::Backend backend, std::string database, std::stop_token stop)
+      : backend_(std::move(backend)), database_(std::move(database)), stop_(std::move(stop)) {}
+
+  Loaded load(const Change& change) override { return read(change, false); }
+
+  Loaded poll() override {
+    // A server-wide privilege reaches only new connections.
+    if (lacks_privileges_) disconnect();
+    return read({}, true);
+  }
+
+  Census census() override {
+    if (!connection_) connect();
+    if (!rights_.has_globally("PROCESS")) {
+      return {
+          .problems = {"nothing is cached, since the monitor cannot see other sessions. " + cure("PROCESS", "*.*")}};
+    }
+    const Rows rows = connection_->query(
+        "SELECT ID, COMMAND, USER, LEFT(INFO, 4096) FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()");
+    const std::chrono::seconds age(uptime());
+    std::vector<ServerSession> sessions;
+    for (const Row& row : rows) sessions.push_back(session_of(row, age));
+    return {.sessions = std::move(sessions)};
+  }
+
+  void disconnect() override { connection_.reset(); }
+
+ private:
+  struct Known {
+    Table table;
+    std::shared_ptr<const Relation> published;
+  };
+
+  std::uint64_t uptime() { return connection_->query("SHOW GLOBAL STATUS LIKE 'Uptime'").at(0).number(1); }
+
+  void connect() {
+    connection_ = std::make_unique<Connection>(backend_, database_, stop_);
+    const Row server =
+        connection_->query("SELECT @@lower_case_table_names, CURRENT_USER(), @@hostname, @@port, @@server_id").at(0);
+    names_ignore_case_ = server.number(0) != 0;
+    const std::string account = server.text(1);
+    const std::size_t at = account.rfind('@');
+    account_ = enclosed(account.substr(0, at), '`') + "@" + enclosed(account.substr(at + 1), '`');
+    server_run_ = server.hash(2) + start_time();
+
+    std::vector<std::string> lines;
+    for (const Row& row : connection_->query("SHOW GRANTS")) lines.push_back(row.text(0));
+    rights_ = Rights(lines);
+  }
+
+  // Exact when the clock shows the same second before and after the uptime is read.
+  std::uint64_t start_time() {
+    const auto now = [&] { return connection_->query("SELECT UNIX_TIMESTAMP()").at(0).number(0); };
+    for (int tries = 1;; ++tries) {
+      const std::uint64_t before = now();
+      const std::uint64_t started = before - uptime();
+      if (now() == before || tries == 5) return started;
+    }
+  }
+
+  Loaded read(const Change& change, bool polling) {
+    const bool trusted = std::exchange(trusted_, false);
+    if (!connection_) connect();
+    // Only ASCII is folded here, so another name may not be recognised.
+    const bool has_foreign_name = names_ignore_case_ && std::ranges::any_of(change.names, [](const std::string& name) {
+                                    return std::ranges::any_of(name, [](unsigned char c) { return c > 127; });
+                                  });
+    const bool everything = !trusted || loaded_run_ != server_run_ || change.anything || has_foreign_name;
+    // Creating or dropping a routine changes grants too, so they are read every time.
+    grants_ = read_grants(*connection_);
+    std::set<Name> stale = compare_listing(change, everything);
+    if (polling) add_next_slice(stale);
+    read_stale(stale);
+    routines_ = read_routines(*connection_);
+
+    Loaded loaded{.server_run = server_run_};
+    if (grants_) loaded.privileges = grants_->wide;
+    loaded.schema = assemble();
+    loaded.incomplete = std::ranges::any_of(tables_, [](const auto& entry) { return entry.second.table.blocked; });
+    loaded.problems = problems();
+    lacks_privileges_ = !loaded.problems.empty();
+    loaded_run_ = server_run_;
+    trusted_ = true;
+    return loaded;
+  }
+
+  // Makes `tables_` hold the relations that exist now, and returns those to read.
+  std::set<Name> compare_listing(const Change& change, bool everything) {
+    const std::set<Name> listed = list_tables(*connection_);
+    Names moved;
+    for (const std::string& name : change.names) moved.insert(folded(name));
+    std::erase_if(tables_, [&](const auto& entry) {
+      if (!listed.contains(entry.first)) moved.insert(folded(entry.first.name));
+      return !listed.contains(entry.first);
+    });
+    std::set<Name> stale;
+    for (const Name& name : listed) {
+      const auto [entry, is_new] = tables_.try_emplace(name);
+      Table& table = entry->second.table;
+      if (!is_system_database(name.schema)) {
+        if (is_new) moved.insert(folded(name.name));
+        if (everything || table.blocked) stale.insert(name);
+      } else if (is_new) {
+        table.relation = {
+            .name = name, .id = cache::table_id("", name.schema, name.name), .kind = RelationKind::system};
+      }
+    }
+    if (!everything) add_neighbours(std::move(moved), stale);
+    return stale;
+  }
+
+  // A table's foreign keys follow their parent's renames, and a view's columns follow its tables', at any depth.
+  void add_neighbours(Names moved, std::set<Name>& stale) const {
+    const auto has_moved = [&](const std::string& name) { return moved.contains(folded(name)); };
+    for (std::size_t seen = 0; std::exchange(seen, moved.size()) != moved.size();) {
+      for (const auto& [name, known] : tables_) {
+        const Table& table = known.table;
+        if (is_system_database(name.schema)) continue;
+        if (mentions(table.relation.view_body, moved)) moved.insert(folded(name.name));
+        if (has_moved(name.name) || std::ranges::any_of(table.trigger_names, has_moved) ||
+            std::ranges::any_of(table.foreign_keys, [&](const auto& key) { return has_moved(key.parent.name); })) {
+          stale.insert(name);
+        }
+      }
+    }
+  }
+
+  void add_next_slice(std::set<Name>& stale) {
+    auto next = tables_.upper_bound(polled_up_to_);
+    for (std::size_t taken = 0, seen = 0; taken < poll_slice && seen < tables_.size(); ++seen, ++next) {
+      if (next == tables_.end()) next = tables_.begin();
+      if (is_system_database(next->first.schema)) continue;
+      polled_up_to_ = next->first;
+      stale.insert(next->first);
+      ++taken;
+    }
+  }
+
+  void read_stale(const std::set<Name>& stale) {
+    std::map<std::string, std::vector<std::string>> wanted;
+    std::map<std::string, std::size_t> sizes;
+    for (const Name& name : stale) wanted[name.schema].push_back(name.name);
+    for (const auto& [name, known] : tables_) ++sizes[name.schema];
+    for (const auto& [database, names] : wanted) {
+      for (auto& [name, table] : read_tables(*connection_, database, names, names.size() == sizes[database])) {
+        tables_.at({database, name}).table = std::move(table);
+      }
+    }
+  }
+
+  Schema assemble() {
+    Schema schema{.names_ignore_case = names_ignore_case_, .server_wide = grants_ ? grants_->wide : 0};
+    const auto key = [&](const Name& name) {
+      return names_ignore_case_ ? Name{folded(name.schema), folded(name.name)} : name;
+    };
+    std::map<Name, std::vector<Cascade>> cascades;
+    for (const auto& [name, known] : tables_) {
+      for (const ForeignKey& foreign : known.table.foreign_keys)
+        cascades[key(foreign.parent)].push_back(foreign.cascade);
+    }
+    std::map<std::string, bool> visible;
+    for (auto& [name, known] : tables_) {
+      Relation relation = known.table.relation;
+      if (relation.kind != RelationKind::system) {
+        if (!visible.contains(name.schema)) visible[name.schema] = missing_on(name.schema).empty();
+        if (!grants_ || !visible[name.schema]) relation.kind = RelationKind::unreadable;
+        if (grants_) relation.access += grants_->on(name);
+        if (const auto found = cascades.find(key(name)); found != cascades.end()) relation.cascades = found->second;
+      }
+      update(known.published, std::move(relation));
+      add(schema.relations, known.published);
+    }
+    for (Routine routine : routines_) {
+      if (grants_) routine.access += grants_->on(routine.name);
+      if (!grants_) routine.language = Language::unreadable;
+      add(schema.routines, std::make_shared<const Routine>(std::move(routine)));
+    }
+    return schema;
+  }
+
+  // As a list for GRANT.
+  [[nodiscard]] std::string missing_on(const std::string& database) const {
+    std::string missing;
+    for (const char* privilege : {"SELECT", "TRIGGER"}) {
+      if (!rights_.has(privilege, database)) missing += (missing.empty() ? "" : ", ") + std::string(privilege);
+    }
+    return missing;
+  }
+
+  [[nodiscard]] std::string cure(const std::string& privileges, const std::string& target) const {
+    return "Run: GRANT " + privileges + " ON " + target + " TO " + account_;
+  }
+
+  [[nodiscard]] std::vector<std::string> problems() const {
+    std::set<std::string> found;
+    if (!grants_) found.insert("nothing is cached, since the monitor cannot read grants. " + cure("SELECT", "mysql.*"));
+    std::map<std::string, bool> hides_views;
+    for (const auto& [name, known] : tables_) {
+      if (is_system_database(name.schema)) continue;
+      bool& hides = hides_views[name.schema];
+      hides = hides || (known.table.relation.kind == RelationKind::unreadable && !known.table.blocked);
+    }
+    if (hides_views.empty() && !rights_.has_globally("SELECT")) {
+      found.insert("the monitor sees no tables. " + cure("SELECT, SHOW VIEW, TRIGGER", "*.*"));
+    }
+    for (const auto& [database, hides] : hides_views) {
+      const std::string quoted = enclosed(database, '`');
+      if (const std::string missing = missing_on(database); !missing.empty()) {
+        found.insert("the tables of " + quoted + " are not cached. " + cure(missing, quoted + ".*"));
+      }
+      if (hides && !rights_.has("SHOW VIEW", database)) {
+        found.insert("the views of " + quoted + " are not cached. " + cure("SHOW VIEW", quoted + ".*"));
+      }
+    }
+    if (std::ranges::any_of(routines_, [](const Routine& routine) { return routine.body.empty(); })) {
+      found.insert("a call to a routine that the monitor cannot read empties the cache. " +
+                   (connection_->is_mariadb() ? cure("SELECT", "mysql.*") : cure("SHOW_ROUTINE", "*.*")));
+    }
+    return {found.begin(), found.end()};
+  }
+
+  const config::Backend backend_;
+  const std::string database_;
+  const std::stop_token stop_;
+
+  // Read when connecting.
+  std::unique_ptr<Connection> connection_;
+  std::string account_;
+  Rights rights_;
+  bool names_ignore_case_ = false;
+  std::uint64_t server_run_ = 0;
+
+  bool trusted_ = false;  // The last load ended well.
+  bool lacks_privileges_ = false;
+  std::uint64_t loaded_run_ = 0;
+  std::optional<Grants> grants_;
+  std::map<Name, Known> tables_;
+  std::vector<Routine> routines_;
+  Name polled_up_to_;
+};
+
+}  // namespace
+}  // namespace cistern::catalog::mysql
+
+namespace cistern::catalog {
+
+MakeLoader mysql_loaders(const config::Backend& backend) {
+  return [backend](const std::string& database, std::stop_token stop) {
+    return std::make_unique<mysql::MysqlLoader>(backend, database, std::move(stop));
+  };
+}
+
+}  // namespace cistern::catalog

@@ -1,0 +1,229 @@
+#include "catalog/mysql/objects.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <tuple>
+#include <utility>
+
+#include "catalog/names.hpp"
+
+namespace cistern::catalog::mysql {
+namespace {
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+RelationKind relation_kind(const std::string& type, const std::string& engine) {
+  if (type == "VIEW") return RelationKind::view;
+  if (type == "SEQUENCE") return RelationKind::sequence;
+  if (engine == "innodb") return type == "BASE TABLE" ? RelationKind::table : RelationKind::untransacted;
+  // Only these are known to keep their rows to themselves.
+  const bool local = is_one_of(engine, {"myisam", "aria", "memory", "csv", "archive", "blackhole", "rocksdb"});
+  return local ? RelationKind::untransacted : RelationKind::foreign;
+}
+
+ValueKind value_kind(const std::string& type, const std::string& collation) {
+  if (is_one_of(type, {"tinyint", "smallint", "mediumint", "int", "bigint"})) return ValueKind::integer;
+  if (type == "uuid") return ValueKind::uuid;
+  if (type == "varbinary") return ValueKind::exact_text;
+  const std::size_t split = collation.find('_');
+  if (type != "varchar" || !is_one_of(collation.substr(0, split), {"ascii", "utf8", "utf8mb3", "utf8mb4"})) {
+    return ValueKind::other;
+  }
+  const std::string order = collation.substr(split + 1);
+  if (order == "nopad_bin" || order == "0900_bin") return ValueKind::exact_text;
+  return order == "bin" ? ValueKind::padded_text : ValueKind::other;
+}
+
+Column column_of(const Row& row) {
+  const auto has = [extra = folded(row.text(6))](std::string_view part) {
+    return extra.find(part) != std::string::npos;
+  };
+  return {.name = row.text(2),
+          .type = row.is_null(5) ? row.text(4) : row.text(4) + " COLLATE " + row.text(5),
+          .kind = value_kind(row.text(3), row.text(5)),
+          .auto_increment = has("auto_increment"),
+          .generated = has("on update") || has("virtual generated") || has("stored generated"),
+          .hidden = has("invisible")};
+}
+
+// Asks about some tables of one database. The queries join nothing, because MariaDB opens only the tables that a plain
+// condition on their names lets through.
+class TableReader {
+ public:
+  TableReader(Connection& connection, const std::string& database, const std::vector<std::string>& names, bool all)
+      : connection_(connection), database_(enclosed(database, '\'')) {
+    for (const std::string& name : names) {
+      tables_[name].relation = {
+          .name = {database, name}, .id = cache::table_id("", database, name), .kind = RelationKind::unreadable};
+      if (!all) names_ += (names_.empty() ? "" : ", ") + enclosed(name, '\'');
+    }
+  }
+
+  std::map<std::string, Table> read() && {
+    read_kinds();
+    read_columns();
+    if (has_views_) read_views();
+    read_indexes();
+    read_triggers();
+    read_foreign_keys();
+    for (auto& [name, table] : tables_) {
+      Relation& relation = table.relation;
+      table.blocked = cut_short_ || relation.kind == RelationKind::unreadable ||
+                      (relation.columns.empty() && relation.kind != RelationKind::view);
+      if (table.blocked || (relation.kind == RelationKind::view && relation.view_body.empty())) {
+        relation.kind = RelationKind::unreadable;
+      }
+    }
+    return std::move(tables_);
+  }
+
+ private:
+  // Calls `take(table, row)`, where the row is the table's name followed by `fields`.
+  void select(const std::string& fields, const std::string& source, const std::string& rest, const auto& take) {
+    const bool triggers = source == "TRIGGERS";
+    const std::string table = triggers ? "EVENT_OBJECT_TABLE" : "TABLE_NAME";
+    std::string schema = triggers ? "EVENT_OBJECT_SCHEMA" : "TABLE_SCHEMA";
+    if (source == "REFERENTIAL_CONSTRAINTS") schema = "CONSTRAINT_SCHEMA";
+    const Rows rows = connection_.query("SELECT " + table + ", " + fields + " FROM information_schema." + source +
+                                        " WHERE " + schema + " = " + database_ +
+                                        (names_.empty() ? "" : " AND " + table + " IN (" + names_ + ")") + " " + rest);
+    cut_short_ = connection_.was_cut_short() || cut_short_;
+    for (const Row& row : rows) {
+      if (const auto found = tables_.find(row.text(0)); found != tables_.end()) take(found->second, row);
+    }
+  }
+
+  void read_kinds() {
+    select("TABLE_TYPE, ENGINE, CREATE_TIME", "TABLES", "", [&](Table& table, const Row& row) {
+      const bool view = row.text(1) == "VIEW";
+      has_views_ = has_views_ || view;
+      if (view || !row.is_null(2)) table.relation.kind = relation_kind(row.text(1), folded(row.text(2)));
+      table.relation.access = row.hash(1);
+    });
+  }
+
+  void read_columns() {
+    select(
+        "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, COLLATION_NAME, EXTRA, IS_NULLABLE, "
+        "GENERATION_EXPRESSION, COLUMN_DEFAULT",
+        "COLUMNS", "", [](Table& table, const Row& row) {
+          auto& columns = table.relation.columns;
+          const std::size_t position = std::max<std::size_t>(row.number(1), 1);
+          columns.resize(std::max(columns.size(), position));
+          columns[position - 1] = column_of(row);
+          table.relation.access += row.hash(1);
+        });
+  }
+
+  void read_views() {
+    select("VIEW_DEFINITION, DEFINER, SECURITY_TYPE, COLLATION_CONNECTION", "VIEWS", "",
+           [](Table& table, const Row& row) {
+             table.relation.view_body = row.text(1);
+             table.relation.access += row.hash(2);
+           });
+  }
+
+  void read_indexes() {
+    std::map<std::pair<Relation*, std::string>, Rows> indexes;
+    select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL", "STATISTICS", "",
+           [&](Table& table, const Row& row) { indexes[{&table.relation, row.text(1)}].push_back(row); });
+    for (const auto& [index, parts] : indexes) {
+      Relation& relation = *index.first;
+      relation.indexes.push_back(index.second);
+      for (const Row& part : parts) {
+        const auto column = std::ranges::find(relation.columns, part.text(2), &Column::name);
+        if (column == relation.columns.end()) continue;
+        column->indexed = true;
+        column->unique = column->unique || (parts.size() == 1 && part.flag(3));
+      }
+    }
+  }
+
+  void read_triggers() {
+    select("TRIGGER_NAME, EVENT_MANIPULATION, ACTION_TIMING, ACTION_STATEMENT, SQL_MODE", "TRIGGERS",
+           "ORDER BY TRIGGER_NAME", [](Table& table, const Row& row) {
+             const auto on = [events = row.text(2)](const char* event) {
+               return events.find(event) != std::string::npos;
+             };
+             table.trigger_names.push_back(row.text(1));
+             table.relation.triggers.push_back(
+                 {.events = {.insert = on("INSERT"), .update = on("UPDATE"), .remove = on("DELETE")},
+                  .before = row.text(3) == "BEFORE",
+                  .body = row.text(4),
+                  .sql_mode = row.text(5)});
+             if (row.is_null(4)) table.relation.kind = RelationKind::unreadable;
+           });
+  }
+
+  void read_foreign_keys() {
+    const auto sets = [](const std::string& rule) { return rule.starts_with("SET "); };
+    std::map<std::pair<Table*, std::string>, ForeignKey> keys;
+    select("CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE, UNIQUE_CONSTRAINT_SCHEMA, REFERENCED_TABLE_NAME",
+           "REFERENTIAL_CONSTRAINTS", "", [&](Table& table, const Row& row) {
+             const Cascade cascade{.child = table.relation.name,
+                                   .deletes_on_delete = row.text(2) == "CASCADE",
+                                   .updates_on_delete = sets(row.text(2)),
+                                   .updates_on_update = row.text(3) == "CASCADE" || sets(row.text(3))};
+             if (cascade.deletes_on_delete || cascade.updates_on_delete || cascade.updates_on_update) {
+               keys[{&table, row.text(1)}] = {.parent = {row.text(4), row.text(5)}, .cascade = cascade};
+             }
+           });
+    if (keys.empty()) return;
+    select("CONSTRAINT_NAME, REFERENCED_COLUMN_NAME", "KEY_COLUMN_USAGE",
+           "AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION", [&](Table& table, const Row& row) {
+             const auto key = keys.find({&table, row.text(1)});
+             if (key != keys.end()) key->second.cascade.parent_columns.push_back(row.text(2));
+           });
+    for (auto& [owner, key] : keys) owner.first->foreign_keys.push_back(std::move(key));
+  }
+
+  Connection& connection_;
+  std::string database_;
+  std::string names_;
+  std::map<std::string, Table> tables_;
+  bool has_views_ = false;
+  bool cut_short_ = false;
+};
+
+}  // namespace
+
+bool is_system_database(const std::string& database) {
+  return is_one_of(database, {"mysql", "sys", "performance_schema", "information_schema"});
+}
+
+std::set<Name> list_tables(Connection& connection) {
+  std::set<Name> names;
+  for (const Row& row : connection.query("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES")) {
+    names.insert({row.text(0), row.text(1)});
+  }
+  return names;
+}
+
+std::map<std::string, Table> read_tables(Connection& connection, const std::string& database,
+                                         const std::vector<std::string>& names, bool all) {
+  return TableReader(connection, database, names, all).read();
+}
+
+std::vector<Routine> read_routines(Connection& connection) {
+  std::vector<Routine> routines;
+  for (const Row& row : connection.query(
+           "SELECT ROUTINE_SCHEMA, ROUTINE_NAME, ROUTINE_TYPE, ROUTINE_DEFINITION, EXTERNAL_LANGUAGE, "
+           "IS_DETERMINISTIC, "
+           "SQL_MODE, DEFINER, SECURITY_TYPE, DTD_IDENTIFIER, CREATED, LAST_ALTERED FROM information_schema.ROUTINES "
+           "WHERE ROUTINE_SCHEMA <> 'sys'")) {
+    const bool readable = !row.text(3).empty() && is_one_of(row.text(2), {"FUNCTION", "PROCEDURE"}) &&
+                          is_one_of(row.text(4), {"", "SQL"});
+    routines.push_back({.name = {row.text(0), row.text(1)},
+                        .language = readable ? Language::sql : Language::unreadable,
+                        .volatility = row.text(5) == "YES" ? Volatility::immutable : Volatility::changing,
+                        .procedure = row.text(2) == "PROCEDURE",
+                        .body = row.text(3),
+                        .sql_mode = row.text(6),
+                        .access = row.hash(7)});
+  }
+  return routines;
+}
+
+}  // namespace cistern::catalog::mysql

@@ -1,0 +1,150 @@
+#include "catalog/postgres/connection.hpp"
+
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <array>
+#include <filesystem>
+#include <new>
+#include <utility>
+
+#include "catalog/failure.hpp"
+
+namespace cistern::catalog::postgres {
+namespace {
+
+using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
+
+// libpq takes a socket as its directory and the port in its name, `.s.PGSQL.5432`.
+std::pair<std::string, std::string> host_and_port(const config::Address& address) {
+  const std::string port = address.port == 0 ? "" : std::to_string(address.port);
+  if (address.path.empty()) return {address.host, port};
+  const std::filesystem::path path(address.path);
+  if (!path.filename().string().starts_with(".s.PGSQL.")) return {address.path, port};
+  return {path.parent_path().string(), path.extension().string().substr(1)};
+}
+
+// libpq gives a refused login's SQLSTATE only as part of the text.
+Failure refusal(std::string text, bool needs_password) {
+  using enum Failure::Kind;
+  text = text.substr(0, text.find('\n'));
+  for (const auto& [code, kind] :
+       {std::pair{" 3D000: ", missing_database}, std::pair{" 42501: ", closed_database},
+        std::pair{" 55000: ", closed_database}, std::pair{" 28000: ", login}, std::pair{" 28P01: ", login}}) {
+    if (text.find(code) != std::string::npos) return {kind, text};
+  }
+  return {needs_password ? login : unreachable, text};
+}
+
+std::string error_field(const PGresult* result, int field) {
+  const char* text = PQresultErrorField(result, field);
+  return text == nullptr ? "" : text;
+}
+
+Rows rows_of(const PGresult* result) {
+  Rows rows;
+  for (int row = 0; row < PQntuples(result); ++row) {
+    std::vector<std::optional<std::string>> fields(static_cast<std::size_t>(PQnfields(result)));
+    for (int column = 0; auto& field : fields) {
+      if (PQgetisnull(result, row, column) == 0) field = PQgetvalue(result, row, column);
+      ++column;
+    }
+    rows.emplace_back(std::move(fields));
+  }
+  return rows;
+}
+
+}  // namespace
+
+Connection::Connection(const config::Backend& backend, const std::string& database, std::stop_token stop,
+                       const char* replication)
+    : handle_(nullptr, &PQfinish), stop_(std::move(stop)) {
+  const auto [host, port] = host_and_port(backend.server);
+  const std::array<const char*, 9> keys{
+      "host", "port", "user", "password", "dbname", "replication", "client_encoding", "application_name", nullptr};
+  const std::array<const char*, 9> values{host.c_str(),
+                                          port.c_str(),
+                                          backend.user.c_str(),
+                                          backend.password.c_str(),
+                                          database.c_str(),
+                                          replication,
+                                          "UTF8",
+                                          "cistern monitor",
+                                          nullptr};
+  // A client chooses `database`, so it must never be expanded as a connection string.
+  handle_.reset(PQconnectStartParams(keys.data(), values.data(), 0));
+  if (!handle_) throw std::bad_alloc();
+  PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
+  PQsetNoticeProcessor(handle(), [](void*, const char*) {}, nullptr);
+  finish_connecting();
+  PQsetErrorVerbosity(handle(), PQERRORS_TERSE);
+  PQsetnonblocking(handle(), 1);
+  // Whatever the role's or the database's defaults, text must come out the same and be lexed the same.
+  query(
+      "SET search_path = pg_catalog; SET statement_timeout = '30s'; SET lock_timeout = '1s'; SET jit = off;"
+      "SET max_parallel_workers_per_gather = 0; SET standard_conforming_strings = on; SET quote_all_identifiers = off;"
+      "SET TimeZone = UTC; SET DateStyle = ISO; SET default_transaction_isolation = 'repeatable read'");
+}
+
+void Connection::finish_connecting() {
+  const auto deadline = Clock::now() + connect_timeout;
+  auto state = PQstatus(handle()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+  while (state != PGRES_POLLING_OK) {
+    if (state == PGRES_POLLING_FAILED)
+      throw refusal(PQerrorMessage(handle()), PQconnectionNeedsPassword(handle()) != 0);
+    wait_for_socket(PQsocket(handle()), state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline, stop_);
+    state = PQconnectPoll(handle());
+  }
+}
+
+Rows Connection::query(const std::string& sql) { return collect(PQsendQuery(handle(), sql.c_str())); }
+
+Rows Connection::query(const char* sql, const std::string& parameter) {
+  const char* value = parameter.c_str();
+  return collect(PQsendQueryParams(handle(), sql, 1, nullptr, &value, nullptr, nullptr, 0));
+}
+
+Rows Connection::query_prepared(const std::string& name, const char* sql) {
+  if (!prepared_.contains(name)) {
+    collect(PQsendPrepare(handle(), name.c_str(), sql, 0, nullptr));
+    prepared_.insert(name);
+  }
+  return collect(PQsendQueryPrepared(handle(), name.c_str(), 0, nullptr, nullptr, nullptr, 0));
+}
+
+int Connection::server_version() const { return PQserverVersion(handle()); }
+
+Rows Connection::collect(int sent) {
+  if (sent == 0) fail();
+  const auto deadline = Clock::now() + reply_timeout;
+  Rows rows;
+  Result error(nullptr, &PQclear);
+  while (true) {
+    await_result(deadline);
+    Result result(PQgetResult(handle()), &PQclear);
+    if (!result) break;
+    if (PQresultStatus(result.get()) == PGRES_TUPLES_OK) rows = rows_of(result.get());
+    if (PQresultStatus(result.get()) == PGRES_FATAL_ERROR) error = std::move(result);
+  }
+  if (PQstatus(handle()) != CONNECTION_OK) fail();
+  if (!error) return rows;
+  const bool denied = error_field(error.get(), PG_DIAG_SQLSTATE) == "42501";
+  throw Failure(denied ? Failure::Kind::denied : Failure::Kind::statement,
+                error_field(error.get(), PG_DIAG_MESSAGE_PRIMARY));
+}
+
+void Connection::await_result(Clock::time_point deadline) {
+  while (PQisBusy(handle()) != 0) {
+    const int unsent = PQflush(handle());
+    if (unsent < 0) fail();
+    wait_for_socket(PQsocket(handle()), unsent == 0 ? POLLIN : POLLIN | POLLOUT, deadline, stop_);
+    if (PQconsumeInput(handle()) == 0) fail();
+  }
+}
+
+void Connection::fail() const {
+  const std::string text = PQerrorMessage(handle());
+  throw Failure(Failure::Kind::unreachable, text.substr(0, text.find('\n')));
+}
+
+}  // namespace cistern::catalog::postgres

@@ -1,0 +1,271 @@
+// Each load compares a version of every object with the last, in one snapshot, and reads only those that moved.
+#include "catalog/loader.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "catalog/activity.hpp"
+#include "catalog/failure.hpp"
+#include "catalog/names.hpp"
+#include "catalog/postgres/objects.hpp"
+#include "catalog/postgres/queries.hpp"
+
+namespace cistern::catalog::postgres {
+namespace {
+
+// Shared by the loaders of one backend.
+class BuiltIns {
+ public:
+  std::shared_ptr<const Schema> get(Connection& connection) {
+    std::unique_lock lock(mutex_);
+    if (version_ == connection.server_version()) return schema_;
+    lock.unlock();
+    auto schema = std::make_shared<const Schema>(read_built_ins(connection));
+    lock.lock();
+    version_ = connection.server_version();
+    return schema_ = std::move(schema);
+  }
+
+ private:
+  std::mutex mutex_;
+  int version_ = 0;
+  std::shared_ptr<const Schema> schema_;
+};
+
+bool mentions_others(const Relation& relation) {
+  return !(relation.view_body.empty() && relation.policies.empty() && relation.write_expressions.empty() &&
+           relation.rules.empty() && relation.triggers.empty() && relation.cascades.empty() &&
+           relation.parents.empty() && relation.children.empty());
+}
+
+bool mentions_others(const Routine& routine) {
+  return routine.language == Language::aggregate || !routine.argument_defaults.empty() ||
+         routine.body.starts_with("BEGIN ATOMIC") || routine.body.starts_with("RETURN ");
+}
+
+bool is_renamed(const Routine& before, const Routine& after) { return before.name != after.name; }
+
+bool is_renamed(const Relation& before, const Relation& after) {
+  return before.name != after.name ||
+         (before.columns.size() == after.columns.size() &&
+          !std::ranges::equal(before.columns, after.columns, {}, &Column::name, &Column::name));
+}
+
+// The relations, or the routines, as last read.
+template <typename Object>
+class Known {
+ public:
+  // Takes the versions now in the catalog. Returns whether anything appeared, vanished or moved.
+  bool compare(const std::map<Oid, std::uint64_t>& versions) {
+    const bool vanished =
+        std::erase_if(entries_, [&](const auto& entry) { return !versions.contains(entry.first); }) > 0;
+    for (const auto& [oid, version] : versions) {
+      Entry& entry = entries_[oid];
+      if (std::exchange(entry.version, version) != version) entry.stale = true;
+    }
+    return vanished || !stale().empty();
+  }
+
+  void mark_all() {
+    for (auto& [oid, entry] : entries_) entry.stale = true;
+  }
+
+  // A rename changes how other objects are printed, and none of their rows.
+  void mark_referrers() {
+    for (auto& [oid, entry] : entries_) entry.stale = entry.stale || mentions_others(*entry.object);
+  }
+
+  [[nodiscard]] std::vector<Oid> stale() const {
+    std::vector<Oid> oids;
+    for (const auto& [oid, entry] : entries_) {
+      if (entry.stale) oids.push_back(oid);
+    }
+    return oids;
+  }
+
+  // Returns whether anything was renamed.
+  bool store(Batch<Object> batch) {
+    bool renamed = false;
+    for (auto& [oid, object] : batch.objects) {
+      Entry& entry = entries_.at(oid);
+      renamed = renamed || (entry.object && is_renamed(*entry.object, object));
+      update(entry.object, std::move(object));
+      entry.stale = batch.blocked.contains(oid);
+    }
+    return renamed;
+  }
+
+  void add_to(ByName<Object>& objects) const {
+    for (const auto& [oid, entry] : entries_) add(objects, entry.object);
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t version = 0;
+    bool stale = true;
+    std::shared_ptr<const Object> object;
+  };
+  std::map<Oid, Entry> entries_;
+};
+
+ServerSession session_of(const Row& row) {
+  ServerSession session{.id = row.number(0), .statement = row.hash(5)};
+  if (!row.is_null(1)) session.age = std::chrono::milliseconds(row.number(1));
+  const std::string state = row.text(2);
+  if (state.starts_with("idle")) return session;
+  if (row.flag(4)) {
+    session.activity = Activity::writing;
+  } else if (state == "active") {
+    session.activity = activity_of(row.text(3));
+  }
+  return session;
+}
+
+class PostgresLoader final : public Loader {
+ public:
+  PostgresLoader(config::Backend backend, std::string database, std::stop_token stop,
+                 std::shared_ptr<BuiltIns> built_ins)
+      : backend_(std::move(backend)),
+        database_(std::move(database)),
+        stop_(std::move(stop)),
+        built_ins_(std::move(built_ins)) {}
+
+  Loaded load(const Change& /*change*/) override { return poll(); }
+
+  Loaded poll() override {
+    // Until this load has ended well, the next must take nothing for granted.
+    const bool trusted = std::exchange(trusted_, false);
+    if (!connection_) connect();
+    const Row mark = connection_->query(queries::begin).at(0);
+    Loaded loaded{.server_run = server_run_};
+    const bool start_over = !trusted || loaded_run_ != server_run_;
+    if (start_over || incomplete_ || mark.hash() != mark_) {
+      const bool reconfigured = std::exchange(shared_.settings, mark.hash(1)) != mark.hash(1);
+      if (refresh(start_over) || reconfigured) loaded.schema = assemble();
+    }
+    connection_->query("COMMIT");
+    mark_ = mark.hash();
+    loaded_run_ = server_run_;
+    loaded.incomplete = incomplete_;
+    trusted_ = true;
+    return loaded;
+  }
+
+  Census census() override {
+    if (!connection_) connect_anywhere();
+    Census census{.sessions = std::vector<ServerSession>()};
+    for (const Row& row : connection_->query(queries::sessions)) census.sessions->push_back(session_of(row));
+    if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
+      census.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
+                                enclosed(backend_.user, '"'));
+    }
+    return census;
+  }
+
+  void disconnect() override { connection_.reset(); }
+
+ private:
+  void connect() {
+    Connection connection(backend_, database_, stop_);
+    server_run_ = hash_rows(connection.query(queries::server_run));
+    connection_ = std::make_unique<Connection>(std::move(connection));
+  }
+
+  // Any database shows all the sessions.
+  void connect_anywhere() {
+    try {
+      connect();
+    } catch (const Failure& failure) {
+      if (failure.kind() != Failure::Kind::missing_database && failure.kind() != Failure::Kind::closed_database) throw;
+      connection_ = std::make_unique<Connection>(backend_, "postgres", stop_);
+    }
+  }
+
+  // Returns whether the schema may have changed.
+  bool refresh(bool start_over) {
+    const bool objects_moved = compare_versions();
+    const Row wide = connection_->query_prepared("server_wide", queries::server_wide).at(0);
+    const bool wide_moved = std::exchange(shared_.server_wide, wide.hash()) != wide.hash();
+    if (!start_over && !objects_moved && !wide_moved) return false;
+
+    shared_.has_event_triggers = wide.flag(0);
+    if (start_over) {
+      read_indirect_calls();
+      relations_.mark_all();
+      routines_.mark_all();
+    }
+    if ((read_stale() || wide_moved) && !start_over) {
+      if (read_indirect_calls()) relations_.mark_all();
+      relations_.mark_referrers();
+      routines_.mark_referrers();
+      read_stale();
+    }
+    incomplete_ = !relations_.stale().empty() || !routines_.stale().empty();
+    return true;
+  }
+
+  bool compare_versions() {
+    std::map<Oid, std::uint64_t> relations;
+    std::map<Oid, std::uint64_t> routines;
+    for (const Row& row : connection_->query_prepared("versions", queries::versions)) {
+      (row.text(0) == "r" ? relations : routines)[row.number(1)] = row.hash(2);
+    }
+    const bool relations_moved = relations_.compare(relations);
+    return routines_.compare(routines) || relations_moved;
+  }
+
+  // Returns whether they changed.
+  bool read_indirect_calls() {
+    decltype(Schema::indirect_calls) calls;
+    for (const Row& row : connection_->query(queries::indirect_calls)) calls.emplace(folded(row.text(0)), row.text(1));
+    calls.swap(shared_.indirect_calls);
+    return calls != shared_.indirect_calls;
+  }
+
+  // Returns whether anything was renamed.
+  bool read_stale() {
+    const bool renamed =
+        relations_.store(read_relations(*connection_, relations_.stale(), database_, shared_.indirect_calls));
+    return routines_.store(read_routines(*connection_, routines_.stale())) || renamed;
+  }
+
+  Schema assemble() {
+    const auto built_ins = built_ins_->get(*connection_);
+    Schema schema = shared_;
+    schema.relations = built_ins->relations;
+    schema.routines = built_ins->routines;
+    relations_.add_to(schema.relations);
+    routines_.add_to(schema.routines);
+    return schema;
+  }
+
+  const config::Backend backend_;
+  const std::string database_;
+  const std::stop_token stop_;
+  const std::shared_ptr<BuiltIns> built_ins_;
+
+  std::unique_ptr<Connection> connection_;
+  std::uint64_t server_run_ = 0;
+  std::uint64_t loaded_run_ = 0;
+  std::uint64_t mark_ = 0;
+  bool trusted_ = false;
+  bool incomplete_ = false;
+  Schema shared_;  // All but the objects.
+  Known<Relation> relations_;
+  Known<Routine> routines_;
+};
+
+}  // namespace
+}  // namespace cistern::catalog::postgres
+
+namespace cistern::catalog {
+
+MakeLoader postgres_loaders(const config::Backend& backend) {
+  return
+      [backend, built_ins = std::make_shared<postgres::BuiltIns>()](const std::string& database, std::stop_token stop) {
+        return std::make_unique<postgres::PostgresLoader>(backend, database, std::move(stop), built_ins);
+      };
+}
+
+}  // namespace cistern::catalog

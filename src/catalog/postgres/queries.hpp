@@ -1,0 +1,199 @@
+// What the monitor asks PostgreSQL. Objects made after initdb have OIDs from 16384 up. Only the queries named
+// `..._texts` print expressions, which takes locks on the relations that they mention.
+#pragma once
+
+namespace cistern::catalog::postgres::queries {
+
+// The checkpointer also starts again after a crash, which the postmaster survives.
+inline constexpr const char* server_run = R"(
+SELECT pg_postmaster_start_time(), (SELECT min(backend_start) FROM pg_stat_activity WHERE backend_type = 'checkpointer'))";
+
+// While the snapshot is the same, nothing has committed.
+inline constexpr const char* begin = "BEGIN READ ONLY; SELECT pg_current_snapshot(), pg_conf_load_time()";
+
+// For each relation (r) and routine (f), a number that moves with any catalog row that describes it.
+inline constexpr const char* versions = R"(
+SELECT 'r', id, sum(hashtextextended(version, id::int8)) FROM (
+  SELECT c.oid, c.xmin::text || n.nspname, true FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid >= 16384 AND c.relkind IN ('r', 'p', 'v', 'm', 'S', 'f') AND c.relpersistence <> 't'
+  UNION ALL SELECT attrelid, CASE WHEN atttypid < 16384 THEN xmin::text ELSE concat(xmin, format_type(atttypid, NULL),
+      (SELECT sum(hashtext(f.xmin::text)) FROM pg_type t JOIN pg_attribute f ON f.attrelid = t.typrelid
+        WHERE t.oid = a.atttypid)) END, false
+    FROM pg_attribute a WHERE attrelid >= 16384 AND attnum > 0
+  UNION ALL SELECT i.indrelid, i.xmin::text || c.relname, false FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+    WHERE i.indrelid >= 16384 AND c.oid >= 16384
+  UNION ALL SELECT ev_class, xmin::text, false FROM pg_rewrite WHERE ev_class >= 16384
+  UNION ALL SELECT tgrelid, xmin::text, false FROM pg_trigger
+  UNION ALL SELECT polrelid, xmin::text, false FROM pg_policy
+  UNION ALL SELECT adrelid, xmin::text, false FROM pg_attrdef
+  UNION ALL SELECT CASE contype WHEN 'f' THEN confrelid ELSE conrelid END, xmin::text, false FROM pg_constraint
+    WHERE contype IN ('c', 'f')
+  UNION ALL SELECT unnest(ARRAY[inhrelid, inhparent]), i.xmin::text, false FROM pg_inherits i
+    JOIN pg_class c ON c.oid = inhrelid WHERE c.relpersistence <> 't'
+) AS part (id, version, wanted) GROUP BY id HAVING bool_or(wanted)
+UNION ALL SELECT 'f', p.oid, hashtextextended(p.xmin::text || n.nspname, 0)
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid >= 16384 AND n.nspname !~ '^pg_temp_')";
+
+// Whether there are event triggers, and a hash of what no one relation or routine owns.
+// A table's row type, and an array type, are left out: creating a table makes both.
+inline constexpr const char* server_wide = R"(
+WITH space AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_(toast_)?temp_'),
+own_type AS (
+  SELECT oid, xmin, typrelid FROM pg_type WHERE oid >= 16384 AND typarray <> 0
+    AND typnamespace IN (SELECT oid FROM space)
+    AND (typrelid = 0 OR typrelid IN (SELECT oid FROM pg_class WHERE oid >= 16384 AND relkind = 'c')))
+SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'), sum(hashtextextended(fact, 0)) FROM (
+  SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls)::text FROM pg_roles
+  UNION ALL SELECT m::text FROM pg_auth_members m
+  UNION ALL SELECT s::text FROM pg_db_role_setting s
+  UNION ALL SELECT (oid, datdba)::text FROM pg_database WHERE datname = current_database()
+  UNION ALL SELECT s::text FROM space s
+  UNION ALL SELECT (oid, xmin)::text FROM own_type
+  UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT typrelid FROM own_type))
+  UNION ALL SELECT xmin::text FROM pg_constraint WHERE contypid >= 16384 AND contypid IN (SELECT oid FROM own_type)
+  UNION ALL SELECT xmin::text FROM pg_enum WHERE enumtypid IN (SELECT oid FROM own_type)
+  UNION ALL SELECT xmin::text FROM pg_operator WHERE oid >= 16384 AND oprnamespace IN (SELECT oid FROM space)
+  UNION ALL SELECT xmin::text FROM pg_cast WHERE oid >= 16384
+  UNION ALL SELECT xmin::text FROM pg_opclass WHERE oid >= 16384
+  UNION ALL SELECT xmin::text FROM pg_amop WHERE oid >= 16384
+  UNION ALL SELECT xmin::text FROM pg_collation WHERE oid >= 16384
+  UNION ALL SELECT xmin::text FROM pg_conversion WHERE oid >= 16384
+  UNION ALL SELECT xmin::text FROM pg_extension
+  UNION ALL SELECT xmin::text FROM pg_ts_config
+  UNION ALL SELECT xmin::text FROM pg_ts_config_map
+  UNION ALL SELECT xmin::text FROM pg_ts_dict
+  UNION ALL SELECT xmin::text FROM pg_proc WHERE oid < 16384 AND NOT xmin = '1'
+) AS facts (fact))";
+
+// A type that is built on one that runs user routines runs them too.
+inline constexpr const char* indirect_calls = R"(
+WITH RECURSIVE typed (id, call) AS (
+  SELECT unnest(ARRAY[castsource, casttarget]), castfunc::regproc || '()' COLLATE "C" FROM pg_cast
+    WHERE oid >= 16384 AND castfunc <> 0
+  UNION SELECT contypid, pg_get_expr(conbin, 0) FROM pg_constraint
+    WHERE contypid >= 16384 AND conbin::text ~ ':(funcid|opno) \d{5}'
+  UNION SELECT oid, pg_get_expr(typdefaultbin, 0) FROM pg_type
+    WHERE oid >= 16384 AND typdefaultbin::text ~ ':(funcid|opno) \d{5}'
+  UNION SELECT whole, call FROM typed JOIN (
+      SELECT oid, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END FROM pg_type WHERE oid >= 16384
+      UNION ALL SELECT reltype, atttypid FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        WHERE c.oid >= 16384 AND relkind = 'c'
+    ) AS built (whole, part) ON part = id WHERE id >= 16384)
+SELECT spelling, 'SELECT ' || call FROM typed JOIN pg_type t ON t.oid = id JOIN pg_namespace n ON n.oid = typnamespace,
+    unnest(ARRAY[typname::text, CASE WHEN id < 16384 THEN split_part(format_type(id, NULL), ' ', 1) END,
+      CASE typname WHEN 'int4' THEN 'int' WHEN 'numeric' THEN 'decimal' WHEN 'float8' THEN 'float' END]) AS spelling
+  WHERE spelling IS NOT NULL AND nspname !~ '^pg_temp_'
+UNION SELECT oprname, 'SELECT ' || oprcode || '()' FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace
+  WHERE o.oid >= 16384 AND oprcode <> 0 AND nspname !~ '^pg_temp_'
+ORDER BY 1, 2)";
+
+inline constexpr const char* built_in_relations = R"(
+SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE c.oid < 16384 AND relkind IN ('r', 'v') ORDER BY c.oid)";
+
+// Overloads that differ only in their arguments are one routine here.
+inline constexpr const char* built_in_routines = R"(
+SELECT DISTINCT nspname, proname, provolatile FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+  WHERE p.oid < 16384 ORDER BY 1, 2, 3)";
+
+// In the queries below, $1 is an array of OIDs, and a row's first field is one of them.
+
+// From the sixth field on is `access`. Every REFRESH, concurrent or not, writes a materialized view's pg_class row.
+inline constexpr const char* relations = R"(
+SELECT c.oid, nspname, relname, relkind, relpersistence, c.oid, relowner, relacl, relrowsecurity, relforcerowsecurity,
+    CASE relkind WHEN 'v' THEN reloptions::text WHEN 'm' THEN c.xmin::text END,
+    ARRAY(SELECT (polname, polcmd, polpermissive, polroles)::text FROM pg_policy WHERE polrelid = c.oid ORDER BY 1),
+    ARRAY(SELECT xmin::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno)
+  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1::oid[]))";
+
+// From the eighth field on is part of `access`: a grant, or a rewrite by ALTER COLUMN, writes the pg_attribute row.
+inline constexpr const char* columns = R"(
+SELECT attrelid, attname,
+    format_type(atttypid, atttypmod)
+      || CASE WHEN attcollation <> typcollation THEN ' COLLATE ' || attcollation::regcollation ELSE '' END,
+    CASE WHEN atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype) THEN 'integer'
+      WHEN atttypid = 'uuid'::regtype THEN 'uuid'
+      WHEN atttypid IN ('text'::regtype, 'varchar'::regtype)
+        AND (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation) THEN 'text' END,
+    attidentity <> '' OR atthasdef AND (SELECT strpos(adbin::text, ':funcid ' || 'nextval'::regproc::oid || ' ') > 0
+      FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
+    attgenerated <> '', CASE WHEN atttypid >= 16384 THEN typname END, a.xmin,
+    CASE WHEN typrelid <> 0 THEN ARRAY(SELECT f.xmin::text FROM pg_attribute f WHERE f.attrelid = typrelid
+      ORDER BY f.attnum) END
+  FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
+  WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum)";
+
+inline constexpr const char* indexes = R"(
+SELECT indrelid, (SELECT relname FROM pg_class WHERE oid = indexrelid),
+    (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = key),
+    indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indnkeyatts = 1 AND key = indkey[0]
+  FROM pg_index, unnest(indkey) AS key WHERE indrelid = ANY ($1::oid[]) ORDER BY indexrelid)";
+
+inline constexpr const char* cascades = R"(
+SELECT confrelid, k.oid, nspname, relname, confdeltype, confupdtype,
+    (SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = key)
+  FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace,
+    unnest(confkey) AS key
+  WHERE contype = 'f' AND confrelid = ANY ($1::oid[])
+    AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd')) ORDER BY k.oid, key)";
+
+inline constexpr const char* kin = R"(
+SELECT id, is_parent, nspname, relname FROM (
+    SELECT inhrelid, true, inhparent FROM pg_inherits WHERE inhrelid = ANY ($1::oid[])
+    UNION ALL SELECT inhparent, false, inhrelid FROM pg_inherits WHERE inhparent = ANY ($1::oid[])
+  ) AS kin (id, is_parent, other) JOIN pg_class c ON c.oid = other JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE relpersistence <> 't' ORDER BY other)";
+
+// A printed tree names a user's function or operator by an OID of five digits or more.
+inline constexpr const char* relation_texts = R"(
+SELECT ev_class, CASE ev_type WHEN '1' THEN 'view' ELSE 'rule' END, oid,
+    CASE ev_type WHEN '1' THEN pg_get_viewdef(ev_class) ELSE pg_get_ruledef(oid) END,
+    0, NULL::name, NULL::name
+  FROM pg_rewrite WHERE ev_class = ANY ($1::oid[])
+UNION ALL SELECT tgrelid, 'trigger', t.oid, CASE WHEN tgqual IS NULL THEN '' ELSE pg_get_triggerdef(t.oid) END,
+    tgtype, nspname, proname
+  FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid JOIN pg_namespace n ON n.oid = pronamespace
+  WHERE tgrelid = ANY ($1::oid[]) AND NOT tgisinternal
+UNION ALL SELECT polrelid, 'policy', oid, pg_get_expr(tree, polrelid), 0, NULL, NULL
+  FROM pg_policy, LATERAL (VALUES (polqual), (polwithcheck)) AS clause (tree)
+  WHERE polrelid = ANY ($1::oid[]) AND tree IS NOT NULL
+UNION ALL SELECT id, 'write', oid, pg_get_expr(tree, id), 0, NULL, NULL FROM (
+    SELECT adrelid, oid, adbin FROM pg_attrdef
+    UNION ALL SELECT conrelid, oid, conbin FROM pg_constraint
+    UNION ALL SELECT indrelid, indexrelid, indexprs FROM pg_index
+    UNION ALL SELECT indrelid, indexrelid, indpred FROM pg_index
+    UNION ALL SELECT partrelid, partrelid, partexprs FROM pg_partitioned_table
+  ) AS expression (id, oid, tree) WHERE id = ANY ($1::oid[]) AND tree::text ~ ':(funcid|opno) \d{5}'
+ORDER BY 3, 4)";
+
+// From the ninth field on is `access`.
+inline constexpr const char* routines = R"(
+SELECT p.oid, nspname, proname,
+    CASE WHEN prokind = 'a' THEN 'aggregate' WHEN lanname IN ('sql', 'plpgsql') THEN 'sql'
+      WHEN lanname IN ('c', 'internal') AND (nspname = 'pg_catalog' OR EXISTS (SELECT FROM pg_depend
+        WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype IN ('e', 'i'))) THEN 'compiled' END,
+    provolatile, prokind = 'p',
+    CASE WHEN lanname IN ('sql', 'plpgsql') THEN prosrc ELSE (
+      SELECT 'SELECT ' || string_agg(support || '()', ', ') FROM pg_aggregate, unnest(ARRAY[aggtransfn, aggfinalfn,
+        aggcombinefn, aggserialfn, aggdeserialfn, aggmtransfn, aggminvtransfn, aggmfinalfn]) AS support
+      WHERE aggfnoid = p.oid AND support <> 0) END,
+    setting, p.oid, p.xmin
+  FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace JOIN pg_language l ON l.oid = prolang
+    LEFT JOIN LATERAL unnest(proconfig) WITH ORDINALITY AS clause (setting, place) ON true
+  WHERE p.oid = ANY ($1::oid[]) ORDER BY p.oid, place)";
+
+inline constexpr const char* routine_texts = R"(
+SELECT oid, 'body', oid, pg_get_function_sqlbody(oid) FROM pg_proc WHERE oid = ANY ($1::oid[]) AND prosqlbody IS NOT NULL
+UNION ALL SELECT oid, 'defaults', oid, pg_get_expr(proargdefaults, 0) FROM pg_proc
+  WHERE oid = ANY ($1::oid[]) AND proargdefaults IS NOT NULL)";
+
+inline constexpr const char* sees_sessions = "SELECT pg_has_role('pg_read_all_stats', 'USAGE')";
+
+// Without pg_read_all_stats, another role's session shows little more than its transaction id and its locks.
+inline constexpr const char* sessions = R"(
+SELECT pid, ceil(extract(epoch FROM clock_timestamp() - backend_start) * 1000), state, query,
+    backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE mode = 'RowExclusiveLock'), query_start
+  FROM pg_stat_activity WHERE usesysid IS NOT NULL AND datid IS NOT NULL AND application_name <> 'cistern monitor'
+    AND coalesce(backend_type, 'client backend') = 'client backend')";
+
+}  // namespace cistern::catalog::postgres::queries

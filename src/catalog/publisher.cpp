@@ -1,0 +1,65 @@
+#include "catalog/publisher.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "catalog/diff.hpp"
+#include "catalog/names.hpp"
+
+namespace cistern::catalog {
+
+// Returns a stamp that nothing after this call can take.
+std::uint64_t Publisher::tick() {
+  const auto stamp = static_cast<std::uint64_t>(versions_.now());
+  versions_.touch({});
+  return stamp;
+}
+
+void Publisher::begin() { load_began_ = tick(); }
+
+bool Publisher::advance_eras(std::optional<std::uint64_t> privileges) {
+  const bool changed = privileges != privileges_;
+  if (changed && privileges_) eras_.back().until = privileges_last_seen_;
+  if (changed && privileges) {
+    if (eras_.size() == max_eras) eras_.erase(eras_.begin());
+    eras_.push_back({.from = earlier_logins_trusted_ ? 0 : tick() + 1, .privileges = *privileges});
+  }
+  privileges_ = privileges;
+  privileges_last_seen_ = load_began_;
+  earlier_logins_trusted_ = false;
+  return changed;
+}
+
+bool Publisher::publish(Loaded loaded, const Change& announced) {
+  cache::Hold hold;
+  if (std::exchange(server_run_, loaded.server_run).value_or(loaded.server_run) != loaded.server_run) {
+    hold.add(versions_, std::array{cache::all_rows, cache::all_definitions});
+  }
+  if (announced.privileges || announced.anything) doubt_earlier_logins();
+  const bool new_era = advance_eras(loaded.privileges);
+  if (!loaded.schema) return false;
+
+  if (const auto before = published_.schema()) {
+    // A poll can see a change before `reload` is called for it, but its tag is held by then.
+    const auto is_announced = [&](std::string_view name) {
+      return versions_.is_held(cache::definition_tag(name)) || versions_.is_held(cache::all_definitions) ||
+             std::ranges::any_of(announced.names, [&](const auto& given) { return folded(given) == folded(name); });
+    };
+    const std::vector<cache::Tag> tags = changed_tags(*before, *loaded.schema, is_announced);
+    if (tags.empty() && !new_era) return false;
+    hold.add(versions_, tags);
+  }
+  loaded.schema->privilege_eras = eras_;
+  published_.publish(std::make_shared<const Schema>(std::move(*loaded.schema)));
+  return true;
+}
+
+void Publisher::withdraw() {
+  if (!published_.schema()) return;
+  const cache::Hold hold(versions_, std::array{cache::all_definitions});
+  published_.publish(nullptr);
+}
+
+}  // namespace cistern::catalog

@@ -1,0 +1,43 @@
+// Turns what a loader read into what sessions see, invalidating what the difference affects. Used by one thread.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cache/versions.hpp"
+#include "catalog/loader.hpp"
+#include "catalog/source.hpp"
+
+namespace cistern::catalog {
+
+class Publisher {
+ public:
+  static constexpr std::size_t max_eras = 16;
+
+  Publisher(cache::Versions& versions, Published& published) : versions_(versions), published_(published) {}
+
+  // Call before each load or poll.
+  void begin();
+  // Says that a login so far may have got other privileges than the first load will show.
+  void doubt_earlier_logins() { earlier_logins_trusted_ = false; }
+  // Returns whether there was anything new.
+  bool publish(Loaded loaded, const Change& announced);
+  // Leaves the database without a schema, and nothing cached from it valid.
+  void withdraw();
+
+ private:
+  std::uint64_t tick();
+  bool advance_eras(std::optional<std::uint64_t> privileges);
+
+  cache::Versions& versions_;
+  Published& published_;
+  std::optional<std::uint64_t> server_run_;
+  std::optional<std::uint64_t> privileges_;
+  std::vector<PrivilegeEra> eras_;
+  std::uint64_t load_began_ = 0;
+  std::uint64_t privileges_last_seen_ = 0;
+  bool earlier_logins_trusted_ = true;
+};
+
+}  // namespace cistern::catalog

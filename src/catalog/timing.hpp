@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "catalog/socket_wait.hpp"
+
+namespace cistern::catalog {
+
+struct Timing {
+  std::chrono::milliseconds poll = std::chrono::seconds(1);
+  // How long a PostgreSQL database without users keeps the monitor's connection, and how long it is still polled.
+  std::chrono::milliseconds connection_linger{300};
+  std::chrono::milliseconds watch_linger = std::chrono::minutes(10);
+};
+
+// Spaces polls so that they take at most a fiftieth of the time.
+class PollPace {
+ public:
+  // The lesser of the last two costs counts, so that one stall does not blind the monitor for long.
+  void record(Clock::duration cost) {
+    cost_ = std::min(cost, last_);
+    last_ = cost;
+  }
+  [[nodiscard]] Clock::duration pause(Clock::duration least) const { return std::max(least, cost_ * 49); }
+
+ private:
+  Clock::duration cost_{};
+  Clock::duration last_{};
+};
+
+// Doubles from 10 ms with each attempt, up to `most`.
+inline Clock::duration backoff(unsigned attempts, Clock::duration most) {
+  return std::min<Clock::duration>(std::chrono::milliseconds(10U << std::min(attempts, 12U)), most);
+}
+
+}  // namespace cistern::catalog

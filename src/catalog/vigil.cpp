@@ -1,0 +1,113 @@
+#include "catalog/vigil.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "catalog/timing.hpp"
+
+namespace cistern::catalog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::array every_row{cache::all_rows};
+constexpr auto longest_pause = 500ms;
+constexpr auto longest_retry = 2s;
+
+}  // namespace
+
+Vigil::Vigil(std::string subject, cache::Versions& versions, MakeProbe make_probe, Departed departed)
+    : versions_(versions),
+      make_probe_(std::move(make_probe)),
+      departed_(std::move(departed)),
+      notices_(std::move(subject)),
+      start_hold_(versions, every_row),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Vigil::outlive(std::uint64_t connection, const std::string& database, cache::Hold hold) {
+  const std::scoped_lock lock(mutex_);
+  Orphan& orphan = orphans_[{connection, database}];
+  orphan.since = Clock::now();
+  orphan.hold.absorb(std::move(hold));
+  has_new_orphan_ = true;
+  wake_.notify_one();
+}
+
+void Vigil::run(const std::stop_token& stop) {
+  const std::unique_ptr<Loader> probe = make_probe_(stop);
+  unsigned looks = 0;
+  while (!stop.stop_requested()) {
+    const bool saw = look(*probe);
+    const auto pause = backoff(looks++, saw ? Clock::duration(longest_pause) : longest_retry);
+    std::unique_lock lock(mutex_);
+    const bool busy = has_work();
+    lock.unlock();
+    // A connection that stayed would block DROP DATABASE, and on MySQL would not gain a new privilege.
+    if (!saw || !busy || pause >= longest_pause) probe->disconnect();
+    lock.lock();
+    if (busy) {
+      wake_.wait_for(lock, stop, pause, [&] { return has_new_orphan_; });
+    } else {
+      wake_.wait(lock, stop, [&] { return has_new_orphan_; });
+    }
+    if (std::exchange(has_new_orphan_, false)) looks = 0;
+  }
+}
+
+bool Vigil::look(Loader& probe) {
+  const auto asked = Clock::now();
+  Census census;
+  try {
+    census = probe.census();
+  } catch (const std::exception&) {
+    return false;  // The watcher of the same database logs why.
+  }
+  if (census.sessions) {
+    follow_early_statements(*census.sessions);
+    release_orphans(*census.sessions, asked);
+    if (!start_hold_.empty()) census.problems.emplace_back("caching waits for writes that were running at start-up");
+  }
+  notices_.report(std::move(census.problems));
+  return census.sessions.has_value();
+}
+
+void Vigil::follow_early_statements(const std::vector<ServerSession>& sessions) {
+  const bool first = !early_;
+  std::vector<ServerSession> left;
+  for (const ServerSession& early : early_.value_or(sessions)) {
+    const auto now = std::ranges::find(sessions, early.id, &ServerSession::id);
+    if (now != sessions.end() && now->statement == early.statement && now->activity != Activity::harmless) {
+      left.push_back(early);
+      left.back().activity = std::max(early.activity, now->activity);
+    } else if (!first) {
+      versions_.touch(every_row);  // A read that called a function may have written between two looks.
+    }
+  }
+  if (std::ranges::find(left, Activity::writing, &ServerSession::activity) == left.end()) {
+    start_hold_.release();
+  } else {
+    start_hold_.add(versions_, every_row);
+  }
+  early_ = std::move(left);
+}
+
+void Vigil::release_orphans(const std::vector<ServerSession>& sessions, Clock::time_point asked) {
+  std::vector<std::pair<std::string, cache::Hold>> gone;
+  std::unique_lock lock(mutex_);
+  for (auto next = orphans_.begin(); next != orphans_.end();) {
+    const auto current = next++;
+    auto& [key, orphan] = *current;
+    if (orphan.since > asked) continue;
+    const auto session = std::ranges::find(sessions, key.first, &ServerSession::id);
+    // A session that began after the break has only been given the same number, as happens after a restart.
+    const auto waited = std::chrono::floor<std::chrono::milliseconds>(asked - orphan.since);
+    if (session != sessions.end() && session->age >= waited) continue;
+    gone.emplace_back(key.second, std::move(orphan.hold));
+    orphans_.erase(current);
+  }
+  lock.unlock();
+  for (auto& [database, hold] : gone) departed_(database, std::move(hold));
+}
+
+}  // namespace cistern::catalog

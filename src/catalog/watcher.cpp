@@ -1,0 +1,181 @@
+#include "catalog/watcher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "catalog/failure.hpp"
+
+namespace cistern::catalog {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_names = 4096;
+constexpr std::size_t max_waiters = 65536;
+constexpr auto longest_retry = 2s;
+constexpr auto quick_retry = 100ms;
+// Users leave by dropping a pointer, which wakes nobody.
+constexpr auto user_check = 200ms;
+
+bool shuts_monitor_out(const std::exception& error) {
+  const auto* failure = dynamic_cast<const Failure*>(&error);
+  return failure != nullptr &&
+         (failure->kind() == Failure::Kind::missing_database || failure->kind() == Failure::Kind::closed_database);
+}
+
+}  // namespace
+
+Watcher::Watcher(Options options, cache::Versions& versions, MakeLoader make_loader)
+    : options_(std::move(options)),
+      make_loader_(std::move(make_loader)),
+      publisher_(versions, *published_),
+      notices_(options_.subject),
+      next_poll_(Clock::now() + options_.timing.poll),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+std::shared_ptr<const Published> Watcher::use() {
+  const std::scoped_lock lock(mutex_);
+  if (retired_) return nullptr;
+  last_used_ = Clock::now();
+  if (!connected_) {
+    // A login has just worked, so the server is up, and the database may be a new one of the same name.
+    retry_at_ = std::min(retry_at_, last_used_ + quick_retry);
+    merge({}, {});
+  }
+  return published_;
+}
+
+void Watcher::request(Change change, cache::Hold hold) {
+  const std::scoped_lock lock(mutex_);
+  if (!retired_) merge(std::move(change), std::move(hold));
+}
+
+void Watcher::refresh() {
+  const std::scoped_lock lock(mutex_);
+  if (connected_ || has_users()) merge({}, {});
+}
+
+void Watcher::merge(Change change, cache::Hold hold) {
+  Change& all = pending_.change;
+  all.privileges = all.privileges || change.privileges;
+  all.anything = all.anything || change.anything || all.names.size() + change.names.size() > max_names;
+  std::ranges::move(change.names, std::back_inserter(all.names));
+  if (all.anything) all.names.clear();
+  pending_.hold.absorb(std::move(hold));
+  pending_.requested = true;
+  wake_.notify_one();
+}
+
+bool Watcher::await_load(std::function<void()> done) {
+  const std::scoped_lock lock(mutex_);
+  auto& waiters = pending_.requested ? pending_.waiters : load_waiters_;
+  if (retired_ || failures_ > 0 || !(pending_.requested || loading_) || waiters.size() == max_waiters) return false;
+  waiters.push_back(std::move(done));
+  return true;
+}
+
+std::optional<Clock::time_point> Watcher::unused_since() const {
+  const std::scoped_lock lock(mutex_);
+  if (options_.permanent || has_users()) return std::nullopt;
+  return last_used_;
+}
+
+void Watcher::run(const std::stop_token& stop) {
+  const std::unique_ptr<Loader> loader = make_loader_(options_.database, stop);
+  while (std::optional<Work> work = next_work(*loader, stop)) {
+    const bool settled = attempt(*loader, *work, stop);
+    if (!stop.stop_requested()) finish(std::move(*work), settled);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    retired_ = true;
+    pending_ = {};
+  }
+  finished_ = true;
+}
+
+std::optional<Watcher::Work> Watcher::next_work(Loader& loader, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!stop.stop_requested()) {
+    const auto now = Clock::now();
+    if (has_users()) last_used_ = now;
+    const auto unused = now - last_used_;
+    if (!options_.permanent && !has_users() && unused > options_.timing.watch_linger) break;
+
+    // Requests go first, but a stream of them must not starve the poll.
+    const bool poll_is_late = failures_ == 0 && now > next_poll_ + options_.timing.poll && published_->schema();
+    if (now >= retry_at_ && pending_.requested && !poll_is_late) {
+      loading_ = true;
+      load_waiters_ = std::exchange(pending_.waiters, {});
+      return std::exchange(pending_, {});
+    }
+    if (connected_ && options_.in_the_way && !has_users() && unused > options_.timing.connection_linger) {
+      connected_ = false;
+      lock.unlock();
+      loader.disconnect();
+      lock.lock();
+      continue;
+    }
+    if (now >= retry_at_ && now >= next_poll_) return Work{};
+    const auto due = pending_.requested ? retry_at_ : std::max(retry_at_, next_poll_);
+    wake_.wait_until(lock, stop, std::min(due, now + user_check),
+                     [&] { return pending_.requested && Clock::now() >= retry_at_; });
+  }
+  retired_ = true;
+  return std::nullopt;
+}
+
+// Returns whether the work's holds may be released.
+bool Watcher::attempt(Loader& loader, const Work& work, const std::stop_token& stop) {
+  try {
+    const auto began = Clock::now();
+    publisher_.begin();
+    Loaded loaded = work.requested ? loader.load(work.change) : loader.poll();
+    if (failures_ > 1) notices_.inform("the catalog can be read again");
+    notices_.report(std::move(loaded.problems));
+    const bool incomplete = loaded.incomplete;
+    const bool found_news = publisher_.publish(std::move(loaded), work.change);
+    schedule_poll(work, Clock::now() - began, found_news, incomplete);
+    const std::scoped_lock lock(mutex_);
+    failures_ = 0;
+    connected_ = true;
+    return true;
+  } catch (const std::exception& error) {
+    loader.disconnect();
+    publisher_.doubt_earlier_logins();
+    const bool shut_out = shuts_monitor_out(error);
+    if (shut_out) publisher_.withdraw();
+    // One failure is often an idle connection that the server closed, and a dropped database concerns nobody.
+    const bool matters = failures_ > 0 && (options_.permanent || has_users()) && !stop.stop_requested();
+    if (matters) notices_.report({std::string("cannot read the catalog: ") + error.what()});
+    const std::scoped_lock lock(mutex_);
+    retry_at_ = Clock::now() + backoff(failures_++, longest_retry);
+    connected_ = false;
+    return shut_out;
+  }
+}
+
+void Watcher::schedule_poll(const Work& work, Clock::duration cost, bool found_news, bool incomplete) {
+  const auto now = Clock::now();
+  if (!work.requested) {
+    if (!found_news) pace_.record(cost);
+    next_poll_ = now + pace_.pause(options_.timing.poll);
+  }
+  if (incomplete) next_poll_ = std::min(next_poll_, now + pace_.pause(quick_retry));
+}
+
+void Watcher::finish(Work work, bool settled) {
+  if (settled) work.hold.release();
+  std::unique_lock lock(mutex_);
+  loading_ = false;
+  work.waiters = std::exchange(load_waiters_, {});
+  if (failures_ > 0) {
+    merge(std::move(work.change), std::move(work.hold));
+    std::ranges::move(pending_.waiters, std::back_inserter(work.waiters));
+    pending_.waiters.clear();
+  }
+  lock.unlock();
+  for (const auto& done : work.waiters) done();
+}
+
+}  // namespace cistern::catalog
