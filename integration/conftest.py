@@ -6,8 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from harness import SERVERS, Cistern, MySQLServer, PostgresServer, exit_on_signals
+from harness.mysql_server import is_mariadb
 
-table_numbers = itertools.count()
+collect_ignore = ["test_mysql_sha2_login.py"] if is_mariadb() else []  # MariaDB lacks caching_sha2_password.
+
+serial_numbers = itertools.count()
 
 
 def pytest_configure(config):
@@ -16,7 +19,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    if "engine" in metafunc.fixturenames:
+    own_cases = any("engine" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "engine" in metafunc.fixturenames and not own_cases:
         only = metafunc.definition.get_closest_marker("only")
         metafunc.parametrize("engine", only.args if only else list(SERVERS))
 
@@ -51,7 +55,7 @@ def make_table(server):
     names = []
 
     def make():
-        name = f"fruit_{next(table_numbers):04}"
+        name = f"fruit_{next(serial_numbers):04}"
         with server.connect() as owner:
             owner.script(
                 f"CREATE TABLE {name} (id int PRIMARY KEY, name varchar(40), stock int)",
@@ -73,8 +77,29 @@ def table(make_table):
 
 
 @pytest.fixture
-def start_cistern(server, make_table):
-    """Takes the options of `Cistern`. It depends on `make_table` so that its connections close before tables go."""
+def apple(table):
+    """A read of the first fruit's name."""
+    return f"SELECT name FROM {table} WHERE id = 1"
+
+
+@pytest.fixture
+def make_database(server):
+    names = []
+
+    def make():
+        names.append(f"store{next(serial_numbers)}")
+        server.create_database(names[-1])
+        return names[-1]
+
+    yield make
+    server.close_clients()
+    for name in names:
+        server.drop_database(name)
+
+
+@pytest.fixture
+def start_cistern(server, make_table, make_database):
+    """Takes the options of `Cistern`. It ends before the test's tables and databases go, and its locks with it."""
     with ExitStack() as running:
         def start(*arguments, **options):
             proxy = running.enter_context(Cistern(server, *arguments, **options))

@@ -4,9 +4,10 @@ from .client import PASSWORD, Address, Client, DatabaseError, Result
 from .endpoint import Endpoint
 from .mysql_server import MySQLServer
 from .postgres_server import PostgresServer
-from .processes import ROOT, Process, eventually, exit_on_signals, free_port, run, scratch_directory
+from .processes import ROOT, Process, eventually, exit_on_signals, run, scratch_directory
 from .proxy import CACHE_EVERYTHING, Cistern, cistern_binary
 from .server import Server, StatementLog
+from .sockets import free_port
 
 SERVERS: dict[str, type[Server]] = {"postgres": PostgresServer, "mysql": MySQLServer}
 

@@ -23,7 +23,9 @@ class Endpoint:
 
     def dial(self, prepared: bool = False) -> PostgresClient | MySQLClient:
         """A client that has not logged in."""
-        client = (PostgresClient if self.engine == "postgres" else MySQLClient)(self.address, prepared)
+        client: PostgresClient | MySQLClient = (
+            PostgresClient(self.address, prepared) if self.engine == "postgres" else MySQLClient(self.address, prepared)
+        )
         self._clients.append(client)
         return client
 

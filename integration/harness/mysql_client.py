@@ -52,7 +52,8 @@ class MySQLClient(Client):
         self._account = (user, password, database)
         self._deprecate_eof = deprecate_eof
         wanted = USUAL_CAPABILITIES | (Capability.DEPRECATE_EOF if deprecate_eof else 0)
-        self.write_packet(struct.pack("<IIB23x", wanted, 1 << 30, my.UTF8MB4) + self._identity() + NATIVE_PASSWORD + b"\0")
+        header = struct.pack("<IIB23x", wanted, 1 << 30, my.UTF8MB4)
+        self.write_packet(header + self._identity() + NATIVE_PASSWORD + b"\0")
         self._finish_login(password)
 
     def change_user(self, user: str, password: str = PASSWORD, database: str = "shop") -> None:

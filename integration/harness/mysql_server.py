@@ -44,6 +44,9 @@ class MySQLServer(Server):
     def create_database(self, name: str) -> None:
         self.administer(f"CREATE DATABASE {name}", f"GRANT ALL ON {name}.* TO app WITH GRANT OPTION")
 
+    def drop_database(self, name: str) -> None:
+        self.administer(f"DROP DATABASE {name}")
+
     def terminate(self, connection_id: int) -> None:
         self.administer(f"KILL {connection_id}")
 
@@ -83,8 +86,8 @@ class MySQLServer(Server):
             "GRANT SELECT, SHOW VIEW, TRIGGER, EXECUTE, EVENT, REFERENCES, PROCESS ON *.* TO monitor",
         )
 
-    def _lock_statements(self, table: str) -> list[str]:
+    def lock_statements(self, table: str) -> list[str]:
         return [f"LOCK TABLES {table} WRITE"]
 
     def _blocked_query(self) -> str:
-        return "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND user <> 'monitor'"
+        return "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for table%' AND user = 'app'"

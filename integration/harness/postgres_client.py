@@ -55,7 +55,8 @@ class PostgresClient(Client):
 
     def _scram(self, password: str) -> None:
         first = f"n=,r={secrets.token_hex(12)}"
-        self.wire.write(pg.frame("p", pg.strings("SCRAM-SHA-256") + (len(first) + 3).to_bytes(4) + f"n,,{first}".encode()))
+        initial = f"n,,{first}".encode()
+        self.wire.write(pg.frame("p", pg.strings("SCRAM-SHA-256") + len(initial).to_bytes(4) + initial))
         challenge = self._authentication_request()[4:].decode()
         nonce, salt, rounds = (part[2:] for part in challenge.split(","))
         salted = hashlib.pbkdf2_hmac("sha256", password.encode(), b64decode(salt), int(rounds))

@@ -49,6 +49,9 @@ class PostgresServer(Server):
     def create_database(self, name: str) -> None:
         self.administer(f"CREATE DATABASE {name} OWNER app")
 
+    def drop_database(self, name: str) -> None:
+        self.administer(f"DROP DATABASE {name} WITH (FORCE)")
+
     def terminate(self, connection_id: int) -> None:
         self.administer(f"SELECT pg_terminate_backend({connection_id})")
 
@@ -64,9 +67,9 @@ class PostgresServer(Server):
             "fsync": "off", "max_connections": 300, "max_prepared_transactions": 10, "log_line_prefix": "> ",
             "log_statement": "all" if self.statement_log else "none", **self.options,
         }
-        command = [self.program("postgres"), "-D", self.directory / "data"]
         flags = [f"--{name}={value}" for name, value in options.items()]
-        return Process(unprivileged([*command, *flags]), self.log_path, signal.SIGQUIT)
+        command = unprivileged([self.program("postgres"), "-D", self.directory / "data", *flags])
+        return Process(command, self.log_path, signal.SIGQUIT)
 
     def _create_accounts(self) -> None:
         self.administer(
@@ -77,8 +80,8 @@ class PostgresServer(Server):
             "GRANT reader TO app",
         )
 
-    def _lock_statements(self, table: str) -> list[str]:
+    def lock_statements(self, table: str) -> list[str]:
         return ["BEGIN", f"LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE"]
 
     def _blocked_query(self) -> str:
-        return "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND usename <> 'monitor'"
+        return "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND usename = 'app'"

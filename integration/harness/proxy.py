@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from .client import Address, Client, Parameter, Result, Wire
+from .client import Address, Client, Parameter, Result
 from .endpoint import Endpoint
-from .processes import ROOT, Process, free_port, scratch_directory
+from .processes import ROOT, Process, eventually, scratch_directory
 from .server import Server
+from .sockets import accepts_connections, free_port, unread_bytes
 
 CACHE_EVERYTHING = '[[rule]]\nname = "everything"\nttl = "10m"\n'
 
@@ -19,14 +20,6 @@ def cistern_binary() -> Path:
     if not binary.is_file():
         raise FileNotFoundError(f"{binary} is missing: run scripts/build")
     return binary
-
-
-def accepts_connections(address: Address) -> bool:
-    try:
-        with closing(Wire(address)):
-            return True
-    except OSError:
-        return False
 
 
 class Cistern(Endpoint):
@@ -46,7 +39,7 @@ class Cistern(Endpoint):
             directory = cleanup.enter_context(scratch_directory())
             rules = directory / "rules.toml"
             rules.write_text(self._rules)
-            listen = self.address if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
+            listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
             self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
                                    directory / "cistern.log")
             self.process.wait_until(lambda: accepts_connections(self.address), "Cistern to listen")
@@ -61,6 +54,10 @@ class Cistern(Endpoint):
             if not survived or status != 0:
                 when = "when told to stop" if survived else "by itself"
                 raise AssertionError(f"Cistern ended {when} with status {status}:\n{self.process.output()[-8000:]}")
+
+    def wait_until_read(self) -> None:
+        """Waits until Cistern has taken all that its clients sent out of the kernel."""
+        eventually(lambda: unread_bytes(local_port=self.port) == 0, "Cistern to read its clients' queries")
 
     def warm(self, client: Client, sql: str, *parameters: Parameter) -> Result:
         """Repeats a read until it is a hit, and returns that answer."""

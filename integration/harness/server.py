@@ -9,7 +9,8 @@ from typing import ClassVar, Self, TypeVar
 
 from .client import Client, DatabaseError
 from .endpoint import Endpoint
-from .processes import Process, eventually, free_port, scratch_directory
+from .processes import Process, eventually, scratch_directory
+from .sockets import free_port
 
 T = TypeVar("T")
 
@@ -67,8 +68,16 @@ class Server(Endpoint, ABC):
 
     def stop(self) -> None:
         """Stops abruptly. `start` brings the server back on the same port, with its data."""
-        self.close_clients()
         self.process.stop()
+        self.close_clients()
+
+    @contextmanager
+    def down(self) -> Iterator[None]:
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
 
     def _accepts_logins(self) -> bool:
         try:
@@ -98,11 +107,11 @@ class Server(Endpoint, ABC):
     def locked(self, table: str) -> Iterator[None]:
         """Keeps every read of `table` waiting."""
         with self.connect() as holder:
-            holder.script(*self._lock_statements(table))
+            holder.script(*self.lock_statements(table))
             yield
 
     def wait_for_blocked(self, count: int = 1) -> list[int]:
-        """Waits until exactly `count` connections wait for a table lock, and returns their ids."""
+        """Waits until exactly `count` of app's connections wait for a table lock, and returns their ids."""
         with self.superuser() as client:
             def probe() -> list[list[int]]:
                 ids = [int(str(row[0])) for row in client.rows(self._blocked_query())]
@@ -130,6 +139,9 @@ class Server(Endpoint, ABC):
         """Makes a database that app owns."""
 
     @abstractmethod
+    def drop_database(self, name: str) -> None: ...
+
+    @abstractmethod
     def terminate(self, connection_id: int) -> None: ...
 
     @abstractmethod
@@ -142,7 +154,7 @@ class Server(Endpoint, ABC):
     def _create_accounts(self) -> None: ...
 
     @abstractmethod
-    def _lock_statements(self, table: str) -> list[str]: ...
+    def lock_statements(self, table: str) -> list[str]: ...
 
     @abstractmethod
     def _blocked_query(self) -> str: ...
