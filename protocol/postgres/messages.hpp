@@ -82,7 +82,6 @@ inline constexpr std::string_view sync{"S\0\0\0\4", header_size};
 inline constexpr std::string_view flush{"H\0\0\0\4", header_size};
 inline constexpr std::string_view parse_complete{"1\0\0\0\4", header_size};
 inline constexpr std::string_view bind_complete{"2\0\0\0\4", header_size};
-inline constexpr std::string_view no_arguments{"\0\0\0\0\0\0", 6};
 
 std::string encode(char type, std::string_view body);
 std::string encode(const Parse& parse);

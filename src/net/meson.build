@@ -1,0 +1,9 @@
+if not is_variable('sql_dep')
+  subdir_done()
+endif
+asio = declare_dependency(compile_args: '-DBOOST_ASIO_SEPARATE_COMPILATION', dependencies: [boost, threads])
+net_deps = [asio, catalog_dep, config_dep, session_dep]
+net_dep = declare_dependency(
+  link_with: library('net', 'asio.cpp', 'connection.cpp', 'dial.cpp', 'listener.cpp', 'serve.cpp', 'worker.cpp',
+    dependencies: net_deps),
+  dependencies: net_deps)

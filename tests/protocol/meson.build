@@ -1,0 +1,1 @@
+suites += {'protocol': {'sources': files('mysql_test.cpp', 'postgres_test.cpp'), 'dependencies': [protocol_dep]}}

@@ -1,0 +1,68 @@
+#include "net/listener.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <filesystem>
+#include <utility>
+
+namespace cistern::net {
+namespace {
+
+constexpr std::chrono::milliseconds pause_after_error{100};
+
+Protocol::endpoint endpoint_of(asio::io_context& context, const config::Address& address) {
+  if (!address.path.empty()) return asio::local::stream_protocol::endpoint(address.path);
+  asio::ip::tcp::resolver resolver(context);
+  return resolver.resolve(address.host, std::to_string(address.port), asio::ip::tcp::resolver::passive)
+      .begin()
+      ->endpoint();
+}
+
+// A process that was killed leaves its socket file behind.
+void remove_if_dead(asio::io_context& context, const std::string& path, const Protocol::endpoint& endpoint) {
+  ErrorCode error;
+  if (std::filesystem::is_socket(path) &&
+      Socket(context.get_executor()).connect(endpoint, error) == asio::error::connection_refused) {
+    std::filesystem::remove(path);
+  }
+}
+
+}  // namespace
+
+Listener::Listener(asio::io_context& context, const config::Address& address, Handler handler)
+    : endpoint_(endpoint_of(context, address)),
+      acceptor_(context.get_executor()),
+      pause_(context),
+      path_(address.path),
+      handler_(std::move(handler)) {
+  if (!path_.empty()) remove_if_dead(context, path_, endpoint_);
+  acceptor_ = Acceptor(context.get_executor(), endpoint_);
+  // As with the databases' own sockets, the directory decides who may connect.
+  if (!path_.empty()) std::filesystem::permissions(path_, std::filesystem::perms::all);
+  accept();
+}
+
+Listener::~Listener() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove(path_, ignored);
+}
+
+void Listener::accept() {
+  acceptor_.async_accept([this](ErrorCode error, Socket socket) {
+    if (error == asio::error::operation_aborted) return;
+    if (!error) {
+      failing_ = false;
+      handler_(endpoint_.protocol(), socket.release());
+      return accept();
+    }
+    if (!std::exchange(failing_, true)) spdlog::warn("cannot accept a client: {}", error.message());
+    pause_.expires_after(pause_after_error);
+    pause_.async_wait([this](ErrorCode cancelled) {
+      if (!cancelled) accept();
+    });
+  });
+}
+
+}  // namespace cistern::net

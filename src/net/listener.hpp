@@ -1,0 +1,33 @@
+#pragma once
+
+#include <boost/asio/steady_timer.hpp>
+#include <functional>
+
+#include "config/settings.hpp"
+#include "net/socket.hpp"
+
+namespace cistern::net {
+
+// Accepts on one address, and gives each new socket's descriptor away.
+class Listener {
+ public:
+  using Handler = std::function<void(Protocol, int descriptor)>;
+
+  // Throws `boost::system::system_error` if it cannot listen.
+  Listener(asio::io_context& context, const config::Address& address, Handler handler);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+ private:
+  void accept();
+
+  Protocol::endpoint endpoint_;
+  Acceptor acceptor_;
+  asio::steady_timer pause_;
+  std::string path_;
+  Handler handler_;
+  bool failing_ = false;
+};
+
+}  // namespace cistern::net

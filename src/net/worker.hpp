@@ -1,0 +1,63 @@
+// One I/O thread, with its connections and all that they share without locks.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/asio/steady_timer.hpp>
+#include <deque>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+
+#include "config/settings.hpp"
+#include "net/socket.hpp"
+#include "session/desk.hpp"
+
+namespace cistern::net {
+
+class Connection;
+
+// Counts a client against `--max-clients` while it lives.
+using Seat = std::unique_ptr<std::atomic<std::size_t>, void (*)(std::atomic<std::size_t>*)>;
+
+// A backend as one thread sees it.
+struct Route {
+  const config::Backend& config;
+  session::Desk desk;
+};
+
+class Worker {
+ public:
+  explicit Worker(const cache::Store& store);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Before `start`. Routes are numbered in the order in which they are added.
+  void add_route(const config::Backend& config, session::Backend& backend);
+  void start();
+  // Closes every connection, and waits for the thread to end.
+  void stop();
+
+  // From any thread. Without a seat the client is told that there are too many.
+  void adopt(std::size_t route, Protocol protocol, int descriptor, Seat seat);
+  [[nodiscard]] const observe::Totals& totals() const { return recorder_.totals(); }
+
+ private:
+  friend class Connection;
+
+  void tick();
+
+  asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  asio::steady_timer timer_{context_};
+  cache::FrontCache front_;
+  observe::Recorder recorder_;
+  std::deque<Route> routes_;
+  std::list<std::shared_ptr<Connection>> connections_;
+  std::array<char, std::size_t{64} << 10U> read_buffer_{};
+  std::thread thread_;
+};
+
+}  // namespace cistern::net

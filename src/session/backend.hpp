@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "cache/flights.hpp"
+#include "cache/store.hpp"
+#include "cache/versions.hpp"
+#include "catalog/source.hpp"
+#include "protocol/engine.hpp"
+#include "rules/rule_book.hpp"
+#include "session/waiters.hpp"
+
+namespace cistern::session {
+
+// What all sessions of one backend share, on every thread.
+struct Backend {
+  std::string name;
+  Engine engine;
+  std::chrono::milliseconds fill_wait;
+  cache::Store& store;
+  cache::Versions& versions;
+  catalog::Source& catalog;
+  const rules::RuleBook& rules;
+  cache::Flights flights;
+  Waiters waiters;
+};
+
+}  // namespace cistern::session

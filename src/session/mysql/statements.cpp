@@ -1,0 +1,171 @@
+// The commands that carry or name a statement, and hits.
+#include <array>
+
+#include "session/mysql/session.hpp"
+
+namespace cistern::session::mysql {
+namespace {
+
+using Shape = wire::Reply::Shape;
+using wire::Command;
+
+bool is_oversized(const wire::Packet& packet) { return packet.size > max_statement_size; }
+
+// A query that reads no stored table, yet clears the warnings and finds this many rows.
+std::string query_that_finds(std::uint32_t rows) {
+  std::string query = "SELECT 1 FROM (SELECT 1) t";
+  for (std::uint64_t reach = 1; reach < rows; reach *= 4) {
+    query.append(", (SELECT 1 UNION ALL SELECT 1 UNION ALL SELECT 1 UNION ALL SELECT 1) t" + std::to_string(reach));
+  }
+  return query.append(" LIMIT " + std::to_string(rows));
+}
+
+}  // namespace
+
+Session::Step MysqlSession::on_query(const wire::Packet& packet) {
+  Statement& statement = desk().statement;
+  const auto text = is_oversized(packet) ? std::nullopt : wire::decode_query(packet.payload(), capabilities_);
+  if (text) {
+    policy()->read(statement, *text);
+  } else {
+    statement = {.unread = is_oversized(packet) ? sql::Reason::statement_too_large : sql::Reason::not_understood};
+  }
+  const std::optional<Step> step = offer(packet, statement, {.wire = {"Q"}});
+  return step ? *step : forward(packet, Shape::results, Purpose::statement);
+}
+
+Session::Step MysqlSession::on_prepare(const wire::Packet& packet) {
+  auto prepared = std::make_unique<Prepared>();
+  if (is_oversized(packet)) {
+    prepared->statement.unread = sql::Reason::statement_too_large;
+  } else {
+    prepared->text = packet.payload().substr(1);
+    policy()->read(prepared->statement, prepared->text);
+  }
+  const Action action = policy()->prepare(prepared->statement, false);
+  if (action != Action::relay) return obey(action);
+  preparing_ = std::move(prepared);
+  return forward(packet, Shape::prepared, Purpose::prepare);
+}
+
+Session::Step MysqlSession::on_execute(const wire::Packet& packet) {
+  Prepared* const prepared = find_prepared(packet);
+  // The server has no such statement either.
+  if (prepared == nullptr) return forward(packet, Shape::results);
+
+  const bool readable = static_cast<Command>(packet.marker()) == Command::execute && !is_oversized(packet);
+  const auto execute =
+      readable ? wire::decode_execute(packet.payload(), prepared->parameter_count, capabilities_) : std::nullopt;
+  if (!execute && !prepared->unsent_types.empty() && !prepared->has_long_data) {
+    // This packet cannot be rewritten, so the server learns the types from the read that gave them.
+    return inject(std::exchange(prepared->unsent_types, {}));
+  }
+  const bool gives_types = execute && !execute->types.empty();
+  if (gives_types) prepared->types.assign(execute->types);
+
+  Request request{.refusal = sql::Reason::cursor};
+  if (execute && !prepared->has_long_data &&
+      wire::decode_parameters(*execute, prepared->types, capabilities_, desk().parameters)) {
+    request = {.wire = {"E", prepared->types, execute->nulls, execute->values}, .parameters = desk().parameters};
+    // Only a real execution closes a cursor.
+    if (execute->opens_cursor || prepared->has_cursor) request.refusal = sql::Reason::cursor;
+    if (prepared->may_be_gone) request.refusal = sql::Reason::unknown_state;
+  }
+  if (const std::optional<Step> step = offer(packet, prepared->statement, request)) {
+    if (step->consumed > 0 && gives_types) prepared->unsent_types.assign(packet.bytes);
+    return *step;
+  }
+
+  const bool lacks_types = execute && !gives_types && !prepared->unsent_types.empty();
+  prepared->unsent_types.clear();
+  prepared->has_long_data = false;
+  prepared->has_cursor = !execute || execute->opens_cursor;
+  // It may carry types that Cistern has not read.
+  if (!execute) prepared->types.clear();
+  if (!lacks_types) return forward(packet, Shape::results, Purpose::statement);
+  inject(wire::encode_with_types(*execute, prepared->types), Purpose::statement);
+  return {packet.size};
+}
+
+Session::Step MysqlSession::on_statement_command(const wire::Packet& packet) {
+  const auto command = static_cast<Command>(packet.marker());
+  if (Prepared* const prepared = find_prepared(packet)) {
+    prepared->has_long_data = command == Command::send_long_data;
+    if (command == Command::reset) prepared->has_cursor = false;
+    if (command == Command::close) {
+      const std::uint32_t id = wire::decode_id(packet.payload()).value_or(0);
+      prepared_bytes_ -= prepared->text.size();
+      prepared_.erase(id == wire::last_statement ? last_prepared_ : id);
+    }
+  }
+  return command == Command::reset ? forward(packet, Shape::results) : pass(packet);
+}
+
+MysqlSession::Prepared* MysqlSession::find_prepared(const wire::Packet& packet) {
+  const std::uint32_t id = wire::decode_id(packet.payload()).value_or(0);
+  const bool means_last = id == wire::last_statement && identity_.flavour == Flavour::mariadb;
+  const auto found = prepared_.find(means_last ? last_prepared_ : id);
+  return found == prepared_.end() ? nullptr : found->second.get();
+}
+
+// Returns nothing if the command is to be sent.
+std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Statement& statement,
+                                                 const Request& request) {
+  if (unseen_.found_rows) {
+    const sql::Effects& effects = policy()->plan(statement).effects;
+    if (effects.reads_found_rows || (effects.reads_diagnostics && unseen_.last_statement)) return replay_hits();
+  }
+  Decision decision = policy()->decide(statement, request);
+  switch (decision.action) {
+    case Action::relay:
+      ticket_ = std::move(decision.ticket);
+      unseen_.last_statement = false;
+      return std::nullopt;
+    case Action::hit:
+      serve(*decision.entry);
+      // The read would have cleared them, and they outlive statements that use no table.
+      if (has_diagnostics_) replay_hits();
+      return Step{packet.size};
+    case Action::cancel: {
+      constexpr std::uint16_t query_interrupted = 1317;
+      to_client().append(wire::encode_error(1, query_interrupted, "70100", "Query execution was interrupted"));
+      return Step{packet.size};
+    }
+    default: return obey(decision.action);
+  }
+}
+
+Session::Step MysqlSession::obey(Action action) {
+  if (action == Action::probe) {
+    return inject(wire::encode_query(policy()->start_probe(), capabilities_), Purpose::probe);
+  }
+  if (action != Action::catch_up) return stalled;
+  const bool begun = (status_ & wire::status::in_transaction) != 0;
+  return inject(begun ? wire::encode(Command::ping) : wire::encode_query("START TRANSACTION", capabilities_));
+}
+
+void MysqlSession::serve(const cache::Entry& entry) {
+  std::uint16_t own = status_ & wire::status::of_connection;
+  if ((own & wire::status::autocommit) == 0) own |= wire::status::in_transaction;
+
+  const std::string_view reply = entry.reply();
+  std::size_t done = 0;
+  for (const std::size_t offset : entry.facts().status_offsets) {
+    if (offset == 0) continue;
+    const auto status = (protocol::Reader(reply.substr(offset)).little_endian(2) & ~wire::status::of_connection) | own;
+    const std::array bytes{static_cast<char>(status), static_cast<char>(status >> 8U)};
+    to_client().append(entry, reply.substr(done, offset - done));
+    to_client().append({bytes.data(), bytes.size()});
+    done = offset + bytes.size();
+  }
+  to_client().append(reply.substr(done));
+  unseen_ = {entry.facts().rows, true};
+}
+
+Session::Step MysqlSession::replay_hits() {
+  const std::uint32_t rows = std::exchange(unseen_, {}).found_rows.value_or(0);
+  has_diagnostics_ = false;
+  return inject(wire::encode_query(query_that_finds(rows), capabilities_));
+}
+
+}  // namespace cistern::session::mysql

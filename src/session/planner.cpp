@@ -1,0 +1,87 @@
+#include "session/planner.hpp"
+
+#include "cache/hash.hpp"
+
+namespace cistern::session {
+namespace {
+
+constexpr std::size_t max_memo_bytes = std::size_t{16} << 20U;
+constexpr std::size_t max_remembered_text = std::size_t{64} << 10U;
+constexpr std::size_t typical_plan_bytes = 1024;
+
+std::uint64_t memo_hash(const State& state, std::string_view text, bool by_key) {
+  return cache::hash(text) + (cache::hash(state.scope) * (by_key ? 3 : 5));
+}
+
+}  // namespace
+
+std::shared_ptr<const Planned> Planner::plan(const Statement& statement, const State& state, const CatalogView& catalog,
+                                             const FindPrepared& find_prepared) {
+  // A statement prepared under another syntax is rare, and the scope does not tell it apart.
+  if (statement.unread != sql::Reason::none || statement.syntax != state.syntax) {
+    return analyse(statement, state, catalog, find_prepared);
+  }
+  const sql::Scan& scan = statement.scan;
+  const Memo* memo = find(state, scan.shape, false);
+  if (memo != nullptr && memo->planned->plan.bound_to_literals) memo = find(state, scan.key, true);
+  if (memo != nullptr && is_current(*memo->planned, catalog)) return memo->planned;
+
+  auto planned = analyse(statement, state, catalog, find_prepared);
+  if (!planned->plan.bound_to_connection) {
+    remember(state, scan.shape, false, planned);
+    if (planned->plan.bound_to_literals) remember(state, scan.key, true, planned);
+  }
+  return planned;
+}
+
+const Planner::Memo* Planner::find(const State& state, std::string_view text, bool by_key) const {
+  const auto found = memos_.find(memo_hash(state, text, by_key));
+  const bool same = found != memos_.end() && found->second.text == text && found->second.scope == state.scope;
+  return same ? &found->second : nullptr;
+}
+
+void Planner::remember(const State& state, std::string_view text, bool by_key,
+                       const std::shared_ptr<const Planned>& planned) {
+  if (text.size() > max_remembered_text) return;
+  const std::size_t cost = text.size() + state.scope.size() + planned->plan.digest_text.size() + typical_plan_bytes;
+  if (bytes_ + cost > max_memo_bytes) {
+    memos_.clear();
+    bytes_ = 0;
+  }
+  const Memo memo{state.scope, std::string(text), planned};
+  if (memos_.insert_or_assign(memo_hash(state, text, by_key), memo).second) bytes_ += cost;
+}
+
+std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, const State& state,
+                                                const CatalogView& catalog, const FindPrepared& find_prepared) const {
+  const std::shared_ptr<const catalog::Schema> schema = catalog.published->schema();
+  auto planned = std::make_shared<Planned>();
+  planned->schema = schema;
+  planned->rules_generation = backend_.rules.generation();
+  planned->rules = backend_.rules.current();
+  sql::Plan& plan = planned->plan;
+  if (statement.unread != sql::Reason::none) {
+    plan = sql::opaque_plan(backend_.engine, statement.unread);
+    return planned;
+  }
+
+  sql::Context context{.syntax = statement.syntax,
+                       .schema = schema.get(),
+                       .temporary_tables = state.temporary_tables,
+                       .find_prepared = find_prepared};
+  if (state.known) context.search_path = state.search_path;
+  plan = sql::analyse(statement.text, context);
+  if (plan.bound_to_connection && backend_.engine == Engine::mysql && context.search_path) {
+    // What EXECUTE names keeps the database that it was prepared in.
+    context.search_path.reset();
+    plan = sql::analyse(statement.text, context);
+    plan.wants_state = false;
+  }
+  if (plan.is_read) {
+    planned->rule =
+        planned->rules->match({plan.digest, plan.digest_text, plan.tables, state.user, state.database, backend_.name});
+  }
+  return planned;
+}
+
+}  // namespace cistern::session

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "session/backend.hpp"
+#include "session/statement.hpp"
+
+namespace cistern::session {
+
+// A session's view of the catalog. It pins no schema, so an idle session keeps no old one in memory.
+struct CatalogView {
+  std::shared_ptr<const catalog::Published> published;
+  std::weak_ptr<const catalog::Schema> schema;
+};
+
+// One thread's memo of plans for one backend.
+class Planner {
+ public:
+  using FindPrepared = decltype(sql::Context::find_prepared);
+
+  explicit Planner(const Backend& backend) : backend_(backend) {}
+
+  [[nodiscard]] bool is_current(const Planned& planned, const CatalogView& catalog) const {
+    return planned.rules_generation == backend_.rules.generation() && !planned.schema.owner_before(catalog.schema) &&
+           !catalog.schema.owner_before(planned.schema) && !planned.plan.bound_to_connection;
+  }
+
+  std::shared_ptr<const Planned> plan(const Statement& statement, const State& state, const CatalogView& catalog,
+                                      const FindPrepared& find_prepared);
+
+ private:
+  struct Memo {
+    std::string scope;
+    std::string text;  // A shape, or the key text of a plan that is bound to its literals.
+    std::shared_ptr<const Planned> planned;
+  };
+
+  [[nodiscard]] const Memo* find(const State& state, std::string_view text, bool by_key) const;
+  void remember(const State& state, std::string_view text, bool by_key, const std::shared_ptr<const Planned>& planned);
+  [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
+                                                       const CatalogView& catalog,
+                                                       const FindPrepared& find_prepared) const;
+
+  const Backend& backend_;
+  boost::unordered_flat_map<std::uint64_t, Memo> memos_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace cistern::session

@@ -1,0 +1,297 @@
+#include "session/policy.hpp"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+namespace cistern::session {
+namespace {
+
+using sql::Reason;
+
+// Long enough for a reload after DDL, so that the next statement is planned exactly and evicts nothing else.
+constexpr std::chrono::milliseconds catalog_wait{200};
+constexpr std::size_t max_sql_prepared = 256;
+constexpr std::size_t max_sql_prepared_size = std::size_t{64} << 10U;
+
+std::uint64_t random_salt() {
+  thread_local std::mt19937_64 generator(
+      [](std::random_device device) { return (std::uint64_t{device()} << 32U) | device(); }({}));
+  return generator();
+}
+
+bool is_cacheable(const sql::Plan& plan) {
+  return plan.bypass == Reason::none || plan.bypass == Reason::volatile_value;
+}
+
+}  // namespace
+
+Policy::Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax,
+               cache::Stamp login_began)
+    : desk_(desk),
+      backend_(desk.backend),
+      waker_(waker),
+      database_(identity.database),
+      cancel_key_(identity.cancel_key),
+      state_(backend_.name, identity, syntax),
+      transaction_(backend_.engine),
+      writes_(backend_, identity.database, identity.server_connection),
+      catalog_{backend_.catalog.watch(identity.database)},
+      login_began_(login_began),
+      privileges_read_(backend_.versions.now()),
+      private_salt_(random_salt()) {}
+
+void Policy::read(Statement& statement, std::string_view text) const {
+  const auto is_touchy = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
+  statement.text = text;
+  statement.syntax = state_.current()->syntax;
+  statement.needs_syntax = !state_.syntax_is_certain() && std::ranges::any_of(text, is_touchy);
+  statement.unread = Reason::none;
+  statement.origin.reset();
+  statement.planned.reset();
+  if (statement.needs_syntax && backend_.engine == Engine::postgres) statement.unread = Reason::unknown_state;
+  sql::scan(text, statement.syntax, statement.scan);
+}
+
+const sql::Plan& Policy::plan(Statement& statement) {
+  follow_catalog();
+  // MySQL resolves a prepared statement's names as it did when it prepared it.
+  const auto& state = statement.origin && backend_.engine == Engine::mysql && !keeps_meaning(statement)
+                          ? statement.origin->state
+                          : state_.current();
+  if (!statement.planned || statement.planned_in != state || !desk_.planner.is_current(*statement.planned, catalog_)) {
+    statement.planned = desk_.planner.plan(statement, *state, catalog_, [this](std::string_view name) {
+      const auto found = prepared_.find(name);
+      return found == prepared_.end() ? std::nullopt : std::optional(found->second);
+    });
+    statement.planned_in = state;
+  }
+  return statement.planned->plan;
+}
+
+Action Policy::prepare(Statement& statement, bool pipelined) {
+  if (attempt_.waiting(desk_.now)) return Action::wait;
+  const cache::Birth now = begin_offer();
+  const sql::Plan& plan = this->plan(statement);
+  if (await_catalog(plan, now.stamp, true)) return Action::wait;
+  // Rules may change while the statement lives, so its origin matters whatever they say now.
+  if (wants_probe(statement, plan.is_read)) return pipelined ? Action::drain : Action::probe;
+  pin_origin(statement);
+  withdraw();
+  return Action::relay;
+}
+
+void Policy::pin_origin(Statement& statement) {
+  const sql::Plan& plan = statement.planned->plan;
+  const bool unsure = !plan.is_read || plan.has_unresolved_name || plan.bypass == Reason::catalog_unavailable ||
+                      (plan.wants_state && !statement.planned_in->known) || transaction_.wrote() ||
+                      is_doubtful(plan, backend_.versions.now());
+  statement.origin =
+      Origin{statement.planned_in, unsure ? private_salt_ + desk_.now.time_since_epoch().count() : plan.columns_hash};
+}
+
+Decision Policy::decide(Statement& statement, const Request& request) {
+  if (attempt_.cancelled()) {
+    withdraw();
+    return {Action::cancel};
+  }
+  if (attempt_.waiting(desk_.now)) return {Action::wait};
+  const cache::Birth now = begin_offer();
+  const sql::Plan& plan = this->plan(statement);
+  if (await_catalog(plan, now.stamp, false)) return {Action::wait};
+  if (plan.effects.sets_transaction && !plan.effects.plain_begin && transaction_.read_unseen()) {
+    if (request.pipelined) return {Action::drain};
+    transaction_.caught_up();
+    return {Action::catch_up};
+  }
+
+  Reason reason = refusal(statement, request, now.stamp);
+  // Which rule matches may depend on the state.
+  const bool undecided = !state_.current()->known && (reason == Reason::no_rule || reason == Reason::rule_says_no) &&
+                         !statement.planned->rules->rules().empty();
+  if (wants_probe(statement, reason == Reason::none || (undecided && is_cacheable(plan)))) {
+    return {request.pipelined ? Action::drain : Action::probe};
+  }
+  if (backend_.engine == Engine::postgres && reason != Reason::transaction_failed && !keeps_meaning(statement)) {
+    statement.origin->outdated = true;
+  }
+  if (reason == Reason::none) reason = refusal_by_state(statement);
+  return reason == Reason::none ? look_up(statement, request, now) : relay(statement, request, now, reason);
+}
+
+void Policy::withdraw() {
+  if (attempt_.probed || attempt_.listing) attempt_ = {};
+}
+
+cache::Birth Policy::begin_offer() {
+  const cache::Birth now{backend_.versions.now(), desk_.now};
+  attempt_.catalog_loaded.reset();
+  // New schemas and grants change what PostgreSQL's search path comes to, and a new configuration its settings.
+  if (backend_.engine == Engine::postgres && !attempt_.probed &&
+      !backend_.versions.unchanged_since(cache::all_definitions, state_.read_at())) {
+    state_.forget();
+  }
+  return now;
+}
+
+void Policy::follow_catalog() {
+  const std::uint64_t generation = catalog_.published->generation();
+  if (catalog_generation_ == generation) return;
+  catalog_generation_ = generation;
+  const std::shared_ptr<const catalog::Schema> schema = catalog_.published->schema();
+  catalog_.schema = schema;
+  if (!schema || backend_.engine != Engine::mysql) return;
+  const auto era = std::ranges::find_if(schema->privilege_eras, [&](const catalog::PrivilegeEra& candidate) {
+    return cache::Stamp{candidate.from} <= login_began_ && privileges_read_ <= cache::Stamp{candidate.until};
+  });
+  privileges_ = era == schema->privilege_eras.end() ? private_salt_ : era->privileges;
+}
+
+bool Policy::is_doubtful(const sql::Plan& plan, cache::Stamp stamp) const {
+  return !backend_.versions.unchanged_since(plan.definitions, stamp);
+}
+
+bool Policy::await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool preparing) {
+  const bool could_improve =
+      plan.has_unresolved_name || plan.bypass == Reason::catalog_unavailable || is_doubtful(plan, stamp);
+  const bool uses_catalog = plan.effects.uses_tables || plan.change;
+  if (!could_improve || !uses_catalog || attempt_.waited_for_catalog || transaction_.wrote()) return false;
+  // Such a reload may take long, and there is no entry left to spare. A prepared statement has a longer life.
+  if (!preparing && backend_.versions.is_held(cache::all_definitions)) return false;
+
+  auto loaded = std::make_shared<std::atomic<bool>>(false);
+  const bool due = backend_.catalog.await_load(database_, [loaded, wake = waker_] {
+    *loaded = true;
+    wake();
+  });
+  if (!due) return false;
+  attempt_.waited_for_catalog = true;
+  attempt_.catalog_loaded = std::move(loaded);
+  start_waiting(catalog_wait);
+  return true;
+}
+
+bool Policy::wants_probe(const Statement& statement, bool may_cache) {
+  const sql::Plan& plan = statement.planned->plan;
+  const bool known = state_.current()->known;
+  if (may_cache && known && transaction_.status().certain && has_settings(plan)) return false;
+  // A probe is a SELECT: it replaces what these ask for.
+  if (plan.effects.reads_diagnostics || plan.effects.reads_found_rows || attempt_.probed || !state_.can_probe() ||
+      transaction_.status().transaction == ServerStatus::Transaction::failed) {
+    return false;
+  }
+  if (may_cache) return state_.want(plan.settings);
+  if (known) return false;
+  // A probe takes a snapshot, which is harmless only before a statement that takes one itself.
+  const bool takes_snapshot = plan.is_read || (!plan.table_writes.empty() && !plan.change);
+  const bool has_meaning_to_keep = statement.origin && is_cacheable(plan) && plan.has_string_literals;
+  return statement.needs_syntax || has_meaning_to_keep ||
+         (plan.wants_state && (takes_snapshot || backend_.engine == Engine::mysql));
+}
+
+void Policy::start_waiting(std::chrono::milliseconds limit) {
+  attempt_.deadline = desk_.now + limit;
+  if (!attempt_.listing) attempt_.listing = std::make_unique<Waiters::Listing>(backend_.waiters, cancel_key_, waker_);
+}
+
+Decision Policy::relay(Statement& statement, const Request& request, cache::Birth now, Reason reason,
+                       std::unique_ptr<Fill> fill) {
+  const sql::Plan& plan = statement.planned->plan;
+  const sql::Effects& effects = plan.effects;
+  if (!fill) desk_.recorder.record_bypass(plan, reason);
+  withdraw();
+  batch_open_ = true;
+  unanswered_work_ += effects.uses_tables ? 1 : 0;
+  transaction_.touch(now);
+  transaction_.sent(plan, *state_.current());
+
+  follow_writes(statement, request, now.stamp);
+  state_.sent(effects);
+  state_unanswered_ = state_unanswered_ || effects.state != sql::StateChange::none;
+  follow_prepared(plan, false);
+  return {Action::relay, nullptr, {statement.planned, std::move(fill)}};
+}
+
+void Policy::follow_writes(const Statement& statement, const Request& request, cache::Stamp stamp) {
+  const sql::Plan& plan = statement.planned->plan;
+  const bool writes_known = !plan.table_writes.empty() || plan.change;
+  // A view or a routine that is being replaced may write after all.
+  const bool doubtful = (writes_known || plan.runs_user_code) &&
+                        (is_doubtful(plan, stamp) || (!plan.change && writes_.redefines(plan.definitions)));
+  if (writes_known || doubtful) {
+    const sql::Values values{statement.text, statement.scan.literals, request.parameters};
+    writes_.send(WriteSet::of(plan, values, stamp, doubtful), plan.effects.may_commit || !transaction_.surely_open());
+  } else if (plan.effects.may_commit) {
+    writes_.send({}, true);
+  }
+}
+
+void Policy::follow_prepared(const sql::Plan& plan, bool succeeded) {
+  if (plan.change && plan.change->anything && plan.effects.state != sql::StateChange::none) prepared_.clear();
+  for (const sql::NamedStatement& named : plan.effects.prepares) {
+    forget_prepared(named.name);
+    if (succeeded && named.text && named.text->size() <= max_sql_prepared_size && prepared_.size() < max_sql_prepared) {
+      prepared_.emplace(named.name, *named.text);
+    }
+  }
+  for (const std::string& name : plan.effects.deallocates) {
+    if (name.empty()) prepared_.clear();
+    forget_prepared(name);
+  }
+}
+
+void Policy::forget_prepared(std::string_view name) {
+  if (const auto found = prepared_.find(name); found != prepared_.end()) prepared_.erase(found);
+}
+
+std::string Policy::start_probe() {
+  attempt_.probed = true;
+  probe_sent_ = backend_.versions.now();
+  batch_open_ = true;
+  transaction_.touch({probe_sent_, desk_.now});
+  return state_.probe_query();
+}
+
+void Policy::probed(std::span<const std::string> row) { state_.probed(row, probe_sent_, transaction_.may_be_open()); }
+
+void Policy::sent_preparation() {
+  batch_open_ = true;
+  transaction_.touch({backend_.versions.now(), desk_.now});
+  transaction_.prepared();
+}
+
+void Policy::seal() {
+  batch_open_ = false;
+  writes_.seal(transaction_.may_be_open());
+}
+
+void Policy::answered(Ticket& ticket, bool succeeded) {
+  const sql::Plan& plan = ticket.planned->plan;
+  unanswered_work_ -= plan.effects.uses_tables ? 1 : 0;
+  if (ticket.fill) {
+    const Reason reason = ticket.fill->finish(succeeded);
+    reason == Reason::none ? desk_.recorder.record(observe::Outcome::miss) : desk_.recorder.record_bypass(plan, reason);
+  }
+  if (!succeeded) return;
+  follow_prepared(plan, true);
+  if (transaction_.succeeded(plan)) writes_.transaction_ended();
+  if (plan.effects.kills) backend_.waiters.cancel(std::to_string(*plan.effects.kills));
+}
+
+void Policy::ready(ServerStatus status) {
+  writes_.answered();
+  const bool drained = !batch_open_ && !writes_.batch_unanswered();
+  const bool ended = status.certain && status.transaction == ServerStatus::Transaction::idle;
+  if (drained && ended) writes_.transaction_ended();
+  transaction_.ready(status, drained);
+  state_.ready(ended, drained);
+  if (std::exchange(state_unanswered_, false) && backend_.engine == Engine::mysql) state_changed();
+}
+
+void Policy::state_changed() {
+  state_.forget();
+  privileges_read_ = backend_.versions.now();
+  catalog_generation_.reset();
+}
+
+}  // namespace cistern::session

@@ -1,0 +1,141 @@
+// The cache policy of one logged-in session, the same for both protocols.
+//
+// A protocol offers each statement to `decide`, does what the decision says, and offers it again unless the decision
+// was `hit`, `relay` or `cancel`. It calls `seal` when it has sent a batch, `answered` for each ticket, and `ready`
+// when the server has finished a batch, before the client can hear of that.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "session/attempt.hpp"
+#include "session/desk.hpp"
+#include "session/fill.hpp"
+#include "session/transaction.hpp"
+#include "session/writes.hpp"
+
+namespace cistern::session {
+
+// One execution of a statement.
+struct Request {
+  std::array<std::string_view, 4> wire;  // All else that the reply's bytes depend on: form, types and values.
+  std::span<const sql::Parameter> parameters;
+  sql::Reason refusal = sql::Reason::none;  // The protocol's own reason to relay.
+  bool pipelined = false;                   // The server has yet to answer something sent before.
+  bool shares_transaction = false;          // With other statements of its batch.
+};
+
+// A relayed statement, until the server has answered it.
+struct Ticket {
+  std::shared_ptr<const Planned> planned;
+  std::unique_ptr<Fill> fill;  // Null unless the reply is to be kept.
+};
+
+enum class Action : std::uint8_t {
+  hit,       // Send the entry.
+  relay,     // Send the statement.
+  wait,      // Until woken, or until the deadline.
+  drain,     // Have the server answer what it was sent.
+  probe,     // Send `start_probe()`, and give its row to `probed`.
+  catch_up,  // Make the server's transaction count as having read, as it would have without the hits.
+  cancel,    // The client gave up while it waited: fail the statement as the server would.
+};
+
+struct Decision {
+  Action action = Action::relay;
+  const cache::Entry* entry = nullptr;  // Good until the next decision on this thread.
+  Ticket ticket;
+};
+
+class Policy {
+ public:
+  // `login_began` precedes the moment at which the server read the account's privileges.
+  Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax, cache::Stamp login_began);
+
+  // Fills in `statement`, which keeps a view of `text`.
+  void read(Statement& statement, std::string_view text) const;
+  const sql::Plan& plan(Statement& statement);
+
+  // Before the server prepares a statement that may outlive its batch. Gives `relay` once it has an origin.
+  Action prepare(Statement& statement, bool pipelined);
+  // For a statement that is prepared and run in one go: call after the decision.
+  void pin_origin(Statement& statement);
+  Decision decide(Statement& statement, const Request& request);
+  // The statement on offer will not be offered again.
+  void withdraw();
+
+  std::string start_probe();
+  void probed(std::span<const std::string> row);
+  // The protocol sent something other than a statement that can take locks or a snapshot.
+  void sent_preparation();
+  void seal();
+  void answered(Ticket& ticket, bool succeeded);
+  void ready(ServerStatus status);
+
+  // The state changed by other means than a statement.
+  void state_changed();
+  void syntax_reported(sql::Syntax syntax) { state_.report(syntax); }
+  void forget_prepared(std::string_view name);
+
+  [[nodiscard]] const Transaction& transaction() const { return transaction_; }
+  [[nodiscard]] bool commit_unanswered() const { return writes_.commit_unanswered(); }
+  [[nodiscard]] bool waiting() const { return attempt_.catalog_loaded || attempt_.flight; }
+  [[nodiscard]] std::chrono::milliseconds idle_timeout() const { return state_.idle_timeout(); }
+  [[nodiscard]] cache::Stamp login_began() const { return login_began_; }
+
+ private:
+  // policy.cpp: getting ready, relaying, and following the server.
+  cache::Birth begin_offer();
+  void follow_catalog();
+  [[nodiscard]] bool is_doubtful(const sql::Plan& plan, cache::Stamp stamp) const;
+  bool await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool preparing);
+  [[nodiscard]] bool wants_probe(const Statement& statement, bool may_cache);
+  void start_waiting(std::chrono::milliseconds limit);
+  Decision relay(Statement& statement, const Request& request, cache::Birth now, sql::Reason reason,
+                 std::unique_ptr<Fill> fill = {});
+  void follow_writes(const Statement& statement, const Request& request, cache::Stamp stamp);
+  void follow_prepared(const sql::Plan& plan, bool succeeded);
+
+  // lookup.cpp: whether a read may use the cache, and the look-up itself.
+  [[nodiscard]] sql::Reason refusal(const Statement& statement, const Request& request, cache::Stamp stamp) const;
+  [[nodiscard]] sql::Reason refusal_by_state(const Statement& statement) const;
+  [[nodiscard]] bool keeps_meaning(const Statement& statement) const;
+  [[nodiscard]] bool has_settings(const sql::Plan& plan) const;
+  cache::Key build_key(const Statement& statement, const Request& request);
+  [[nodiscard]] bool is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const;
+  Decision look_up(Statement& statement, const Request& request, cache::Birth now);
+  Decision miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key);
+  Decision serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
+                 observe::Outcome outcome);
+
+  Desk& desk_;
+  Backend& backend_;
+  const cache::Waker& waker_;
+  std::string database_;
+  std::string cancel_key_;
+  StateTracker state_;
+  Transaction transaction_;
+  Writes writes_;
+  Attempt attempt_;
+
+  CatalogView catalog_;
+  std::optional<std::uint64_t> catalog_generation_;
+  // MySQL reads an account's privileges at login, and some again when the database or the role changes.
+  cache::Stamp login_began_;
+  cache::Stamp privileges_read_;
+  std::uint64_t privileges_ = 0;
+  std::uint64_t private_salt_;  // In a key, it keeps the entry for this session alone.
+
+  std::map<std::string, std::string, std::less<>> prepared_;  // By SQL's PREPARE.
+  cache::Stamp probe_sent_{};
+  std::size_t unanswered_work_ = 0;
+  bool batch_open_ = false;
+  bool state_unanswered_ = false;
+};
+
+}  // namespace cistern::session

@@ -1,0 +1,163 @@
+#include "session/postgres/session.hpp"
+
+#include <algorithm>
+
+namespace cistern::session {
+
+std::unique_ptr<Session> make_postgres_session(Desk& desk, cache::Waker waker) {
+  return std::make_unique<postgres::PostgresSession>(desk, std::move(waker));
+}
+
+namespace postgres {
+namespace {
+
+constexpr std::size_t max_owed = 1024;
+constexpr std::size_t max_login_message = std::size_t{64} << 10U;
+// Of a message too large to read whole, this much gives its names.
+constexpr std::size_t oversized_head = 1024;
+
+// The largest that the server takes of each type, or zero for a type that no client sends.
+std::size_t size_limit(char type) {
+  if (std::string_view("QPBFd").find(type) != std::string_view::npos) return wire::max_message_size;
+  return std::string_view("DECSHXcf").find(type) != std::string_view::npos ? wire::max_startup_size : 0;
+}
+
+}  // namespace
+
+Session::Step PostgresSession::step_client(std::string_view input) {
+  if (client_left_ > 0) {
+    const std::string_view piece = input.substr(0, client_left_);
+    if (client_rest_forwarded_) send(piece);
+    client_left_ -= piece.size();
+    return {piece.size()};
+  }
+  if (phase_ == Phase::startup) return on_startup(input);
+  if (phase_ == Phase::cancelling) return {input.size()};
+  const std::optional<wire::Message> message = wire::peek(input);
+  if (!message) return starved;
+  const bool answers_login = phase_ == Phase::login && message->type == 'p';
+  const std::size_t limit = answers_login ? max_login_message : size_limit(message->type);
+  if (limit == 0) return reject("the client sent a message of an unknown type");
+  if (message->size < wire::header_size || message->size > limit) return reject("a message has an invalid length");
+  if (answers_login) return message->complete() ? pass(*message, true) : starved;
+  if (message->type == 'X') {
+    send(wire::encode('X', {}));
+    return quit(message->bytes.size());
+  }
+  if (phase_ == Phase::login) return stalled;
+  if (copying_in_ || message->type == 'd') return on_copy_message(*message);
+  if (draining_ || server_left_ > 0) return stalled;
+  if (owed_.size() >= max_owed) return drain();
+  if (skipping_ && message->type != 'S') return pass(*message, false);
+  if (message->bytes.size() < (message->size > max_statement_size ? oversized_head : message->size)) return starved;
+  return on_message(*message, input);
+}
+
+Session::Step PostgresSession::on_startup(std::string_view input) {
+  protocol::Reader reader(input);
+  const std::size_t size = reader.big_endian(4);
+  if (!reader.ok()) return starved;
+  if (size < 8 || size > wire::max_startup_size) return reject("the startup packet has an invalid length");
+  if (input.size() < size) return starved;
+  const std::string_view packet = input.substr(0, size);
+  const std::optional<wire::Startup> startup = wire::decode_startup(packet);
+  if (!startup) return reject("the startup packet is malformed");
+
+  switch (startup->kind) {
+    case wire::Startup::Kind::unsupported_version: return reject("only version 3 of the protocol is supported");
+    case wire::Startup::Kind::encryption:
+      if (++encryption_requests_ > 2) return reject("the client asked for encryption again");
+      to_client().append("N");
+      return {size};
+    case wire::Startup::Kind::cancel:
+      desk().backend.waiters.cancel(startup->cancel_key);
+      phase_ = Phase::cancelling;
+      break;
+    case wire::Startup::Kind::login:
+      identity_.user = startup->user;
+      identity_.database = startup->database;
+      phase_ = Phase::login;
+      break;
+  }
+  connect();
+  send(packet);
+  return {size};
+}
+
+Session::Step PostgresSession::on_message(const wire::Message& message, std::string_view input) {
+  switch (message.type) {
+    case 'Q':
+    case 'F': return on_query(message);
+    case 'P':
+    case 'B':
+      if (const std::optional<Step> step = try_run(input)) return *step;
+      return message.type == 'P' ? on_parse(message) : on_bind(message);
+    case 'D': return on_describe(message);
+    case 'E': return on_execute(message);
+    case 'C': return on_close(message);
+    case 'S': return on_sync(message);
+    case 'H': return pass(message, !std::exchange(flushed_, true));
+    // The end of a COPY that has already failed.
+    default: return pass(message, false);
+  }
+}
+
+Session::Step PostgresSession::on_copy_message(const wire::Message& message) {
+  if (!copying_in_) return draining_ ? stalled : pass(message, false);
+  switch (message.type) {
+    case 'd': return pass(message, true);
+    // The server ignores these during a COPY, so no reply is owed for them.
+    case 'S':
+    case 'H': return pass(message, false);
+    case 'c':
+    case 'f': {
+      if (!message.complete()) return starved;
+      copying_in_ = false;
+      const Step step = pass(message, true);
+      // The same Query may hold another COPY.
+      draining_ = !owed_.empty() && owed_.front().kind == Kind::query;
+      flushed_ = draining_;
+      return step;
+    }
+    default: return reject("the client sent another message in the middle of a COPY");
+  }
+}
+
+Session::Step PostgresSession::pass(const wire::Message& message, bool forward) {
+  if (forward) send(message.bytes);
+  client_left_ = message.size - message.bytes.size();
+  client_rest_forwarded_ = forward;
+  return {message.bytes.size()};
+}
+
+std::string PostgresSession::encode_fault(Fault fault, std::string_view text) const {
+  if (server_left_ > 0 || phase_ == Phase::cancelling || (fault == Fault::server_lost && last_was_error_)) return {};
+  switch (fault) {
+    case Fault::bad_message: return wire::encode_error("FATAL", "08P01", text);
+    case Fault::too_many_clients: return wire::encode_error("FATAL", "53300", text);
+    case Fault::server_unreachable:
+    case Fault::server_lost: break;
+  }
+  return wire::encode_error("FATAL", "08006", text);
+}
+
+bool PostgresSession::is_filling() const {
+  return std::ranges::any_of(owed_, [](const Owed& owed) { return owed.fill != nullptr && owed.fill->running(); });
+}
+
+void PostgresSession::refuse_fills(sql::Reason reason) {
+  for (const Owed& owed : owed_) {
+    if (owed.fill != nullptr) owed.fill->refuse(reason);
+  }
+}
+
+bool PostgresSession::ping() {
+  if (!owed_.empty() || batch_on_server_ || client_left_ > 0) return false;
+  inject(wire::sync, Kind::sync, Fate::hide);
+  policy()->seal();
+  flushed_ = true;
+  return true;
+}
+
+}  // namespace postgres
+}  // namespace cistern::session

@@ -1,0 +1,146 @@
+// A session in PostgreSQL's protocol.
+//
+// Each message sent to the server adds the reply that it is owed to a queue, which says whether the client gets that
+// reply. A hit is served only when the queue is empty, so it keeps its place in a pipeline. What a hit kept from the
+// server, an unnamed statement or portal, is sent when the client next refers to it.
+#pragma once
+
+#include <boost/container/devector.hpp>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/postgres/messages.hpp"
+#include "session/postgres/statements.hpp"
+#include "session/session.hpp"
+
+namespace cistern::session::postgres {
+
+namespace wire = protocol::postgres;
+
+class PostgresSession final : public Session {
+ public:
+  using Session::Session;
+
+ private:
+  enum class Phase : std::uint8_t { startup, cancelling, login, ready };
+
+  struct Owed {
+    enum class Kind : std::uint8_t { parse, bind, describe, execute, close, sync, query };
+    enum class Fate : std::uint8_t {
+      relay,
+      swallow,  // Cistern sent it for the client, who hears only of an error.
+      hide,     // Cistern sent it for itself, in a batch of its own.
+      cancel,   // It fails on purpose, and the client hears that its statement was cancelled.
+    };
+
+    Kind kind = Kind::sync;
+    Fate fate = Fate::relay;
+    bool defines = false;  // It has a proposal in `statements_`.
+    bool probes = false;
+    bool failed = false;
+    Fill* fill = nullptr;  // Owned by its own ticket, or by that of the Execute behind it.
+    Ticket ticket;
+  };
+  using Kind = Owed::Kind;
+  using Fate = Owed::Fate;
+
+  // An unnamed portal's whole life: [Parse] Bind [Describe] Execute.
+  struct Run {
+    std::optional<wire::Message> parse;
+    wire::Message bind;
+    std::optional<wire::Message> describe;
+    wire::Message execute;
+    wire::Bind binding;
+    std::size_t size = 0;
+    bool ends_batch = false;
+  };
+
+  // A portal that only a hit has run.
+  struct UnsentPortal {
+    PreparedPtr prepared;
+    std::string arguments;
+  };
+
+  // session.cpp: login and dispatch.
+  Step step_client(std::string_view input) override;
+  [[nodiscard]] std::string encode_fault(Fault fault, std::string_view text) const override;
+  [[nodiscard]] bool is_filling() const override;
+  void refuse_fills(sql::Reason reason) override;
+  bool ping() override;
+  Step on_startup(std::string_view input);
+  Step on_message(const wire::Message& message, std::string_view input);
+  Step on_copy_message(const wire::Message& message);
+  Step pass(const wire::Message& message, bool forward);
+
+  // requests.cpp: what the client asks for.
+  Step on_query(const wire::Message& message);
+  Step on_parse(const wire::Message& message);
+  Step on_bind(const wire::Message& message);
+  Step on_describe(const wire::Message& message);
+  Step on_execute(const wire::Message& message);
+  Step on_close(const wire::Message& message);
+  Step on_sync(const wire::Message& message);
+  bool read_parse(const wire::Message& message, Prepared& prepared);
+  void send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared);
+  void send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found);
+  void send_execute(const wire::Message& message, Kind kind, Ticket ticket);
+  void restore_statement(const Statements::Found& found);
+  void restore_portal(std::string_view name);
+  Owed& owe(Kind kind, Fate fate = Fate::relay);
+  void inject(std::string_view message, Kind kind, Fate fate);
+  void end_batch();
+  Step obey(Action action);
+  Step drain();
+  void send_probe();
+  void write_ready();
+
+  // runs.cpp: executions that may hit.
+  std::optional<Step> try_run(std::string_view input);
+  Step on_run(const Run& run);
+  void serve_run(const Run& run, const PreparedPtr& prepared, const cache::Entry& entry);
+
+  // replies.cpp: what the server says.
+  std::size_t step_server(std::string_view input) override;
+  void route(std::string_view bytes);
+  void on_login_reply(const wire::Message& message);
+  void on_reply(const wire::Message& message);
+  void on_parameter(std::string_view body);
+  void on_result(const wire::Message& message);
+  void on_error();
+  void on_ready(const wire::Message& message);
+  void finish_oldest(bool succeeded);
+
+  Phase phase_ = Phase::startup;
+  int encryption_requests_ = 0;
+  Identity identity_;
+  sql::Syntax syntax_;
+
+  Statements statements_;
+  std::map<std::string, PreparedPtr, std::less<>> portals_;
+  UnsentPortal unsent_portal_;
+  boost::container::devector<Owed> owed_;
+  std::vector<std::string> probe_row_;
+
+  std::uint64_t batch_ = 0;
+  bool batch_on_server_ = false;  // The server has had part of the client's open batch.
+  bool batch_executed_ = false;
+  bool flushed_ = true;
+  bool draining_ = false;  // The client's messages wait until nothing is owed.
+  bool skipping_ = false;  // After an error, everything up to the next Sync is ignored.
+  bool copying_in_ = false;
+  bool noticed_ = false;
+  bool last_was_error_ = false;
+  char status_ = 'I';
+
+  // The rest of a message that is passed on as it arrives.
+  std::size_t client_left_ = 0;
+  bool client_rest_forwarded_ = false;
+  std::size_t server_left_ = 0;
+  bool reply_relayed_ = true;
+  Fill* reply_fill_ = nullptr;
+};
+
+}  // namespace cistern::session::postgres

@@ -1,0 +1,153 @@
+#include "session/session.hpp"
+
+#include <utility>
+
+namespace cistern::session {
+namespace {
+
+constexpr std::chrono::seconds login_timeout{60};
+constexpr std::chrono::seconds half_message_timeout{60};
+constexpr std::chrono::seconds idle_before_shrinking{1};
+
+}  // namespace
+
+Session::Session(Desk& desk, cache::Waker waker)
+    : desk_(desk), waker_(std::move(waker)), client_heard_(desk.now), server_used_(desk.now), started_(desk.now) {}
+
+void Session::client_sent(std::string_view bytes) {
+  if (over_ || client_ended_) return;
+  client_heard_ = desk_.now;
+  shrunk_ = false;
+  if (!from_client_.empty()) {
+    from_client_.append(bytes);
+    return resume();
+  }
+  const std::size_t consumed = run_client(bytes);
+  if (consumed < bytes.size()) from_client_.assign(bytes.substr(consumed));
+  settle();
+}
+
+void Session::server_sent(std::string_view bytes) {
+  shrunk_ = false;
+  const bool buffered = !from_server_.empty();
+  std::string_view input = buffered ? from_server_.append(bytes) : bytes;
+  while (!input.empty() && !over_) {
+    const std::size_t consumed = step_server(input);
+    if (consumed == 0) break;
+    input.remove_prefix(consumed);
+  }
+  if (buffered) {
+    from_server_.erase(0, from_server_.size() - input.size());
+  } else if (!input.empty()) {
+    from_server_.assign(input);
+  }
+  // Those who wait for a fill must not wait for this client too.
+  if (to_client_.full() && !outruns_client()) refuse_fills(sql::Reason::result_too_large);
+  resume();
+}
+
+void Session::client_ended() {
+  client_ended_ = true;
+  resume();
+}
+
+void Session::client_lost() {
+  client_lost_ = true;
+  to_client_.clear();
+  client_ended();
+}
+
+void Session::server_closed() {
+  if (client_done()) over_ = true;
+  fail(Fault::server_lost, "the database closed the connection");
+}
+
+void Session::fail(Fault fault, std::string_view cause) {
+  if (over_) return;
+  to_client_.append(encode_fault(fault, "Cistern: " + std::string(cause)));
+  over_ = true;
+  settle();
+}
+
+void Session::resume() {
+  do {
+    if (client_lost_) to_client_.clear();
+    if (!from_client_.empty()) from_client_.erase(0, run_client(from_client_));
+  } while (client_lost_ && to_client_.full());
+  settle();
+}
+
+bool Session::tick() {
+  if (over_) return false;
+  const auto silence = desk_.now - client_heard_;
+  if (!policy_ && desk_.now - started_ > login_timeout) {
+    fail(Fault::bad_message, "the login took too long");
+    return true;
+  }
+  if (starved_ && !from_client_.empty() && silence > half_message_timeout) {
+    fail(Fault::bad_message, "the rest of a message did not arrive");
+    return true;
+  }
+  if (!starved_ && !from_client_.empty() && (!policy_ || policy_->waiting())) {
+    resume();
+    return true;
+  }
+  if (silence > idle_before_shrinking && !std::exchange(shrunk_, true)) {
+    from_client_.shrink_to_fit();
+    from_server_.shrink_to_fit();
+    to_client_.shrink();
+    to_server_.shrink();
+  }
+  // The server must not take a client that only gets hits, or waits for another's query, for an idle one.
+  const auto idle_timeout = policy_ ? policy_->idle_timeout() : std::chrono::milliseconds();
+  const bool client_active = client_heard_ > server_used_ || !from_client_.empty();
+  return idle_timeout.count() > 0 && client_active && desk_.now - server_used_ > idle_timeout / 2 && ping();
+}
+
+void Session::start_policy(const Identity& identity, sql::Syntax syntax, cache::Stamp login_began) {
+  policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began);
+}
+
+Session::Step Session::quit(std::size_t size) {
+  quit_ = true;
+  client_ended_ = true;
+  return {size};
+}
+
+Session::Step Session::reject(std::string_view cause) {
+  fail(Fault::bad_message, cause);
+  return stalled;
+}
+
+bool Session::outruns_client() const {
+  return to_client_.size() < desk_.backend.store.max_entry() + Outbox::high_water && is_filling();
+}
+
+std::size_t Session::run_client(std::string_view input) {
+  std::size_t consumed = 0;
+  starved_ = false;
+  while (consumed < input.size() && !over_ && !quit_ && !to_client_.full() && !to_server_.full()) {
+    const Step step = step_client(input.substr(consumed));
+    consumed += step.consumed;
+    starved_ = step.starved;
+    if (step.consumed == 0) break;
+  }
+  return quit_ || over_ ? input.size() : consumed;
+}
+
+void Session::settle() {
+  if (client_ended_ && starved_ && !from_client_.empty()) {
+    from_client_.clear();
+    if (!over_) reject("the connection ended in the middle of a message");
+  }
+  if (client_lost_) to_client_.clear();
+  // Otherwise the server is told by the end of its input, and closes when it has answered.
+  if (client_done() && !wants_server_) over_ = true;
+  if (client_lost_ && client_done() && to_server_.empty() && !is_filling() &&
+      !(policy_ && policy_->commit_unanswered())) {
+    over_ = true;
+  }
+  if (over_) refuse_fills(sql::Reason::result_is_error);
+}
+
+}  // namespace cistern::session

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "rules/rule_set.hpp"
+#include "session/state.hpp"
+#include "sql/plan.hpp"
+
+namespace cistern::session {
+
+// Longer statements are relayed unread, and count as able to do anything.
+inline constexpr std::size_t max_statement_size = 16'000'000;
+
+// A plan with its rule, for one schema and one set of rules.
+struct Planned {
+  sql::Plan plan;
+  const rules::Rule* rule = nullptr;  // Null if none matches.
+  std::shared_ptr<const rules::RuleSet> rules;
+  std::uint64_t rules_generation = 0;
+  std::weak_ptr<const catalog::Schema> schema;
+};
+
+// What the server fixed when it prepared a statement.
+struct Origin {
+  std::shared_ptr<const State> state;
+  // PostgreSQL keeps the parameter and result types that it chose then, so only statements that were prepared against
+  // the same columns share entries.
+  std::uint64_t columns = 0;
+  bool outdated = false;  // It has run under other settings, and the server may have read it anew under those.
+};
+
+struct Statement {
+  std::string_view text;  // Owned by the protocol's session.
+  sql::Syntax syntax;
+  sql::Scan scan;
+  sql::Reason unread = sql::Reason::not_understood;  // Why the text is unknown, or `none`.
+  bool needs_syntax = false;                         // It cannot be read until the connection's syntax is known.
+  std::optional<Origin> origin;
+
+  std::shared_ptr<const Planned> planned;
+  std::shared_ptr<const State> planned_in;
+};
+
+}  // namespace cistern::session

@@ -1,0 +1,111 @@
+#include "session/writes.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace cistern::session {
+namespace {
+
+constexpr std::size_t max_row_tags = 4096;
+constexpr std::size_t max_changed_names = 1024;
+
+void merge_change(catalog::Change& into, const catalog::Change& change) {
+  into.privileges = into.privileges || change.privileges;
+  into.anything = into.anything || change.anything || into.names.size() + change.names.size() > max_changed_names;
+  if (!into.anything) into.names.insert(into.names.end(), change.names.begin(), change.names.end());
+}
+
+}  // namespace
+
+WriteSet WriteSet::of(const sql::Plan& plan, const sql::Values& values, cache::Stamp planned, bool doubtful) {
+  WriteSet writes{.change = plan.change};
+  writes.tables.insert(plan.table_writes.begin(), plan.table_writes.end());
+  writes.redefines.insert(plan.redefines.begin(), plan.redefines.end());
+  if (!plan.table_writes.empty()) {
+    std::vector<cache::Tag> rows;
+    sql::write_tags(plan, values, rows);
+    writes.rows.insert(rows.begin(), rows.end());
+  }
+  // A schema change redefines what it rests on, so only an earlier one can put it in doubt.
+  if (!plan.change) {
+    writes.definitions.insert(plan.definitions.begin(), plan.definitions.end());
+    writes.planned = planned;
+  }
+  if (doubtful) {
+    writes.tables.insert(cache::all_rows);
+    writes.rows.insert(cache::all_rows);
+    if (writes.change) {
+      writes.change->anything = true;
+      writes.redefines.insert(cache::all_definitions);
+    }
+  }
+  return writes;
+}
+
+void WriteSet::merge(const WriteSet& other) {
+  by_table = by_table || other.by_table || rows.size() + other.rows.size() > max_row_tags;
+  if (!by_table) rows.insert(other.rows.begin(), other.rows.end());
+  tables.insert(other.tables.begin(), other.tables.end());
+  definitions.insert(other.definitions.begin(), other.definitions.end());
+  planned = std::min(planned, other.planned);
+  redefines.insert(other.redefines.begin(), other.redefines.end());
+  if (other.change) merge_change(change ? *change : change.emplace(), *other.change);
+}
+
+Writes::~Writes() {
+  seal(false);
+  cache::Hold hold;
+  for (const auto& commit : sealed_) {
+    if (!commit) continue;
+    hold.absorb(std::move(commit->rows));
+    hold.absorb(std::move(commit->definitions));
+  }
+  if (!hold.empty()) backend_.catalog.outlive(server_connection_, database_, std::move(hold));
+}
+
+bool Writes::commit_unanswered() const {
+  return open_ || std::ranges::any_of(sealed_, [](const auto& commit) { return commit != nullptr; });
+}
+
+bool Writes::redefines(std::span<const cache::Tag> definitions) const {
+  return std::ranges::any_of(definitions, [&](cache::Tag tag) { return uncommitted_.redefines.contains(tag); });
+}
+
+void Writes::send(const WriteSet& writes, bool may_commit) {
+  if (!writes.empty()) uncommitted_.merge(writes);
+  if (open_) return hold(*open_, writes);
+  if (!may_commit || uncommitted_.empty()) return;
+  open_ = std::make_unique<Commit>();
+  hold(*open_, uncommitted_);
+}
+
+void Writes::seal(bool transaction_may_go_on) {
+  sealed_.push_back(std::move(open_));
+  if (!transaction_may_go_on) transaction_ended();
+}
+
+void Writes::answered() {
+  if (sealed_.empty()) return;
+  const std::unique_ptr<Commit> commit = std::move(sealed_.front());
+  sealed_.erase(sealed_.begin());
+  if (!commit) return;
+  widen_if_redefined(*commit, commit->writes);
+  if (commit->writes.change) {
+    backend_.catalog.reload(database_, std::move(*commit->writes.change), std::move(commit->definitions));
+  }
+}
+
+void Writes::hold(Commit& commit, const WriteSet& writes) {
+  commit.writes.merge(writes);
+  commit.definitions.add(backend_.versions, writes.redefines.sequence());
+  commit.rows.add(backend_.versions, commit.writes.by_table ? commit.writes.marks() : writes.marks());
+  widen_if_redefined(commit, writes);
+}
+
+void Writes::widen_if_redefined(Commit& commit, const WriteSet& writes) {
+  if (!backend_.versions.unchanged_since(writes.definitions.sequence(), writes.planned)) {
+    commit.rows.add(backend_.versions, std::array{cache::all_rows});
+  }
+}
+
+}  // namespace cistern::session

@@ -1,0 +1,83 @@
+#include <doctest/doctest.h>
+
+#include "protocol/mysql/commands.hpp"
+#include "protocol/mysql/handshake.hpp"
+#include "protocol/mysql/reply.hpp"
+
+namespace cistern::protocol::mysql {
+namespace {
+
+using namespace std::string_literals;
+using Part = Reply::Part;
+
+// What each packet is taken for, up to the one that ends the reply.
+std::vector<Part> follow(Reply::Shape shape, std::uint64_t capabilities, const std::vector<std::string>& payloads) {
+  std::string bytes;
+  for (const std::string& payload : payloads) bytes += frame(1, payload);
+  Reply reply(shape, capabilities);
+  std::vector<Part> parts;
+  for (std::string_view rest = bytes; !rest.empty() && !reply.done(); rest.remove_prefix(peek(rest)->size)) {
+    parts.push_back(reply.next(*peek(rest)));
+  }
+  CHECK(reply.done());
+  return parts;
+}
+
+const std::string eof = "\xfe\0\0\2\0"s;
+
+TEST_CASE("a result set ends at its EOF, or at the OK that replaces it") {
+  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", eof, "\0"s, eof}) ==
+        std::vector{Part::other, Part::other, Part::ending, Part::row, Part::ending});
+  CHECK(follow(Reply::Shape::results, capability::deprecate_eof, {"\1", "def", "\0"s, "\xfe\0\0\2\0\0\0"s}) ==
+        std::vector{Part::other, Part::other, Part::row, Part::ending});
+}
+
+TEST_CASE("more results follow when the status says so, and a cursor's rows do not") {
+  CHECK(follow(Reply::Shape::results, 0, {"\0\0\0\x0a\0\0\0"s, "\xff\1\1no"}) ==
+        std::vector{Part::ending, Part::error});
+  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "unread"}).size() == 3);
+}
+
+TEST_CASE("a row of 16 MB is no EOF, and its next packet is no error") {
+  const std::string row = "\xfe" + std::string(max_payload - 1, 'x') + "\xff";
+  CHECK(follow(Reply::Shape::rows, 0, {row, eof}) == std::vector{Part::row, Part::other, Part::ending});
+}
+
+TEST_CASE("a greeting loses the capabilities that cannot be followed") {
+  const std::string payload =
+      "\x0a"
+      "11.4-MariaDB\0\7\0\0\0saltsalt\0\xfe\xff\x2d\2\0\xff\xff\x15\0\0\0\0\0\0\xff\0\0\0"s;
+  const auto greeting = restrict_greeting(payload);
+  REQUIRE(greeting);
+  CHECK(greeting->is_mariadb);
+  CHECK(greeting->connection_id == 7);
+  CHECK(greeting->capabilities == 0x0C'19FF'F7DE);
+  CHECK(restrict_greeting(greeting->payload)->payload == greeting->payload);
+  CHECK_FALSE(restrict_greeting(payload.substr(0, payload.size() - 1)));
+}
+
+TEST_CASE("query attributes are skipped") {
+  const std::string payload = "\3\1\1\0\1\xfe\0\1k\5valueSELECT 1"s;
+  CHECK(std::string(*decode_query(payload, capability::query_attributes)) == "SELECT 1");
+  CHECK_FALSE(decode_query(payload.substr(0, 12), capability::query_attributes));
+}
+
+TEST_CASE("an execution without types can be given them") {
+  const std::string head = "\x17\1\0\0\0\0\1\0\0\0\2"s;
+  const std::string types = "\3\0\xfd\0\5\0"s;
+  const std::string values = "\xff\xff\xff\xff\0\0\0\0\0\0\0\x40"s;
+  const std::string payload = head + '\0' + values;
+  const auto execute = decode_execute(payload, 3, 0);
+  REQUIRE(execute);
+  CHECK(encode_with_types(*execute, types) == frame(0, head + '\1' + types + values));
+
+  std::vector<Parameter> out;
+  CHECK_FALSE(decode_parameters(*execute, {}, 0, out));
+  REQUIRE(decode_parameters(*execute, types, 0, out));
+  CHECK(out[0].integer == -1);
+  CHECK(out[1].kind == Parameter::Kind::null);
+  CHECK(out[2].integer == 2);
+}
+
+}  // namespace
+}  // namespace cistern::protocol::mysql
