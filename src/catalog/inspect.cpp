@@ -4,21 +4,18 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/loader.hpp"
-#include "catalog/names.hpp"
 #include "catalog/notices.hpp"
 
 namespace cistern::catalog {
 namespace {
 
-std::string cure(const Failure& failure, const config::Backend& backend) {
+std::string cure(const Failure& failure) {
   switch (failure.kind()) {
     case Failure::Kind::unreachable: return "Check that the server is running at the address in the backend URL.";
     case Failure::Kind::login:
       return "Check the user and the password in the backend URL, and that the server admits them from this host.";
     case Failure::Kind::missing_database: return "Create the database, or name another in the backend URL.";
-    case Failure::Kind::closed_database:
-      return "Let the monitor in: GRANT CONNECT ON DATABASE " + enclosed(home_database(backend), '"') + " TO " +
-             enclosed(backend.user, '"');
+    case Failure::Kind::closed_database: return "Or name another database in the backend URL.";
     case Failure::Kind::denied: return "Give the monitor the grants in docs/catalog.md.";
     case Failure::Kind::statement: break;
   }
@@ -51,7 +48,7 @@ std::vector<Finding> inspect(const config::Backend& backend) {
     if (census.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
     add_problems(census.problems);
   } catch (const Failure& failure) {
-    findings.push_back({.ok = false, .text = one_line(failure.what()) + ". " + one_line(cure(failure, backend))});
+    findings.push_back({.ok = false, .text = one_line(failure.what()) + ". " + cure(failure)});
   }
   return findings;
 }

@@ -3,7 +3,7 @@ catalog_dep = declare_dependency(
   link_with: library('catalog',
     'activity.cpp', 'diff.cpp', 'inspect.cpp', 'keeper.cpp', 'notices.cpp', 'publisher.cpp', 'socket_wait.cpp',
     'vigil.cpp', 'watcher.cpp',
-    'mysql/connection.cpp', 'mysql/grants.cpp', 'mysql/loader.cpp', 'mysql/objects.cpp',
+    'mysql/bodies.cpp', 'mysql/connection.cpp', 'mysql/grants.cpp', 'mysql/loader.cpp', 'mysql/objects.cpp',
     'postgres/connection.cpp', 'postgres/loader.cpp', 'postgres/objects.cpp',
     include_directories: includes,
     dependencies: catalog_deps + [spdlog, dependency('libpq', include_type: 'system'),

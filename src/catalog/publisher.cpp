@@ -24,11 +24,11 @@ bool Publisher::advance_eras(std::optional<std::uint64_t> privileges) {
   if (changed && privileges_) eras_.back().until = privileges_last_seen_;
   if (changed && privileges) {
     if (eras_.size() == max_eras) eras_.erase(eras_.begin());
-    eras_.push_back({.from = earlier_logins_trusted_ ? 0 : tick() + 1, .privileges = *privileges});
+    // Also the first era starts only now: an earlier login may have got other privileges.
+    eras_.push_back({.from = tick() + 1, .privileges = *privileges});
   }
   privileges_ = privileges;
   privileges_last_seen_ = load_began_;
-  earlier_logins_trusted_ = false;
   return changed;
 }
 
@@ -37,7 +37,6 @@ bool Publisher::publish(Loaded loaded, const Change& announced) {
   if (std::exchange(server_run_, loaded.server_run).value_or(loaded.server_run) != loaded.server_run) {
     hold.add(versions_, std::array{cache::all_rows, cache::all_definitions});
   }
-  if (announced.privileges || announced.anything) doubt_earlier_logins();
   const bool new_era = advance_eras(loaded.privileges);
   if (!loaded.schema) return false;
 

@@ -19,8 +19,6 @@ class Publisher {
 
   // Call before each load or poll.
   void begin();
-  // Says that a login so far may have got other privileges than the first load will show.
-  void doubt_earlier_logins() { earlier_logins_trusted_ = false; }
   // Returns whether there was anything new.
   bool publish(Loaded loaded, const Change& announced);
   // Leaves the database without a schema, and nothing cached from it valid.
@@ -37,7 +35,6 @@ class Publisher {
   std::vector<PrivilegeEra> eras_;
   std::uint64_t load_began_ = 0;
   std::uint64_t privileges_last_seen_ = 0;
-  bool earlier_logins_trusted_ = true;
 };
 
 }  // namespace cistern::catalog

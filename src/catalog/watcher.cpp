@@ -91,6 +91,7 @@ void Watcher::run(const std::stop_token& stop) {
     retired_ = true;
     pending_ = {};
   }
+  if (!has_users()) published_->publish(nullptr);
   finished_ = true;
 }
 
@@ -142,7 +143,6 @@ bool Watcher::attempt(Loader& loader, const Work& work, const std::stop_token& s
     return true;
   } catch (const std::exception& error) {
     loader.disconnect();
-    publisher_.doubt_earlier_logins();
     const bool shut_out = shuts_monitor_out(error);
     if (shut_out) publisher_.withdraw();
     // One failure is often an idle connection that the server closed, and a dropped database concerns nobody.
@@ -151,7 +151,9 @@ bool Watcher::attempt(Loader& loader, const Work& work, const std::stop_token& s
     const std::scoped_lock lock(mutex_);
     retry_at_ = Clock::now() + backoff(failures_++, longest_retry);
     connected_ = false;
-    return shut_out;
+    if (shut_out) last_used_ -= options_.timing.watch_linger;
+    // Nothing is cached from a database that has no schema, and its holds must not stop the others' caching.
+    return !published_->schema();
   }
 }
 

@@ -72,7 +72,7 @@ Rights::Rights(const std::vector<std::string>& lines) {
     if (last == std::string::npos || text.find('`') < last) continue;  // A role, or columns.
     const std::string_view target = std::string_view(text).substr(last + on.size());
     Line line{.revokes = text.starts_with("REVOKE"),
-              .privileges = "," + text.substr(first, last - first) + ",",
+              .privileges = std::string(1, ',').append(text, first, last - first) + ',',
               .database = whole_database(target)};
     if (line.database || target.starts_with("*.* ")) lines_.push_back(std::move(line));
   }

@@ -114,7 +114,7 @@ class MysqlLoader final : public Loader {
     std::set<Name> stale = compare_listing(change, everything);
     if (polling) add_next_slice(stale);
     read_stale(stale);
-    routines_ = read_routines(*connection_);
+    routines_ = read_routines(*connection_, routines_);
 
     Loaded loaded{.server_run = server_run_};
     if (grants_) loaded.privileges = grants_->wide;
@@ -186,7 +186,10 @@ class MysqlLoader final : public Loader {
     for (const auto& [name, known] : tables_) ++sizes[name.schema];
     for (const auto& [database, names] : wanted) {
       for (auto& [name, table] : read_tables(*connection_, database, names, names.size() == sizes[database])) {
-        tables_.at({database, name}).table = std::move(table);
+        Table& known = tables_.at({database, name}).table;
+        // Its parents' writes must go on reaching it, and through it its own children.
+        if (table.blocked && table.foreign_keys.empty()) table.foreign_keys = std::move(known.foreign_keys);
+        known = std::move(table);
       }
     }
   }
@@ -213,7 +216,7 @@ class MysqlLoader final : public Loader {
       update(known.published, std::move(relation));
       add(schema.relations, known.published);
     }
-    for (Routine routine : routines_) {
+    for (auto [shown, routine] : routines_) {
       if (grants_) routine.access += grants_->on(routine.name);
       if (!grants_) routine.language = Language::unreadable;
       add(schema.routines, std::make_shared<const Routine>(std::move(routine)));
@@ -255,7 +258,7 @@ class MysqlLoader final : public Loader {
         found.insert("the views of " + quoted + " are not cached. " + cure("SHOW VIEW", quoted + ".*"));
       }
     }
-    if (std::ranges::any_of(routines_, [](const Routine& routine) { return routine.body.empty(); })) {
+    if (std::ranges::any_of(routines_, [](const auto& entry) { return entry.second.body.empty(); })) {
       found.insert("a call to a routine that the monitor cannot read empties the cache. " +
                    (connection_->is_mariadb() ? cure("SELECT", "mysql.*") : cure("SHOW_ROUTINE", "*.*")));
     }
@@ -278,7 +281,7 @@ class MysqlLoader final : public Loader {
   std::uint64_t loaded_run_ = 0;
   std::optional<Grants> grants_;
   std::map<Name, Known> tables_;
-  std::vector<Routine> routines_;
+  Routines routines_;
   Name polled_up_to_;
 };
 

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "catalog/mysql/bodies.hpp"
 #include "catalog/names.hpp"
 
 namespace cistern::catalog::mysql {
@@ -46,6 +47,25 @@ Column column_of(const Row& row) {
           .auto_increment = has("auto_increment"),
           .generated = has("on update") || has("virtual generated") || has("stored generated"),
           .hidden = has("invisible")};
+}
+
+Routine routine_of(Connection& connection, const Row& row) {
+  Routine routine{.name = {row.text(0), row.text(1)},
+                  .language = Language::unreadable,
+                  .volatility = row.text(6) == "YES" ? Volatility::immutable : Volatility::changing,
+                  .procedure = row.text(2) == "PROCEDURE",
+                  .body = row.text(3),
+                  .sql_mode = row.text(5),
+                  .access = row.hash(7)};
+  if (routine.body.empty() || !is_one_of(row.text(2), {"FUNCTION", "PROCEDURE"}) ||
+      !is_one_of(row.text(4), {"", "SQL"})) {
+    return routine;
+  }
+  if (auto body = exact_body(connection, row.text(2), routine.name, routine.body)) {
+    routine.language = Language::sql;
+    routine.body = std::move(*body);
+  }
+  return routine;
 }
 
 // Asks about some tables of one database. The queries join nothing, because MariaDB opens only the tables that a plain
@@ -142,19 +162,19 @@ class TableReader {
   }
 
   void read_triggers() {
-    select("TRIGGER_NAME, EVENT_MANIPULATION, ACTION_TIMING, ACTION_STATEMENT, SQL_MODE", "TRIGGERS",
-           "ORDER BY TRIGGER_NAME", [](Table& table, const Row& row) {
-             const auto on = [events = row.text(2)](const char* event) {
-               return events.find(event) != std::string::npos;
-             };
-             table.trigger_names.push_back(row.text(1));
-             table.relation.triggers.push_back(
-                 {.events = {.insert = on("INSERT"), .update = on("UPDATE"), .remove = on("DELETE")},
-                  .before = row.text(3) == "BEFORE",
-                  .body = row.text(4),
-                  .sql_mode = row.text(5)});
-             if (row.is_null(4)) table.relation.kind = RelationKind::unreadable;
-           });
+    select(
+        "TRIGGER_NAME, EVENT_MANIPULATION, ACTION_TIMING, ACTION_STATEMENT, SQL_MODE", "TRIGGERS",
+        "ORDER BY TRIGGER_NAME", [&](Table& table, const Row& row) {
+          const auto body = exact_body(connection_, "TRIGGER", {table.relation.name.schema, row.text(1)}, row.text(4));
+          const auto on = [events = row.text(2)](const char* event) { return events.find(event) != std::string::npos; };
+          table.trigger_names.push_back(row.text(1));
+          table.relation.triggers.push_back(
+              {.events = {.insert = on("INSERT"), .update = on("UPDATE"), .remove = on("DELETE")},
+               .before = row.text(3) == "BEFORE",
+               .body = body.value_or(""),
+               .sql_mode = row.text(5)});
+          if (body.value_or("").empty()) table.relation.kind = RelationKind::unreadable;
+        });
   }
 
   void read_foreign_keys() {
@@ -206,22 +226,15 @@ std::map<std::string, Table> read_tables(Connection& connection, const std::stri
   return TableReader(connection, database, names, all).read();
 }
 
-std::vector<Routine> read_routines(Connection& connection) {
-  std::vector<Routine> routines;
+Routines read_routines(Connection& connection, const Routines& known) {
+  Routines routines;
   for (const Row& row : connection.query(
-           "SELECT ROUTINE_SCHEMA, ROUTINE_NAME, ROUTINE_TYPE, ROUTINE_DEFINITION, EXTERNAL_LANGUAGE, "
-           "IS_DETERMINISTIC, "
-           "SQL_MODE, DEFINER, SECURITY_TYPE, DTD_IDENTIFIER, CREATED, LAST_ALTERED FROM information_schema.ROUTINES "
-           "WHERE ROUTINE_SCHEMA <> 'sys'")) {
-    const bool readable = !row.text(3).empty() && is_one_of(row.text(2), {"FUNCTION", "PROCEDURE"}) &&
-                          is_one_of(row.text(4), {"", "SQL"});
-    routines.push_back({.name = {row.text(0), row.text(1)},
-                        .language = readable ? Language::sql : Language::unreadable,
-                        .volatility = row.text(5) == "YES" ? Volatility::immutable : Volatility::changing,
-                        .procedure = row.text(2) == "PROCEDURE",
-                        .body = row.text(3),
-                        .sql_mode = row.text(6),
-                        .access = row.hash(7)});
+           "SELECT ROUTINE_SCHEMA, ROUTINE_NAME, ROUTINE_TYPE, ROUTINE_DEFINITION, EXTERNAL_LANGUAGE, SQL_MODE, "
+           "IS_DETERMINISTIC, DEFINER, SECURITY_TYPE, DTD_IDENTIFIER, CREATED, LAST_ALTERED "
+           "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA <> 'sys'")) {
+    const auto found = known.find(row.hash());
+    const bool is_known = found != known.end() && found->second.language == Language::sql;
+    routines[row.hash()] = is_known ? found->second : routine_of(connection, row);
   }
   return routines;
 }

@@ -33,7 +33,10 @@ std::set<Name> list_tables(Connection& connection);
 std::map<std::string, Table> read_tables(Connection& connection, const std::string& database,
                                          const std::vector<std::string>& names, bool all);
 
-// All routines but those of `sys`, without grants.
-std::vector<Routine> read_routines(Connection& connection);
+// Keyed by a hash of how information_schema shows each.
+using Routines = std::map<std::uint64_t, Routine>;
+
+// All but those of `sys`, without grants. Those in `known` cost no further query.
+Routines read_routines(Connection& connection, const Routines& known);
 
 }  // namespace cistern::catalog::mysql

@@ -9,28 +9,28 @@
 #include <utility>
 
 #include "catalog/failure.hpp"
+#include "catalog/names.hpp"
 
 namespace cistern::catalog::postgres {
 namespace {
 
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
-// libpq takes a socket as its directory and the port in its name, `.s.PGSQL.5432`.
+// libpq takes a socket as its directory, and makes its name from the port.
 std::pair<std::string, std::string> host_and_port(const config::Address& address) {
   const std::string port = address.port == 0 ? "" : std::to_string(address.port);
   if (address.path.empty()) return {address.host, port};
   const std::filesystem::path path(address.path);
-  if (!path.filename().string().starts_with(".s.PGSQL.")) return {address.path, port};
-  return {path.parent_path().string(), path.extension().string().substr(1)};
+  return {path.parent_path().string(), port};
 }
 
 // libpq gives a refused login's SQLSTATE only as part of the text.
-Failure refusal(std::string text, bool needs_password) {
+Failure refusal(std::string text, bool needs_password, const std::string& grant) {
   using enum Failure::Kind;
   text = text.substr(0, text.find('\n'));
-  for (const auto& [code, kind] :
-       {std::pair{" 3D000: ", missing_database}, std::pair{" 42501: ", closed_database},
-        std::pair{" 55000: ", closed_database}, std::pair{" 28000: ", login}, std::pair{" 28P01: ", login}}) {
+  if (text.find(" 42501: ") != std::string::npos) return {closed_database, text + ". Run: " + grant};
+  for (const auto& [code, kind] : {std::pair{" 3D000: ", missing_database}, std::pair{" 55000: ", closed_database},
+                                   std::pair{" 28000: ", login}, std::pair{" 28P01: ", login}}) {
     if (text.find(code) != std::string::npos) return {kind, text};
   }
   return {needs_password ? login : unreachable, text};
@@ -76,7 +76,7 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   if (!handle_) throw std::bad_alloc();
   PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(handle(), [](void*, const char*) {}, nullptr);
-  finish_connecting();
+  finish_connecting("GRANT CONNECT ON DATABASE " + enclosed(database, '"') + " TO " + enclosed(backend.user, '"'));
   PQsetErrorVerbosity(handle(), PQERRORS_TERSE);
   PQsetnonblocking(handle(), 1);
   // Whatever the role's or the database's defaults, text must come out the same and be lexed the same.
@@ -86,12 +86,12 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
       "SET TimeZone = UTC; SET DateStyle = ISO; SET default_transaction_isolation = 'repeatable read'");
 }
 
-void Connection::finish_connecting() {
+void Connection::finish_connecting(const std::string& grant) {
   const auto deadline = Clock::now() + connect_timeout;
   auto state = PQstatus(handle()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
   while (state != PGRES_POLLING_OK) {
     if (state == PGRES_POLLING_FAILED)
-      throw refusal(PQerrorMessage(handle()), PQconnectionNeedsPassword(handle()) != 0);
+      throw refusal(PQerrorMessage(handle()), PQconnectionNeedsPassword(handle()) != 0, grant);
     wait_for_socket(PQsocket(handle()), state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline, stop_);
     state = PQconnectPoll(handle());
   }

@@ -31,7 +31,7 @@ class Connection {
   [[nodiscard]] pg_conn* handle() const { return handle_.get(); }
 
  private:
-  void finish_connecting();
+  void finish_connecting(const std::string& grant);
   Rows collect(int sent);
   void await_result(Clock::time_point deadline);
   [[noreturn]] void fail() const;

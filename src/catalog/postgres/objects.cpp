@@ -13,7 +13,7 @@ namespace {
 
 std::string array_of(std::span<const Oid> oids) {
   std::string text = "{";
-  for (const Oid oid : oids) text += (text.size() == 1 ? "" : ",") + std::to_string(oid);
+  for (const Oid oid : oids) text.append(text.size() == 1 ? "" : ",").append(std::to_string(oid));
   return text + "}";
 }
 

@@ -1,0 +1,234 @@
+#include "catalog/keeper.hpp"
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <atomic>
+#include <thread>
+
+#include "schemas.hpp"
+#include "scripted_server.hpp"
+
+namespace cistern::catalog {
+namespace {
+
+using namespace std::chrono_literals;
+using State = ScriptedServer::State;
+
+// The deadline only ends a test that has failed.
+bool eventually(const std::function<bool()>& condition) {
+  for (const auto deadline = Clock::now() + 20s; Clock::now() < deadline; std::this_thread::sleep_for(1ms)) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+struct Kept {
+  cache::Versions versions;
+  ScriptedServer server;
+  Timing timing{.poll = 1h};
+  std::optional<Keeper> keeper;
+
+  void start(Engine engine = Engine::postgres) {
+    keeper.emplace(config::Backend{.name = "test", .engine = engine, .database = "shop"}, versions, timing,
+                   server.loaders());
+  }
+
+  // Returns once every load that this causes has ended.
+  std::shared_ptr<const Published> watch(const std::string& database) {
+    auto published = keeper->watch(database);
+    REQUIRE(eventually([&] { return published->schema() && !keeper->await_load(database, [] {}); }));
+    return published;
+  }
+
+  cache::Hold hold(std::string_view name) { return {versions, std::array{cache::definition_tag(name)}}; }
+  [[nodiscard]] bool held(std::string_view name) const { return versions.is_held(cache::definition_tag(name)); }
+  std::size_t loads(const std::string& database) { return server.state().loads[database].size(); }
+
+  // Returns once a census that began after the call has been acted on.
+  void await_census() {
+    const int seen = server.state().censuses;
+    REQUIRE(eventually([&] { return server.state().censuses >= seen + 2; }));
+  }
+
+  void set_sessions(std::vector<ServerSession> sessions) {
+    server.change([&](State& state) { state.sessions = std::move(sessions); });
+  }
+};
+
+TEST_CASE_FIXTURE(Kept, "a hold outlasts a load that began before it, and requests are merged") {
+  start();
+  const auto published = watch("shop");
+  const std::size_t before = loads("shop");
+  server.change([](State& state) { state.paused = true; });
+  keeper->reload("shop", {.names = {"a"}}, hold("a"));
+  REQUIRE(eventually([&] { return loads("shop") == before + 1; }));
+
+  server.change([](State& state) { state.schema = schema_of({table("b")}); });
+  keeper->reload("shop", {.names = {"b"}}, hold("b"));
+  keeper->reload("shop", {.names = {"c"}, .privileges = true}, hold("c"));
+  std::atomic<int> woken = 0;
+  REQUIRE(
+      keeper->await_load("shop", [&] { woken = !held("b") && published->schema()->relations.contains("b") ? 1 : -1; }));
+
+  server.change([&](State& state) { state.loads_let_through = before + 1; });
+  REQUIRE(eventually([&] { return loads("shop") == before + 2; }));
+  CHECK_FALSE(held("a"));
+  CHECK(held("b"));
+  CHECK(woken == 0);
+  const Change merged = server.state().loads["shop"].back();
+  CHECK(merged.names == std::vector<std::string>{"b", "c"});
+  CHECK(merged.privileges);
+
+  server.change([](State& state) { state.paused = false; });
+  REQUIRE(eventually([&] { return woken != 0; }));
+  CHECK(woken == 1);
+  CHECK_FALSE(held("c"));
+}
+
+TEST_CASE_FIXTURE(Kept, "while the monitor is down holds stay, and nobody waits") {
+  start();
+  const auto published = watch("shop");
+  server.change([](State& state) { state.down = true; });
+  keeper->reload("shop", {.names = {"a"}}, hold("a"));
+  REQUIRE(eventually([&] { return server.state().refusals >= 2; }));
+  CHECK(held("a"));
+  CHECK_FALSE(keeper->await_load("shop", [] {}));
+
+  server.change([](State& state) { state.down = false; });
+  REQUIRE(eventually([&] { return !held("a"); }));
+  CHECK(server.state().loads["shop"].back().names == std::vector<std::string>{"a"});
+}
+
+TEST_CASE_FIXTURE(Kept, "a dropped database loses its schema and its entries, and keeps no hold") {
+  start();
+  const auto published = watch("other");
+  const cache::Stamp before = versions.now();
+  server.change([](State& state) { state.dropped = {"other"}; });
+  keeper->reload("other", {}, hold("a"));
+  REQUIRE(eventually([&] { return !held("a"); }));
+  CHECK_FALSE(published->schema());
+  CHECK_FALSE(versions.unchanged_since(cache::all_definitions, before));
+}
+
+TEST_CASE_FIXTURE(Kept, "a poll finds a trigger that nobody announced") {
+  timing.poll = 1ms;
+  server.change([](State& state) { state.schema = schema_of({table("a")}); });
+  start();
+  const auto published = watch("shop");
+  REQUIRE(eventually([&] { return !versions.is_held(cache::all_rows); }));
+  const cache::Stamp before = versions.now();
+  Relation triggered = table("a");
+  triggered.triggers.emplace_back();
+  server.change([&](State& state) { state.schema = schema_of({triggered}); });
+  REQUIRE(eventually([&] { return published->generation() == 2; }));
+  CHECK_FALSE(versions.unchanged_since(cache::all_rows, before));
+}
+
+TEST_CASE_FIXTURE(Kept, "a change of privileges in one database refreshes the others") {
+  start();
+  const auto shop = watch("shop");
+  const auto other = watch("other");
+  server.change([](State& state) { state.schema.server_wide = 1; });
+  keeper->reload("shop", {.privileges = true}, {});
+  CHECK(eventually([&] { return other->schema()->server_wide == 1; }));
+}
+
+TEST_CASE_FIXTURE(Kept, "MySQL has one schema, whatever the database") {
+  start(Engine::mysql);
+  CHECK(watch("one") == watch("two"));
+  CHECK(server.state().loads.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Kept, "the monitor leaves a database with its last user, and loads again for the next") {
+  timing.connection_linger = 0ms;
+  start();
+  auto published = watch("shop");
+  keeper->reload("shop", {}, hold("a"));
+  REQUIRE(eventually([&] { return !held("a"); }));
+  CHECK(server.state().connected.contains("shop"));
+  published.reset();
+  REQUIRE(eventually([&] { return server.state().connected.empty(); }));
+
+  server.change([](State& state) { state.schema = schema_of({table("a")}); });
+  CHECK(watch("shop")->schema()->relations.contains("a"));
+}
+
+TEST_CASE_FIXTURE(Kept, "entries do not survive a time in which their database was not watched") {
+  timing.watch_linger = 50ms;
+  timing.connection_linger = 1h;
+  start();
+  const cache::Stamp before = versions.now();
+  watch("other");
+  REQUIRE(eventually([&] { return !server.state().connected.contains("other"); }));
+  CHECK(versions.unchanged_since(cache::all_definitions, before));
+  const auto again = keeper->watch("other");
+  CHECK_FALSE(versions.unchanged_since(cache::all_definitions, before));
+}
+
+TEST_CASE_FIXTURE(Kept, "past the limit a database is not cached, until another is left") {
+  start();
+  std::vector<std::shared_ptr<const Published>> users;
+  while (users.size() + 1 < Keeper::max_databases) users.push_back(watch(std::to_string(users.size())));
+  CHECK_FALSE(keeper->watch("extra")->schema());
+  keeper->reload("extra", {}, hold("a"));
+  CHECK_FALSE(held("a"));
+  CHECK(loads("extra") == 0);
+  users.pop_back();
+  CHECK(watch("extra")->schema());
+}
+
+TEST_CASE_FIXTURE(Kept, "a broken commit is held until its connection has left the server") {
+  start();
+  const auto published = watch("shop");
+  const std::size_t before = loads("shop");
+  set_sessions({{.id = 7}});
+  keeper->outlive(7, "shop", hold("a"));
+  await_census();
+  CHECK(held("a"));
+
+  SUBCASE("it ends") { set_sessions({}); }
+  SUBCASE("a newer one has its number") { set_sessions({{.id = 7, .age = 0ms}}); }
+  REQUIRE(eventually([&] { return !held("a"); }));
+  CHECK(loads("shop") == before + 1);
+}
+
+TEST_CASE_FIXTURE(Kept, "nothing is cached until the writes that ran at start-up have ended") {
+  set_sessions({{.id = 1, .statement = 1, .activity = Activity::writing}, {.id = 2}});
+  start();
+  await_census();
+  CHECK(versions.is_held(cache::all_rows));
+  set_sessions({{.id = 1, .statement = 2, .activity = Activity::writing}, {.id = 2, .activity = Activity::writing}});
+  CHECK(eventually([&] { return !versions.is_held(cache::all_rows); }));
+}
+
+TEST_CASE_FIXTURE(Kept, "a read that calls functions at start-up blocks nothing, and invalidates when it ends") {
+  set_sessions({{.id = 1, .activity = Activity::calling}});
+  start();
+  await_census();
+  const cache::Stamp before = versions.now();
+  CHECK(versions.unchanged_since(cache::all_rows, before));
+  set_sessions({});
+  CHECK(eventually([&] { return !versions.unchanged_since(cache::all_rows, before); }));
+}
+
+TEST_CASE_FIXTURE(Kept, "nothing is cached while the monitor cannot list sessions") {
+  server.change([](State& state) { state.sessions.reset(); });
+  start();
+  await_census();
+  CHECK(versions.is_held(cache::all_rows));
+  set_sessions({});
+  CHECK(eventually([&] { return !versions.is_held(cache::all_rows); }));
+}
+
+TEST_CASE_FIXTURE(Kept, "the keeper can end in the middle of a load") {
+  server.change([](State& state) { state.paused = true; });
+  start();
+  keeper->reload("shop", {}, hold("a"));
+  REQUIRE(eventually([&] { return loads("shop") == 1; }));
+  keeper.reset();
+  CHECK_FALSE(held("a"));
+}
+
+}  // namespace
+}  // namespace cistern::catalog

@@ -1,0 +1,104 @@
+#include "catalog/publisher.hpp"
+
+#include <doctest/doctest.h>
+
+#include <array>
+
+#include "catalog/timing.hpp"
+#include "schemas.hpp"
+
+namespace cistern::catalog {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Press {
+  cache::Versions versions;
+  Published published;
+  Publisher publisher{versions, published};
+
+  void load(Loaded loaded) {
+    publisher.begin();
+    publisher.publish(std::move(loaded), {});
+  }
+
+  // The privileges of a login at this stamp.
+  [[nodiscard]] std::optional<std::uint64_t> era_of(cache::Stamp login) const {
+    const auto schema = published.schema();
+    for (const PrivilegeEra& era : schema->privilege_eras) {
+      if (cache::Stamp{era.from} <= login && login <= cache::Stamp{era.until}) return era.privileges;
+    }
+    return std::nullopt;
+  }
+};
+
+TEST_CASE_FIXTURE(Press, "only a change is published, and it invalidates only what it names") {
+  load({.schema = schema_of({table("a"), table("b")})});
+  const cache::Stamp before = versions.now();
+  load({.schema = schema_of({table("a"), table("b")})});
+  load({});
+  CHECK(published.generation() == 1);
+
+  load({.schema = schema_of({table("a")})});
+  CHECK(published.generation() == 2);
+  CHECK_FALSE(versions.unchanged_since(cache::definition_tag("b"), before));
+  CHECK_FALSE(versions.is_held(cache::definition_tag("b")));
+  CHECK(versions.unchanged_since(std::array{cache::definition_tag("a"), cache::all_rows, cache::all_definitions},
+                                 before));
+}
+
+TEST_CASE_FIXTURE(Press, "a restart invalidates everything, though the schema is the same") {
+  load({.schema = Schema{}, .server_run = 1});
+  const cache::Stamp before = versions.now();
+  load({.server_run = 2});
+  CHECK_FALSE(versions.unchanged_since(cache::all_rows, before));
+  CHECK_FALSE(versions.unchanged_since(cache::all_definitions, before));
+}
+
+TEST_CASE_FIXTURE(Press, "a change whose tag a session holds counts as announced") {
+  load({.schema = schema_of({table("a")})});
+  const cache::Stamp before = versions.now();
+  const cache::Hold hold(versions, std::array{cache::definition_tag("a")});
+  Relation triggered = table("a");
+  triggered.triggers.emplace_back();
+  load({.schema = schema_of({triggered})});
+  CHECK(published.generation() == 2);
+  CHECK(versions.unchanged_since(cache::all_rows, before));
+}
+
+TEST_CASE_FIXTURE(Press, "a login belongs to an era only between two loads that saw the same privileges") {
+  const cache::Stamp before_any_load = versions.now();
+  load({.schema = Schema{}, .privileges = 7});
+  const cache::Stamp confirmed = versions.now();
+  load({.schema = Schema{}, .privileges = 7});
+  const cache::Stamp doubtful = versions.now();
+  CHECK(era_of(doubtful) == 7);
+  load({.schema = Schema{}, .privileges = 8});
+
+  CHECK_FALSE(era_of(before_any_load));
+  CHECK(era_of(confirmed) == 7);
+  CHECK_FALSE(era_of(doubtful));
+  CHECK(era_of(versions.now()) == 8);
+
+  load({.schema = Schema{}});
+  CHECK_FALSE(era_of(versions.now()));
+}
+
+TEST_CASE_FIXTURE(Press, "only the newest eras are kept") {
+  for (std::uint64_t privileges = 1; privileges <= 40; ++privileges)
+    load({.schema = Schema{}, .privileges = privileges});
+  CHECK(published.schema()->privilege_eras.size() == Publisher::max_eras);
+  CHECK(era_of(versions.now()) == 40);
+}
+
+TEST_CASE("polls that stay slow are spaced to a fiftieth of the time") {
+  PollPace pace;
+  pace.record(1ms);
+  pace.record(100ms);
+  CHECK(pace.pause(1s) == 1s);
+  pace.record(100ms);
+  CHECK(pace.pause(1s) == 4900ms);
+}
+
+}  // namespace
+}  // namespace cistern::catalog
