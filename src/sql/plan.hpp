@@ -94,7 +94,7 @@ struct Plan {
   bool wants_state = false;          // It would be more exact if the search path and the syntax were known.
   bool has_unresolved_name = false;  // A newer catalog might make it more exact.
   bool has_string_literals = false;  // Whose meaning PostgreSQL fixes when it prepares the statement.
-  bool runs_user_code = false;  // A view, a policy or a user routine.
+  bool runs_user_code = false;       // A view, a policy or a user routine.
 
   std::vector<std::string> tables;    // All relations read or written, as `schema.name`, through views and routines.
   std::vector<std::string> settings;  // PostgreSQL: every name given to current_setting(), at any depth.

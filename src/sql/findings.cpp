@@ -1,0 +1,105 @@
+#include "sql/findings.hpp"
+
+#include <array>
+#include <utility>
+
+namespace cistern::sql {
+namespace {
+
+std::ptrdiff_t weight(Reason reason) {
+  static constexpr std::array lightest_first{Reason::none,
+                                             Reason::volatile_value,
+                                             Reason::no_table,
+                                             Reason::connection_value,
+                                             Reason::uncacheable_relation,
+                                             Reason::unknown_relation,
+                                             Reason::temporary_table,
+                                             Reason::opaque_routine,
+                                             Reason::side_effect,
+                                             Reason::locking_read,
+                                             Reason::catalog_unavailable,
+                                             Reason::not_a_read,
+                                             Reason::several_statements};
+  return std::ranges::find(lightest_first, reason) - lightest_first.begin();
+}
+
+catalog::Change& change_of(Plan& plan) { return plan.change ? *plan.change : plan.change.emplace(); }
+
+}  // namespace
+
+bool is_cacheable(const catalog::Relation& relation) {
+  return relation.kind == catalog::RelationKind::table || relation.kind == catalog::RelationKind::materialized_view;
+}
+
+void append_table_tags(const catalog::Relation& relation, bool only_inserts, std::vector<cache::Tag>& out) {
+  out.push_back(cache::any_row_tag(relation.id));
+  for (const catalog::Column& column : relation.columns) {
+    if (!column.indexed) continue;
+    out.push_back(only_inserts ? cache::inserted_tag(relation.id, column.name)
+                               : cache::unpinned_tag(relation.id, column.name));
+  }
+}
+
+void Findings::bypass(Reason reason) {
+  if (weight(reason) > weight(plan.bypass)) plan.bypass = reason;
+}
+
+void Findings::change_state(StateChange change) {
+  StateChange& state = plan.effects.state;
+  const bool mixed = state != change && state != StateChange::none && change != StateChange::none;
+  state = std::max({state, change, mixed ? StateChange::settings : StateChange::none});
+}
+
+void Findings::rest_on(std::string_view name) { plan.definitions.push_back(cache::definition_tag(name)); }
+
+void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }
+
+void Findings::write_something() {
+  modifies = true;
+  plan.effects.private_view = true;
+  plan.effects.uses_tables = true;
+}
+
+void Findings::write_anywhere() {
+  write_something();
+  writes_anywhere = true;
+}
+
+void Findings::do_anything(Reason reason, StateChange change) {
+  bypass(reason);
+  write_anywhere();
+  redefine_everything();
+  change_state(change);
+}
+
+void Findings::reload(std::string_view name) { change_of(plan).names.emplace_back(name); }
+
+void Findings::redefine(std::string_view name) {
+  reload(name);
+  plan.redefines.push_back(cache::definition_tag(name));
+}
+
+void Findings::redefine_everything() {
+  change_of(plan).anything = true;
+  plan.redefines.push_back(cache::all_definitions);
+}
+
+Plan Findings::finish() && {
+  if (writes_anywhere) {
+    plan.table_writes = {cache::all_rows};
+  } else {
+    for (const auto& [relation, how] : written) append_table_tags(*relation, false, plan.table_writes);
+  }
+  plan.definitions.push_back(cache::all_definitions);
+  make_set(plan.table_writes);
+  make_set(plan.definitions);
+  make_set(plan.redefines);
+  make_set(plan.tables);
+  make_set(plan.settings);
+  make_set(plan.effects.temporary_tables);
+  if (plan.change) make_set(plan.change->names);
+  if (std::ranges::binary_search(plan.redefines, cache::all_definitions)) plan.redefines = {cache::all_definitions};
+  return std::move(plan);
+}
+
+}  // namespace cistern::sql

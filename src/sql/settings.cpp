@@ -1,0 +1,129 @@
+#include "sql/statements.hpp"
+#include "sql/words.hpp"
+
+namespace cistern::sql {
+namespace {
+
+void set_transaction(const Statement& statement, bool for_session, Findings& findings) {
+  findings.plan.effects.sets_transaction = true;
+  if (for_session) {
+    findings.change_state(StateChange::settings);
+  } else {
+    read_transaction_modes(statement, findings.plan.effects);
+  }
+}
+
+void postgres_set(const Statement& statement, Findings& findings) {
+  const Tokens& tokens = statement.tokens;
+  std::size_t at = statement.range.begin + 1;
+  if (!tokens.is(at + 1, ".")) at = tokens.skip(at, {"local", "session"});
+  const QualifiedName name = tokens.qualified_name(at);
+  const std::string key = folded(name.schema.empty() ? name.name : name.schema + '.' + name.name);
+  if (key == "transaction" && statement.word(0) == "reset") {
+    set_parameter("transaction_isolation", findings);
+  } else if (key == "transaction" || key == "characteristics") {
+    set_transaction(statement, key == "characteristics", findings);
+  } else if (key == "all") {
+    findings.change_state(StateChange::reset);
+  } else if (key != "constraints") {
+    set_parameter(key, findings);
+  }
+}
+
+void discard(const Statement& statement, Findings& findings) {
+  if (statement.word(1) != "all") return;
+  findings.change_state(StateChange::reset);
+  findings.plan.effects.deallocates.emplace_back();
+}
+
+// In a routine a bare name is more often a local variable, and its parameters are not in the body.
+bool is_session_variable(std::string_view name) {
+  static const WordSet names(
+      "autocommit character charset completion_type default_week_format div_precision_increment group_concat_max_len "
+      "lc_time_names max_join_size names old_mode role time_zone timestamp transaction wait_timeout");
+  return names.contains(name) ||
+         std::ranges::any_of(
+             std::initializer_list<std::string_view>{"sql_", "character_set_", "collation_", "tx_", "transaction_"},
+             [name](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+void mysql_set_item(const Statement& item, Findings& findings) {
+  const Tokens& tokens = item.tokens;
+  const std::size_t at = tokens.skip(item.range.begin, {"session", "local", "global", "persist", "persist_only"});
+  const bool variable = tokens.kind(at) == TokenKind::variable;
+  if (variable && !tokens.word(at).starts_with("@@")) return;
+  const std::string full =
+      variable ? std::string(tokens.word(at).substr(2)) + tokens.folded_name(at + 1) : tokens.folded_name(at);
+  std::string name = full.substr(full.rfind('.') + 1);
+  std::erase(name, '`');
+  const bool bare = !variable && at == item.range.begin;
+  if (item.scope.origin == Origin::routine && bare && !is_session_variable(name)) return;
+  findings.bypass(Reason::side_effect);
+
+  Effects& effects = findings.plan.effects;
+  const bool global = full.starts_with("global.") || full.starts_with("persist") ||
+                      (at != item.range.begin && !one_of(item.word(0), {"session", "local"}));
+  if (global && !findings.plan.change) findings.plan.change.emplace();
+  if (name == "autocommit") {
+    effects.may_begin = effects.may_commit = true;
+  } else if (name == "transaction") {
+    set_transaction(item, !bare, findings);
+  } else if (name == "password" || name == "default") {
+    effects.may_commit = true;
+    findings.redefine_everything();
+    findings.plan.change->privileges = true;
+  } else {
+    const bool transactional = name.starts_with("tx_") || name.starts_with("transaction_");
+    effects.sets_transaction |= transactional;
+    // With two signs and no scope, it applies to the next transaction only.
+    effects.hides_isolation |= transactional && variable && full.find('.') == std::string::npos;
+    findings.change_state(name == "role" ? StateChange::custom : StateChange::settings);
+  }
+}
+
+void mysql_set(const Statement& statement, Reach& reach) {
+  const Tokens& tokens = statement.tokens;
+  const Range list = statement.range.from(statement.range.begin + 1);
+  if (tokens.is(tokens.skip(list.begin, {"session", "local", "global"}), "transaction")) {
+    return mysql_set_item(statement.from(list.begin), reach.findings());
+  }
+  for (const Range item : tokens.split(list, ",")) {
+    mysql_set_item({tokens, item, statement.scope, false}, reach.findings());
+    if (statement.scope.origin == Origin::routine) continue;  // The whole body is read as a query.
+    reach.query(tokens, item.from(tokens.find(item, {"=", ":="}) + 1), statement.scope);
+  }
+}
+
+}  // namespace
+
+// An empty name stands for any.
+void set_parameter(std::string_view name, Findings& findings) {
+  if (name == "application_name") return;
+  Effects& effects = findings.plan.effects;
+  effects.sets_transaction |=
+      name.empty() || name.starts_with("transaction_") || name.starts_with("default_transaction_");
+  effects.hides_isolation |= name == "transaction_isolation";
+  const bool custom = name == "role" || name.find('.') != std::string_view::npos;
+  findings.change_state(custom ? StateChange::custom : StateChange::settings);
+}
+
+bool analyse_setting(const Statement& statement, Reach& reach) {
+  const std::string_view verb = statement.word(0);
+  const bool mysql = statement.tokens.mysql();
+  Findings& findings = reach.findings();
+  if (mysql && verb == "set") {
+    mysql_set(statement, reach);
+  } else if (mysql && verb == "use") {
+    findings.change_state(StateChange::settings);
+    if (statement.alone) findings.plan.effects.use_database = statement.tokens.name(statement.range.begin + 1);
+  } else if (!mysql && (verb == "set" || verb == "reset")) {
+    postgres_set(statement, findings);
+  } else if (!mysql && verb == "discard") {
+    discard(statement, findings);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace cistern::sql
