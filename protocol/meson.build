@@ -1,5 +1,7 @@
 protocol_dep = declare_dependency(
   link_with: library('protocol',
-    'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp', 'postgres/messages.cpp',
-    include_directories: includes),
+    'crypto.cpp',
+    'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp', 'mysql/server_login.cpp',
+    'postgres/messages.cpp', 'postgres/scram.cpp',
+    include_directories: includes, dependencies: openssl),
   include_directories: includes)

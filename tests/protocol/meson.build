@@ -1,1 +1,2 @@
-suites += {'protocol': {'sources': files('mysql_test.cpp', 'postgres_test.cpp'), 'dependencies': [protocol_dep]}}
+suites += {'protocol': {'sources': files('mysql_test.cpp', 'postgres_test.cpp', 'server_login_test.cpp'),
+  'dependencies': [protocol_dep]}}

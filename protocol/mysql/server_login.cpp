@@ -1,0 +1,79 @@
+#include "protocol/mysql/server_login.hpp"
+
+#include <utility>
+
+#include "protocol/crypto.hpp"
+#include "protocol/mysql/packets.hpp"
+
+namespace cistern::protocol::mysql {
+namespace {
+
+constexpr std::size_t nonce_size = 20;
+constexpr std::size_t nonce_head = 8;
+constexpr std::uint8_t utf8mb4 = 45;
+constexpr std::string_view fast_login_succeeded = "\1\3";
+
+}  // namespace
+
+std::string make_nonce() { return to_base64(random_bytes(nonce_size)).substr(0, nonce_size); }
+
+std::string encode(const ServerGreeting& greeting) {
+  std::string payload = "\x0a";
+  put_c_string(payload, greeting.version);
+  put_little_endian(payload, greeting.connection_id, 4);
+  put_c_string(payload, greeting.nonce.substr(0, nonce_head));
+  put_little_endian(payload, greeting.capabilities, 2);
+  put_little_endian(payload, utf8mb4, 1);
+  put_little_endian(payload, greeting.status, 2);
+  put_little_endian(payload, greeting.capabilities >> 16U, 2);
+  put_little_endian(payload, greeting.nonce.size() + 1, 1);
+  payload.append(6, '\0');
+  put_little_endian(payload, greeting.capabilities >> 32U, 4);
+  put_c_string(payload, greeting.nonce.substr(nonce_head));
+  put_c_string(payload, native_plugin);
+  return payload;
+}
+
+std::optional<Credentials> decode_credentials(std::string_view payload, std::uint64_t offered) {
+  Reader reader(payload);
+  Credentials credentials{.capabilities = reader.little_endian(4)};
+  reader.bytes(24);
+  credentials.capabilities = (credentials.capabilities | (reader.little_endian(4) << 32U)) & offered;
+  const auto has = [&](std::uint64_t flag) { return (credentials.capabilities & flag) != 0; };
+  credentials.user = reader.c_string();
+  credentials.proof = has(capability::long_auth_data) ? read_string(reader) : reader.bytes(reader.byte());
+  if (!reader.ok() || !has(capability::protocol_41)) return std::nullopt;
+  if (has(capability::connect_with_database)) credentials.database = reader.c_string();
+  credentials.plugin = has(capability::plugin_auth) ? reader.c_string() : native_plugin;
+  return credentials;
+}
+
+PasswordHashes PasswordHashes::from_password(std::string_view password) {
+  return {sha1(sha1(password)), sha256(sha256(password))};
+}
+
+ServerLogin::ServerLogin(PasswordHashes hashes, std::string nonce)
+    : hashes_(std::move(hashes)), nonce_(std::move(nonce)) {}
+
+ServerLogin::Step ServerLogin::start(const Credentials& credentials) {
+  if (credentials.plugin == sha2_plugin && !hashes_.sha2.empty()) plugin_ = sha2_plugin;
+  // A client whose plugin is not the greeting's may hold its proof back.
+  if (credentials.plugin == plugin_ && (plugin_ == native_plugin || !credentials.proof.empty())) {
+    return receive(credentials.proof);
+  }
+  std::string request(1, static_cast<char>(eof_marker));
+  put_c_string(request, plugin_);
+  put_c_string(request, nonce_);
+  return {Verdict::pending, request};
+}
+
+ServerLogin::Step ServerLogin::receive(std::string_view proof) {
+  const bool native = plugin_ == native_plugin;
+  std::string first = exclusive_or(proof, native ? sha1(nonce_ + hashes_.native) : sha256(hashes_.sha2 + nonce_));
+  const bool right = native ? same_secret(sha1(first), hashes_.native) : same_secret(sha256(first), hashes_.sha2);
+  if (first.empty() || !right) return {Verdict::refused};
+  first_hash_ = std::move(first);
+  return {Verdict::accepted, std::string(native ? "" : fast_login_succeeded)};
+}
+
+}  // namespace cistern::protocol::mysql

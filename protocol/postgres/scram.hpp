@@ -1,0 +1,54 @@
+// The server's side of a SCRAM-SHA-256 login (RFC 5802 and 7677), in PostgreSQL's messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cistern::protocol::postgres {
+
+// What a server keeps in place of a password.
+struct ScramVerifier {
+  // Clients normalise a password with SASLprep first, which leaves ASCII and most other text as it is.
+  static ScramVerifier from_password(std::string_view password, std::string salt, unsigned rounds = 4096);
+  // As in pg_authid: SCRAM-SHA-256$ROUNDS:SALT$STORED_KEY:SERVER_KEY.
+  static std::optional<ScramVerifier> parse(std::string_view text);
+  // Accepts no password, and has the same salt each time, so that an unknown user looks like a known one.
+  static ScramVerifier decoy(std::string_view user);
+
+  std::string salt;
+  unsigned rounds = 0;
+  std::string stored_key;
+  std::string server_key;
+};
+
+class ScramServer {
+ public:
+  enum class Verdict : std::uint8_t { pending, accepted, refused };
+
+  // `nonce` is fresh, printable and has no comma. With `certificate_hash`, channel binding is offered too.
+  ScramServer(ScramVerifier verifier, std::string nonce, std::string certificate_hash = {});
+
+  // The message that answers the startup packet.
+  [[nodiscard]] std::string request() const;
+  // Takes the body of a password message, and appends the answer to `out`. The caller sends the error of a refusal,
+  // or AuthenticationOk.
+  Verdict receive(std::string_view body, std::string& out);
+
+  // Once accepted: with this and the verifier, one can log in to a server that has the same verifier.
+  [[nodiscard]] const std::string& client_key() const { return client_key_; }
+
+ private:
+  Verdict challenge(std::string_view body, std::string& out);
+  Verdict check(std::string_view message, std::string& out);
+
+  ScramVerifier verifier_;
+  std::string nonce_;
+  std::string certificate_hash_;
+  std::string binding_;     // What the client must repeat of its header and the channel.
+  std::string transcript_;  // Empty until the challenge.
+  std::string client_key_;
+};
+
+}  // namespace cistern::protocol::postgres
