@@ -1,5 +1,6 @@
 """Each key of a rule does what it says to real reads."""
 
+import ctypes
 import time
 
 import pytest
@@ -64,6 +65,17 @@ def test_the_pattern_matcher(start_cistern, table, prepared):
     client = proxy.connect(prepared=prepared)
     proxy.warm(client, f"SELECT name FROM {table} WHERE id = ?", 1)
     assert proxy.runs(client, f"SELECT stock FROM {table} WHERE id = ?", 1, times=3) == 3
+
+
+def test_the_digest_matcher(start_cistern, table, prepared):
+    """Rules files hold digests, so the way that they are made must not change."""
+    xxh3, text = ctypes.CDLL("libxxhash.so.0").XXH3_64bits, f"select name from {table} where id = ?".encode()
+    xxh3.restype = ctypes.c_uint64
+    proxy = start_cistern(rule(f'digest = "{xxh3(text, ctypes.c_size_t(len(text))):016x}"'))
+    client = proxy.connect(prepared=prepared)
+    proxy.warm(client, f"SELECT name FROM {table} WHERE id = ?", 1)
+    proxy.warm(client, f"select  name from {table} /* again */ where id=?", 2)
+    assert proxy.runs(client, f"SELECT name FROM {table} WHERE id > ?", 1, times=3) == 3
 
 
 def test_the_user_matcher(start_cistern, apple):
