@@ -1,6 +1,3 @@
-if not is_variable('sql_dep')
-  subdir_done()
-endif
 asio = declare_dependency(compile_args: '-DBOOST_ASIO_SEPARATE_COMPILATION', dependencies: [boost, threads])
 net_deps = [asio, catalog_dep, config_dep, session_dep]
 net_dep = declare_dependency(

@@ -1,6 +1,3 @@
-if not is_variable('sql_dep')
-  subdir_done()
-endif
 session_deps = [cache_dep, observe_dep, openssl, protocol_dep, rules_dep, sql_dep]
 session_dep = declare_dependency(
   link_with: library('session',

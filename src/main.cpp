@@ -1,0 +1,78 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "catalog/inspect.hpp"
+#include "config/command.hpp"
+#include "net/serve.hpp"
+#include "rules/rule_book.hpp"
+#include "rules/rule_file.hpp"
+
+namespace cistern {
+namespace {
+
+constexpr int exit_mistake = 2;
+
+// What is allowed, but seldom meant.
+std::vector<std::string> warnings(const config::Settings& settings, const rules::RuleSet& rule_set) {
+  std::vector<std::string> found;
+  if (rule_set.rules().empty()) found.emplace_back("there are no rules, so nothing is cached; see --rules");
+  for (const rules::Rule& rule : rule_set.rules()) {
+    if (!rule.backend || settings.backends.empty()) continue;
+    if (std::ranges::count(settings.backends, *rule.backend, &config::Backend::name) > 0) continue;
+    found.push_back("rule " + rules::quote(rule.name) + " never matches: no backend is named " +
+                    rules::quote(*rule.backend));
+  }
+  return found;
+}
+
+int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
+  const std::size_t count = rule_set.rules().size();
+  if (settings.rules) {
+    std::cout << "ok    " << settings.rules->string() << ": " << count << (count == 1 ? " rule\n" : " rules\n");
+  }
+  for (const std::string& warning : warnings(settings, rule_set)) std::cout << "warn  " << warning << '\n';
+  bool healthy = true;
+  for (const config::Backend& backend : settings.backends) {
+    for (const catalog::Finding& finding : catalog::inspect(backend)) {
+      std::cout << (finding.ok ? "ok    " : "FAIL  ") << backend.name << ": " << finding.text << '\n' << std::flush;
+      healthy = healthy && finding.ok;
+    }
+  }
+  return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run(const config::Command& command) {
+  if (command.action == config::Action::print) {
+    std::cout << command.text;
+    return EXIT_SUCCESS;
+  }
+  const config::Settings& settings = command.settings;
+  spdlog::set_default_logger(spdlog::stderr_color_mt("cistern"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  spdlog::set_level(spdlog::level::from_str(settings.log_level));
+
+  rules::RuleBook book;
+  if (settings.rules) book.replace(std::make_shared<const rules::RuleSet>(rules::load_rules(*settings.rules)));
+  if (command.action == config::Action::check) return check(settings, *book.current());
+  for (const std::string& warning : warnings(settings, *book.current())) spdlog::warn("{}", warning);
+  return net::serve(settings, book);
+}
+
+}  // namespace
+}  // namespace cistern
+
+int main(int argc, char** argv) {
+  try {
+    return cistern::run(cistern::config::parse_command({argv + 1, argv + argc}, std::getenv));
+  } catch (const cistern::rules::Mistake& mistake) {
+    std::cerr << "cistern: " << mistake.what() << '\n';
+    return cistern::exit_mistake;
+  } catch (const std::exception& error) {
+    std::cerr << "cistern: " << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}
