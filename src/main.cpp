@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "app/serve.hpp"
 #include "catalog/inspect.hpp"
 #include "config/command.hpp"
-#include "net/serve.hpp"
 #include "rules/rule_book.hpp"
 #include "rules/rule_file.hpp"
 
@@ -59,7 +59,7 @@ int run(const config::Command& command) {
   if (settings.rules) book.replace(std::make_shared<const rules::RuleSet>(rules::load_rules(*settings.rules)));
   if (command.action == config::Action::check) return check(settings, *book.current());
   for (const std::string& warning : warnings(settings, *book.current())) spdlog::warn("{}", warning);
-  return net::serve(settings, book);
+  return app::serve(settings, book);
 }
 
 }  // namespace

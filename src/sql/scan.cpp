@@ -63,8 +63,8 @@ class MysqlSpacing {
     if (after == ')' && --depth_ < list_depth_ && place_ != Place::gated) place_ = Place::outside;
     return in_label || before == '.' || after == '.' || before == '-' ||
            (after == '(' && previous.kind == TokenKind::word) || (is_operator(before) && is_operator(after)) ||
-           previous.kind == TokenKind::parameter || previous.kind == TokenKind::variable ||
-           next.kind == TokenKind::variable;
+           (previous.kind == TokenKind::parameter && previous.end == next.begin) ||
+           previous.kind == TokenKind::variable || next.kind == TokenKind::variable;
   }
 
  private:

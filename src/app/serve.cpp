@@ -1,4 +1,4 @@
-#include "net/serve.hpp"
+#include "app/serve.hpp"
 
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -11,7 +11,7 @@
 #include "net/listener.hpp"
 #include "net/worker.hpp"
 
-namespace cistern::net {
+namespace cistern::app {
 namespace {
 
 struct Upstream {
@@ -39,7 +39,7 @@ class Proxy {
       : settings_(settings), store_(settings.memory, settings.max_entry) {
     for (const config::Backend& config : settings.backends) upstreams_.emplace_back(config, settings, store_, rules);
     for (unsigned i = 0; i < settings.threads; ++i) {
-      Worker& worker = workers_.emplace_back(store_);
+      net::Worker& worker = workers_.emplace_back(store_);
       for (std::size_t route = 0; route < upstreams_.size(); ++route) {
         worker.add_route(settings.backends[route], upstreams_[route].backend);
       }
@@ -50,7 +50,7 @@ class Proxy {
 
   // Workers and keepers call each other, so all must stop before any is destroyed.
   ~Proxy() {
-    for (Worker& worker : workers_) worker.stop();
+    for (net::Worker& worker : workers_) worker.stop();
     for (Upstream& upstream : upstreams_) upstream.keeper.reset();
   }
 
@@ -58,7 +58,7 @@ class Proxy {
     for (std::size_t route = 0; route < upstreams_.size(); ++route) {
       const config::Backend& backend = settings_.backends[route];
       try {
-        listeners_.emplace_back(context_, backend.listen, [this, route](Protocol protocol, int descriptor) {
+        listeners_.emplace_back(context_, backend.listen, [this, route](net::Protocol protocol, int descriptor) {
           workers_[accepted_++ % workers_.size()].adopt(route, protocol, descriptor, take_seat());
         });
       } catch (const std::runtime_error& error) {
@@ -75,11 +75,11 @@ class Proxy {
   }
 
   void run() {
-    for (Worker& worker : workers_) worker.start();
-    signals_.async_wait([this](ErrorCode, int) { context_.stop(); });
+    for (net::Worker& worker : workers_) worker.start();
+    signals_.async_wait([this](net::ErrorCode, int) { context_.stop(); });
     context_.run();
     observe::Totals totals;
-    for (Worker& worker : workers_) {
+    for (net::Worker& worker : workers_) {
       worker.stop();
       totals += worker.totals();
     }
@@ -87,7 +87,7 @@ class Proxy {
   }
 
  private:
-  Seat take_seat() {
+  net::Seat take_seat() {
     const bool room = clients_.load() < settings_.max_clients;
     if (room) ++clients_;
     return {room ? &clients_ : nullptr, [](std::atomic<std::size_t>* clients) { --*clients; }};
@@ -98,10 +98,10 @@ class Proxy {
   std::size_t accepted_ = 0;
   cache::Store store_;
   std::deque<Upstream> upstreams_;
-  std::deque<Worker> workers_;
-  asio::io_context context_;
-  asio::signal_set signals_{context_, SIGINT, SIGTERM};
-  std::deque<Listener> listeners_;
+  std::deque<net::Worker> workers_;
+  boost::asio::io_context context_;
+  boost::asio::signal_set signals_{context_, SIGINT, SIGTERM};
+  std::deque<net::Listener> listeners_;
 };
 
 }  // namespace
@@ -115,4 +115,4 @@ int serve(const config::Settings& settings, rules::RuleBook& rules) {
   return 0;
 }
 
-}  // namespace cistern::net
+}  // namespace cistern::app
