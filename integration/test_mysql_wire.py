@@ -160,6 +160,8 @@ def test_pipelined_commands_keep_their_order(proxy, client, table, apple):
 def test_a_query_around_the_frame_size_passes(proxy, apple, beyond):
     client, size = proxy.connect(), LARGEST_FRAME + beyond - len("\3SELECT LENGTH('')")
     assert client.value(f"SELECT LENGTH('{'x' * size}')") == str(size)
+    assert client.value(apple) == "apple"
+    client.call(Command.RESET_CONNECTION)  # Cistern has not read the statement, which may have made a temporary table.
     assert proxy.warm(client, apple).rows == [("apple",)]
 
 

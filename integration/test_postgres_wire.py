@@ -64,13 +64,18 @@ def test_a_named_statement_hits_and_can_be_closed(replay, by_id):
     def conversation(client):
         return (client.exchange(parse(by_id, "fruit"), describe_statement("fruit"), SYNC)
                 + client.exchange(bind([2], "fruit"), execute(), SYNC)
-                + client.exchange(bind([3], "fruit", "door"), describe_portal("door"), execute("door"), SYNC)
+                + client.exchange(bind([3], "fruit"), describe_portal(), execute(), SYNC)
                 + client.exchange(close_statement("fruit"), SYNC)
                 + client.exchange(bind([2], "fruit"), execute(), SYNC))
 
     replies = replay(conversation, hits=True)
     assert kinds(replies) == "1tTZ" "2DCZ" "2TDCZ" "3Z" "EZ"
     assert rows(replies) == [("pear", "20"), ("plum", None)]
+
+
+def test_a_named_portal_gets_the_databases_replies(replay, by_id):
+    messages = parse(by_id) + bind([3], portal="door") + describe_portal("door") + execute("door") + SYNC
+    assert rows(replay(lambda client: client.exchange(messages), hits=False)) == [("plum", None)]
 
 
 def test_a_parse_that_a_hit_answered_is_there_for_the_next_miss(client, by_id):

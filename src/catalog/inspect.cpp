@@ -9,9 +9,9 @@
 namespace cistern::catalog {
 namespace {
 
-std::string cure(const Failure& failure) {
+std::string cure(const Failure& failure, const config::Backend& backend) {
   switch (failure.kind()) {
-    case Failure::Kind::unreachable: return "Check that the server is running at the address in the backend URL.";
+    case Failure::Kind::unreachable: return "Check that the server is running at " + to_string(backend.server) + ".";
     case Failure::Kind::login:
       return "Check the user and the password in the backend URL, and that the server admits them from this host.";
     case Failure::Kind::missing_database: return "Create the database, or name another in the backend URL.";
@@ -48,7 +48,7 @@ std::vector<Finding> inspect(const config::Backend& backend) {
     if (census.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
     add_problems(census.problems);
   } catch (const Failure& failure) {
-    findings.push_back({.ok = false, .text = one_line(failure.what()) + ". " + cure(failure)});
+    findings.push_back({.ok = false, .text = one_line(failure.what()) + ". " + cure(failure, backend)});
   }
   return findings;
 }

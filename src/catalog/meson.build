@@ -1,4 +1,4 @@
-catalog_deps = [cache_dep, threads]
+catalog_deps = [cache_dep, config_dep, threads]
 catalog_dep = declare_dependency(
   link_with: library('catalog',
     'activity.cpp', 'diff.cpp', 'inspect.cpp', 'keeper.cpp', 'notices.cpp', 'publisher.cpp', 'socket_wait.cpp',

@@ -56,6 +56,11 @@ void PostgresSession::route(std::string_view bytes) {
 
 void PostgresSession::on_login_reply(const wire::Message& message) {
   route(message.bytes);
+  if (message.type == 'R') {
+    constexpr std::uint32_t sasl_final = 12;
+    const auto request = protocol::Reader(message.body()).big_endian(4);
+    login_answer_due_ = request != 0 && request != sasl_final;
+  }
   if (message.type == 'S') on_parameter(message.body());
   if (message.type == 'K') {
     identity_.cancel_key = message.body();

@@ -39,12 +39,16 @@ Session::Step PostgresSession::step_client(std::string_view input) {
   const std::size_t limit = answers_login ? max_login_message : size_limit(message->type);
   if (limit == 0) return reject("the client sent a message of an unknown type");
   if (message->size < wire::header_size || message->size > limit) return reject("a message has an invalid length");
-  if (answers_login) return message->complete() ? pass(*message, true) : starved;
+  if (answers_login) {
+    if (!message->complete()) return starved;
+    login_answer_due_ = false;
+    return pass(*message, true);
+  }
   if (message->type == 'X') {
     send(wire::encode('X', {}));
     return quit(message->bytes.size());
   }
-  if (phase_ == Phase::login) return stalled;
+  if (phase_ == Phase::login) return login_answer_due_ ? reject("the client did not finish its login") : stalled;
   if (copying_in_ || message->type == 'd') return on_copy_message(*message);
   if (draining_ || server_left_ > 0) return stalled;
   if (owed_.size() >= max_owed) return drain();

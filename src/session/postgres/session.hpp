@@ -115,6 +115,7 @@ class PostgresSession final : public Session {
 
   Phase phase_ = Phase::startup;
   int encryption_requests_ = 0;
+  bool login_answer_due_ = false;
   Identity identity_;
   sql::Syntax syntax_;
 
