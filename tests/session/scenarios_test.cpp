@@ -87,6 +87,7 @@ TEST_CASE_FIXTURE(Trio, "a fill that overlaps a write serves neither later waite
 TEST_CASE_FIXTURE(Trio, "a write whose connection broke blocks caching until the server has let it go") {
   {
     Link writer(world);
+    writer.run(write_row(1));  // Its first statement waits for a probe.
     writer.ask(write_row(0));
     writer.lose_server();
     CHECK(first.run(read_row(0)).values.at(0) == 0);
