@@ -19,7 +19,7 @@ class Reader {
 
   std::string_view bytes(std::uint64_t size) {
     if (size > rest_.size()) return fail();
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
   }

@@ -49,7 +49,7 @@ class Interpreter {
   void query(const Statement& statement);
   void nested_text(std::string_view text, const Syntax& syntax, const Scope& scope);
   void body(const Tokens& tokens, const Scope& scope);
-  std::size_t body_statement(const Statement& statement);
+  std::size_t body_statement(const Statement& command);
   void follow_bodies();
 
   // commands.cpp. Each returns false if the statement is not of its family.

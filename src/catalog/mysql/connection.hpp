@@ -10,7 +10,7 @@
 #include "catalog/socket_wait.hpp"
 #include "config/settings.hpp"
 
-struct st_mysql;
+struct st_mysql;  // NOLINT(readability-identifier-naming): the client library names it.
 
 namespace cistern::catalog::mysql {
 
