@@ -25,6 +25,17 @@ void read_setting(const std::optional<std::string>& given, Findings& findings) {
   }
 }
 
+void note_session_call(std::string_view name, bool has_arguments, Findings& findings) {
+  Effects& effects = findings.plan.effects;
+  effects.reads_last_id |= one_of(name, {"currval", "lastval"}) || (name == "last_insert_id" && !has_arguments);
+  effects.moves_sequence |= one_of(name, {"nextval", "setval"}) || (name == "last_insert_id" && has_arguments);
+  if (one_of(name, {"get_lock", "pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock",
+                    "pg_try_advisory_lock_shared"})) {
+    findings.tie(Tie::named_lock);
+  }
+  if (name == "setseed") findings.tie(Tie::other);
+}
+
 }  // namespace
 
 bool is_native(const catalog::Routine& routine) {
@@ -44,6 +55,7 @@ void Reach::apply(Builtin builtin) {
 
 void Reach::run_unknown_code() {
   findings_.do_anything(Reason::opaque_routine, mysql() ? StateChange::unknowable : StateChange::settings);
+  findings_.tie(Tie::unknown_code);
 }
 
 void Reach::call(const Tokens& tokens, const Call& call, const Scope& scope) {
@@ -71,6 +83,7 @@ void Reach::call(const Tokens& tokens, const Call& call, const Scope& scope) {
 bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_view name, const Scope& scope) {
   const std::size_t open = call.name.range.end;
   Plan& plan = findings_.plan;
+  note_session_call(name, !tokens.is(open + 1, ")"), findings_);
   if (mysql()) {
     plan.effects.reads_found_rows |= name == "found_rows";
     plan.effects.reads_diagnostics |= name == "row_count";
@@ -87,6 +100,9 @@ bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_vie
     return true;
   }
   apply(Builtin::side_effect);
+  const std::size_t last = tokens.inside(open).end - 1;
+  const bool local = tokens.is(last, "true") && tokens.is(last - 1, ",");
+  if (!setting && !local) findings_.tie(Tie::other);
   set_parameter(folded(setting.value_or("")), findings_);
   return true;
 }
@@ -117,6 +133,7 @@ void Reach::call_unknown() {
   findings_.bypass(Reason::opaque_routine);
   findings_.write_anywhere();
   findings_.change_state(StateChange::settings);
+  findings_.tie(Tie::unknown_code);
 }
 
 void Reach::call_procedure(const QualifiedName& name, const Scope& scope) {

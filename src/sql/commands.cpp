@@ -26,12 +26,14 @@ void kill(const Statement& statement, Plan& plan) {
   std::uint64_t id = 0;
   const auto parsed = std::from_chars(digits.begin(), digits.end(), id);
   if (parsed.ec == std::errc() && parsed.ptr == digits.end()) plan.effects.kills = id;
+  plan.effects.kills_query = plan.effects.kills && statement.tokens.is(at - 1, "query");
 }
 
 void flush(const Statement& statement, Findings& findings) {
   Effects& effects = findings.plan.effects;
   effects.may_commit = true;
   effects.locks_tables |= statement.tokens.has(statement.range, {"lock", "export"});
+  if (effects.locks_tables) findings.tie(Tie::table_lock);
   if (!statement.tokens.has(statement.range, {"privileges"})) return;
   findings.redefine_everything();
   findings.plan.change->privileges = true;
@@ -56,6 +58,10 @@ bool Interpreter::moves_rows(const Statement& statement) {
     const bool replaces = tokens.has({statement.range.begin, name.range.begin}, {"replace"});
     reach_.write({name, {.insert = true, .remove = replaces}, std::nullopt}, statement.scope);
     reach_.user_calls(tokens, statement.range.from(name.range.end), statement.scope);
+    note_output_variables(tokens, statement.range, findings_);
+  } else if (verb == "load" && !tokens.mysql()) {
+    findings_.tie(Tie::other);
+    reach_.run_unknown_code();
   } else {
     return false;
   }
@@ -96,6 +102,7 @@ bool Interpreter::runs_code(const Statement& statement) {
   const std::size_t second = statement.range.begin + 1;
   if (verb == "call") {
     const QualifiedName name = tokens.qualified_name(second);
+    note_output_variables(tokens, statement.range, findings_);
     reach_.call_procedure(name, statement.scope);
     reach_.query(tokens, statement.range.from(name.range.end), statement.scope);
   } else if (verb == "do" && tokens.mysql()) {
@@ -111,7 +118,9 @@ bool Interpreter::runs_code(const Statement& statement) {
     findings_.plan.effects.deallocates.push_back(tokens.is(name, "all") ? "" : statement_name(tokens, name));
   } else if (verb == "declare" && !tokens.mysql()) {
     findings_.plan.effects.uses_tables = true;
-    reach_.query(tokens, statement.range.from(tokens.find(statement.range, {"for"}) + 1), statement.scope);
+    const std::size_t head_end = tokens.find(statement.range, {"for"});
+    if (tokens.is(head_end - 1, "hold") && tokens.is(head_end - 2, "with")) findings_.tie(Tie::held_cursor);
+    reach_.query(tokens, statement.range.from(head_end + 1), statement.scope);
   } else {
     return false;
   }
@@ -147,6 +156,7 @@ void Interpreter::prepare(const Statement& statement) {
   }
   findings_.plan.bound_to_literals = true;
   findings_.plan.effects.uses_tables |= !tokens.mysql();
+  findings_.tie(Tie::prepared_statement);
   executed_.erase(prepared.name);
   prepared_[prepared.name] = prepared.text;
   findings_.plan.effects.prepares.push_back(std::move(prepared));
@@ -156,6 +166,7 @@ void Interpreter::execute(const Statement& statement) {
   const Tokens& tokens = statement.tokens;
   const Range rest = statement.range.from(statement.range.begin + 2);
   reach_.query(tokens, rest, statement.scope);
+  note_output_variables(tokens, rest, findings_);
   std::optional<std::string> text;
   if (tokens.mysql() && statement.word(1) == "immediate" && !rest.empty() && !tokens.is(rest.begin, "using")) {
     findings_.plan.bound_to_literals = true;
@@ -192,8 +203,10 @@ bool Interpreter::inspects(const Statement& statement) {
     reach_.user_calls(tokens, statement.range.from(tokens.find(statement.range, {"where"})), statement.scope);
   } else if (verb == "get" && tokens.mysql()) {
     effects.reads_diagnostics = true;
+    note_output_variables(tokens, statement.range, findings_);
   } else if (one_of(verb, {"fetch", "move", "checksum", "handler", "help"})) {
     effects.uses_tables = true;
+    if (verb == "handler" && tokens.has(statement.range, {"open"})) findings_.tie(Tie::held_cursor);
   } else {
     return false;
   }
@@ -230,6 +243,9 @@ bool Interpreter::maintains(const Statement& statement) {
     effects.uses_tables = true;
     effects.private_view |= !mysql;
     if (mysql) effects.locks_tables = effects.may_commit = effects.may_begin = true;
+    if (mysql) findings_.tie(Tie::table_lock);
+  } else if (verb == "listen") {
+    findings_.tie(Tie::listen);
   } else if (verb == "unlock") {
     effects.may_commit = true;
     effects.unlocks_tables |= statement.scope.origin != Origin::routine && statement.word(1) != "instance";
@@ -244,8 +260,9 @@ bool Interpreter::maintains(const Statement& statement) {
                            "repair", "cache", "purge", "reset", "backup"})) {
     effects.uses_tables = true;
     effects.may_commit |= mysql;
+    if (verb == "backup") findings_.tie(Tie::table_lock);
   } else {
-    return one_of(verb, {"listen", "unlisten", "notify", "close", "checkpoint", "signal", "resignal"});
+    return one_of(verb, {"unlisten", "notify", "close", "checkpoint", "signal", "resignal"});
   }
   return true;
 }

@@ -50,6 +50,10 @@ void Findings::change_state(StateChange change) {
   state = std::max({state, change, mixed ? StateChange::settings : StateChange::none});
 }
 
+void Findings::tie(Tie kind) {
+  if (plan.effects.ties == Tie::none) plan.effects.ties = kind;
+}
+
 void Findings::rest_on(std::string_view name) { plan.definitions.push_back(cache::definition_tag(name)); }
 
 void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }
@@ -97,6 +101,7 @@ Plan Findings::finish() && {
   make_set(plan.tables);
   make_set(plan.settings);
   make_set(plan.effects.temporary_tables);
+  make_set(plan.effects.sets);
   if (plan.change) make_set(plan.change->names);
   if (std::ranges::binary_search(plan.redefines, cache::all_definitions)) plan.redefines = {cache::all_definitions};
   return std::move(plan);

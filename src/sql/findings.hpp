@@ -22,6 +22,7 @@ struct Findings {
   // Keeps the most telling reason.
   void bypass(Reason reason);
   void change_state(StateChange change);
+  void tie(Tie kind);
   void rest_on(std::string_view name);
   void list_table(const catalog::Name& name);
 

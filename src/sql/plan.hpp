@@ -45,6 +45,20 @@ enum class StateChange : std::uint8_t {
   unknowable,  // MySQL's dynamic SQL, which may make temporary tables, or temporary views, triggers and routines.
 };
 
+// What a statement may leave on its server connection that cannot follow the client to another.
+enum class Tie : std::uint8_t {
+  none,
+  temporary_object,
+  listen,
+  named_lock,
+  user_variable,
+  held_cursor,
+  prepared_statement,
+  table_lock,
+  unknown_code,  // Which may also do all that `sets` and the flags beside it describe.
+  other,
+};
+
 // What the connection must keep track of. For several statements in one text, the union.
 struct Effects {
   bool may_begin = false;      // May leave a transaction open: BEGIN, AND CHAIN, SET autocommit, a procedure.
@@ -65,9 +79,19 @@ struct Effects {
   StateChange state = StateChange::none;
   std::optional<std::string> use_database;    // The text is one USE.
   std::optional<std::uint64_t> kills;         // The text is one KILL of this connection or its query.
+  bool kills_query = false;                   // Only its query.
   std::vector<std::string> temporary_tables;  // Lower-case names that it may create.
   std::vector<NamedStatement> prepares;
   std::vector<std::string> deallocates;  // An empty name stands for all.
+
+  Tie ties = Tie::none;  // The first that was found.
+  // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set. Inside a MySQL
+  // routine, one may turn out to be a local variable.
+  std::vector<std::string> sets;
+  bool sets_application_name = false;
+  bool discards_all = false;
+  bool reads_last_id = false;   // currval(), lastval(), LAST_INSERT_ID() and their kin.
+  bool moves_sequence = false;  // By a call. An identity or AUTO_INCREMENT column makes none.
 };
 
 using protocol::Parameter;

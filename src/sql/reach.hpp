@@ -114,6 +114,11 @@ class Reach {
 // Whether the server supplies the routine, or an extension's library does.
 bool is_native(const catalog::Routine& routine);
 
+// What reading and assigning MySQL's variables in these expressions does to the connection.
+void note_variables(const Tokens& tokens, Range range, Findings& findings);
+// For a statement that may assign to any user variable that it names.
+void note_output_variables(const Tokens& tokens, Range range, Findings& findings);
+
 // What setting this PostgreSQL parameter does to the connection.
 void set_parameter(std::string_view name, Findings& findings);
 

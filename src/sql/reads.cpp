@@ -37,6 +37,16 @@ bool has_user_routines(const catalog::Schema& schema, const Names& names) {
   });
 }
 
+// MariaDB's NEXT VALUE FOR s, and s.nextval in its Oracle mode.
+void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findings) {
+  const bool standard = tokens.is(at, "value") && tokens.is(at + 1, "for");
+  if (!standard && tokens.kind(at) != TokenKind::member) return;
+  if (standard) findings.bypass(Reason::side_effect);
+  const std::string which = tokens.folded_name(standard ? at - 1 : at);
+  findings.plan.effects.moves_sequence |= which == (standard ? "next" : "nextval");
+  findings.plan.effects.reads_last_id |= which == (standard ? "previous" : "currval");
+}
+
 }  // namespace
 
 Usage Reach::query(const Tokens& tokens, Range range, const Scope& scope) {
@@ -56,6 +66,7 @@ Usage Reach::query(const Tokens& tokens, Range range, const Scope& scope) {
   read_others(tokens, usage, sources, scope);
   check_tokens(tokens, range, scope);
   if (mysql()) {
+    note_variables(tokens, range, findings_);
     check_last_insert_test(tokens, usage, sources);
   } else {
     call_attributes(tokens, range, usage, scope);
@@ -144,8 +155,6 @@ void Reach::check_tokens(const Tokens& tokens, Range range, const Scope& scope) 
   for (std::size_t at = range.begin; at < range.end; ++at) {
     if (tokens.kind(at) == TokenKind::variable) {
       findings_.bypass(Reason::connection_value);
-      findings_.plan.effects.reads_diagnostics |=
-          tokens.word(at).ends_with("warning_count") || tokens.word(at).ends_with("error_count");
     } else if (tokens.kind(at) == TokenKind::string) {
       const bool fixed = !mysql() && scope.origin != Origin::client;
       if (fixed && literal_reads_clock(tokens.text(at), tokens.syntax())) findings_.bypass(Reason::volatile_value);
@@ -153,7 +162,7 @@ void Reach::check_tokens(const Tokens& tokens, Range range, const Scope& scope) 
       // A quoted or qualified name is never a keyword, but may be a system column, a type or a sequence's value.
       const Builtin builtin = classify_word(context_.syntax.engine, tokens.folded_name(at));
       if (builtin != Builtin::changing || tokens.kind(at) == TokenKind::word) apply(builtin);
-      if (mysql() && tokens.is(at, "value") && tokens.is(at + 1, "for")) findings_.bypass(Reason::side_effect);
+      if (mysql()) note_sequence_syntax(tokens, at, findings_);
       findings_.spans_rows |= tokens.is(at, "against");
       if (indirect) call_indirectly(tokens.name(at));
     }
@@ -196,6 +205,7 @@ void Reach::follow_read(const catalog::Relation& relation) {
   // A hidden view may call any function.
   if (relation.kind == RelationKind::unreadable && has_user_routines(*context_.schema, names_)) {
     findings_.write_anywhere();
+    findings_.tie(Tie::unknown_code);
   }
   for (const std::string& policy : relation.policies) queue_expression(policy, relation.name);
   for (const catalog::Name& name : relation.children) {

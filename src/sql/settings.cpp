@@ -17,14 +17,15 @@ void postgres_set(const Statement& statement, Findings& findings) {
   const Tokens& tokens = statement.tokens;
   std::size_t at = statement.range.begin + 1;
   if (!tokens.is(at + 1, ".")) at = tokens.skip(at, {"local", "session"});
-  const QualifiedName name = tokens.qualified_name(at);
-  const std::string key = folded(name.schema.empty() ? name.name : name.schema + '.' + name.name);
+  std::string key = tokens.folded_name(at);
+  for (; tokens.is(at + 1, "."); at += 2) key += '.' + tokens.folded_name(at + 2);
   if (key == "transaction" && statement.word(0) == "reset") {
     set_parameter("transaction_isolation", findings);
   } else if (key == "transaction" || key == "characteristics") {
     set_transaction(statement, key == "characteristics", findings);
   } else if (key == "all") {
     findings.change_state(StateChange::reset);
+    findings.plan.effects.sets_application_name = true;
   } else if (key != "constraints") {
     set_parameter(key, findings);
   }
@@ -33,6 +34,7 @@ void postgres_set(const Statement& statement, Findings& findings) {
 void discard(const Statement& statement, Findings& findings) {
   if (statement.word(1) != "all") return;
   findings.change_state(StateChange::reset);
+  findings.plan.effects.discards_all = findings.plan.effects.sets_application_name = true;
   findings.plan.effects.deallocates.emplace_back();
 }
 
@@ -40,29 +42,56 @@ void discard(const Statement& statement, Findings& findings) {
 bool is_session_variable(std::string_view name) {
   static const WordSet names(
       "autocommit character charset completion_type default_week_format div_precision_increment group_concat_max_len "
-      "lc_time_names max_join_size names old_mode role time_zone timestamp transaction wait_timeout");
+      "foreign_key_checks innodb_lock_wait_timeout insert_id lock_wait_timeout max_execution_time max_sort_length "
+      "max_statement_time rand_seed1 rand_seed2 unique_checks lc_time_names max_join_size names old_mode role "
+      "time_zone timestamp transaction wait_timeout");
   return names.contains(name) ||
          std::ranges::any_of(
              std::initializer_list<std::string_view>{"sql_", "character_set_", "collation_", "tx_", "transaction_"},
              [name](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-void mysql_set_item(const Statement& item, Findings& findings) {
+bool is_user_variable(const Tokens& tokens, std::size_t at) {
+  return tokens.kind(at) == TokenKind::variable && !tokens.word(at).starts_with("@@");
+}
+
+// From `@@session.name`, the name alone.
+std::string system_variable(const Tokens& tokens, std::size_t at) {
+  std::string name(tokens.word(at).substr(2));
+  if (name.ends_with('.')) name += tokens.folded_name(at + 1);
+  std::erase(name, '`');
+  return name.substr(name.rfind('.') + 1);
+}
+
+void note_session_variable(const std::string& name, Findings& findings) {
+  std::vector<std::string>& sets = findings.plan.effects.sets;
+  if (one_of(name, {"names", "character", "charset", "char"})) {
+    sets.insert(sets.end(),
+                {"character_set_client", "character_set_connection", "character_set_results", "collation_connection"});
+  } else if (!one_of(name, {"transaction", "password", "default", "role", "resource", ""})) {
+    sets.push_back(name);
+  }
+  findings.plan.effects.moves_sequence |= name == "last_insert_id" || name == "identity";
+  if (one_of(name, {"timestamp", "insert_id", "rand_seed1", "rand_seed2", "resource"})) findings.tie(Tie::other);
+}
+
+// `scope` is the last GLOBAL, SESSION or the like in the list so far, which holds for the bare names after it.
+void mysql_set_item(const Statement& item, std::string_view& scope, Findings& findings) {
   const Tokens& tokens = item.tokens;
   const std::size_t at = tokens.skip(item.range.begin, {"session", "local", "global", "persist", "persist_only"});
   const bool variable = tokens.kind(at) == TokenKind::variable;
-  if (variable && !tokens.word(at).starts_with("@@")) return;
-  const std::string full =
-      variable ? std::string(tokens.word(at).substr(2)) + tokens.folded_name(at + 1) : tokens.folded_name(at);
-  std::string name = full.substr(full.rfind('.') + 1);
-  std::erase(name, '`');
+  if (is_user_variable(tokens, at)) return findings.tie(Tie::user_variable);
+  if (at != item.range.begin) scope = item.word(0);
+  const std::string_view full = variable ? tokens.word(at).substr(2) : "";
+  const std::string name = variable ? system_variable(tokens, at) : tokens.folded_name(at);
   const bool bare = !variable && at == item.range.begin;
   if (item.scope.origin == Origin::routine && bare && !is_session_variable(name)) return;
   findings.bypass(Reason::side_effect);
 
   Effects& effects = findings.plan.effects;
-  const bool global = full.starts_with("global.") || full.starts_with("persist") ||
-                      (at != item.range.begin && !one_of(item.word(0), {"session", "local"}));
+  const bool global =
+      variable ? full.starts_with("global.") || full.starts_with("persist") : !one_of(scope, {"session", "local"});
+  if (!global) note_session_variable(name, findings);
   if (global && !findings.plan.change) findings.plan.change.emplace();
   if (name == "autocommit") {
     effects.may_begin = effects.may_commit = true;
@@ -84,11 +113,12 @@ void mysql_set_item(const Statement& item, Findings& findings) {
 void mysql_set(const Statement& statement, Reach& reach) {
   const Tokens& tokens = statement.tokens;
   const Range list = statement.range.from(statement.range.begin + 1);
+  std::string_view scope = "session";
   if (tokens.is(tokens.skip(list.begin, {"session", "local", "global"}), "transaction")) {
-    return mysql_set_item(statement.from(list.begin), reach.findings());
+    return mysql_set_item(statement.from(list.begin), scope, reach.findings());
   }
   for (const Range item : tokens.split(list, ",")) {
-    mysql_set_item({tokens, item, statement.scope, false}, reach.findings());
+    mysql_set_item({tokens, item, statement.scope, false}, scope, reach.findings());
     if (statement.scope.origin == Origin::routine) continue;  // The whole body is read as a query.
     reach.query(tokens, item.from(tokens.find(item, {"=", ":="}) + 1), statement.scope);
   }
@@ -96,10 +126,36 @@ void mysql_set(const Statement& statement, Reach& reach) {
 
 }  // namespace
 
+void note_variables(const Tokens& tokens, Range range, Findings& findings) {
+  Effects& effects = findings.plan.effects;
+  bool receives = false;  // In the list after INTO.
+  bool diagnostics = false;
+  for (std::size_t at = range.begin; at < range.end; ++at) {
+    receives = tokens.is(at - 1, "into") || (receives && (tokens.is(at, ",") || tokens.is(at - 1, ",")));
+    diagnostics = tokens.is(at, "diagnostics") || (diagnostics && !tokens.is(at, ";"));
+    if (is_user_variable(tokens, at)) {
+      if (receives || diagnostics || tokens.is(at + 1, ":=")) findings.tie(Tie::user_variable);
+    } else if (tokens.kind(at) == TokenKind::variable) {
+      const std::string name = system_variable(tokens, at);
+      effects.reads_diagnostics |= name == "warning_count" || name == "error_count";
+      effects.reads_last_id |= name == "last_insert_id" || name == "identity";
+    }
+  }
+}
+
+void note_output_variables(const Tokens& tokens, Range range, Findings& findings) {
+  for (std::size_t at = range.begin; at < range.end; ++at) {
+    if (is_user_variable(tokens, at)) findings.tie(Tie::user_variable);
+  }
+}
+
 // An empty name stands for any.
 void set_parameter(std::string_view name, Findings& findings) {
-  if (name == "application_name") return;
   Effects& effects = findings.plan.effects;
+  effects.sets_application_name |= name.empty() || name == "application_name";
+  if (name == "application_name") return;
+  if (name == "seed") findings.tie(Tie::other);
+  if (name.find('.') != std::string_view::npos) effects.sets.emplace_back(name);
   effects.sets_transaction |=
       name.empty() || name.starts_with("transaction_") || name.starts_with("default_transaction_");
   effects.hides_isolation |= name == "transaction_isolation";

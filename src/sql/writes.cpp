@@ -89,6 +89,7 @@ void Reach::follow_write(const Write& write) {
     findings_.write_anywhere();
   } else if (relation.kind == RelationKind::system || relation.kind == RelationKind::unreadable) {
     findings_.do_anything(Reason::side_effect, StateChange::settings);
+    if (relation.name.name == "pg_settings") findings_.tie(Tie::other);
   }
 }
 
@@ -111,7 +112,10 @@ void Reach::follow_cascades(const Write& write) {
 
 void Reach::fire(const catalog::Relation& relation, const catalog::Trigger& trigger) {
   if (!trigger.function) {
-    if (trigger.body.empty()) findings_.write_anywhere();
+    if (trigger.body.empty()) {
+      findings_.write_anywhere();
+      findings_.tie(Tie::unknown_code);
+    }
     if (!seen_.insert(trigger.body.data()).second) return;
     bodies_.push_back({trigger.body, mysql_trigger_syntax, {std::span(&relation.name.schema, 1), Origin::routine}});
     return;
