@@ -1,0 +1,151 @@
+"""Sends each step to both sides, and compares what they answer."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness import Client, DatabaseError, Endpoint
+from harness.client import fill_placeholders, literal
+
+from .script import DIRECT, Connect, Pipeline, Race, Send, Step
+
+READ_MARK = " /* read */"  # By this the servers' logs show how many reads each of them ran.
+
+Answer = str | list[tuple[list[str], Counter[tuple[str | None, ...]], int]]  # An error's code, or the results.
+
+
+@dataclass
+class Tally:
+    statements: int = 0
+    reads: int = 0
+    hits: int = 0
+    errors: Counter[str] = field(default_factory=Counter)  # That both sides gave, by code.
+
+    def __str__(self) -> str:
+        return (f"{self.statements:,} statements, {self.errors.total():,} of them errors on both sides; "
+                f"{self.reads:,} reads, {self.hits:,} hits ({self.hits / max(self.reads, 1):.1%})")
+
+
+class Difference(AssertionError):
+    """Cistern's answer was not the database's."""
+
+
+def describe(step: Step) -> str:
+    match step:
+        case Connect():
+            return f"{step.connection}: connects as {step.user}"
+        case Pipeline():
+            return "\n".join(f"{describe(send)}  -- pipelined" for send in step.sends)
+        case Race():
+            return "\n".join(f"{describe(send)}  -- racing" for send in (step.read, step.write, step.late_read))
+    sql, parameters = step.statement
+    if step.prepared:
+        return f"{step.connection}: {sql}  -- prepared, with {list(parameters)}"
+    return f"{step.connection}: {fill_placeholders(sql, [literal(value) for value in parameters])}"
+
+
+def show(answer: Answer) -> str:
+    if isinstance(answer, str):
+        return f"error {answer}"
+    return "; ".join(f"{columns} {list(rows.elements())}" if columns else f"{affected} rows affected"
+                     for columns, rows, affected in answer)
+
+
+class Side:
+    """The connections to one database."""
+
+    def __init__(self, endpoints: Sequence[Endpoint], database: Endpoint) -> None:
+        self._endpoints = endpoints
+        self._database = database
+        self._clients: dict[int, Client] = {}
+        self._refused: dict[int, str] = {}
+
+    def connect(self, step: Connect) -> None:
+        if step.connection in self._clients:
+            self._clients[step.connection].close()
+        endpoint = self._endpoints[step.connection % len(self._endpoints)]
+        self._clients[step.connection] = (self._database if step.connection == DIRECT else endpoint).connect(step.user)
+
+    def send(self, send: Send) -> None:
+        client = self._clients[send.connection]
+        client.prepared = send.prepared
+        try:
+            client.send(send.statement.sql + (READ_MARK if send.is_read else ""), *send.statement.parameters)
+        except DatabaseError as error:  # From preparing it.
+            self._refused[send.connection] = error.code
+
+    def receive(self, send: Send) -> Answer:
+        try:
+            return self._refused.pop(send.connection, None) or [
+                (result.columns, Counter(result.rows), result.affected)
+                for result in self._clients[send.connection].receive_all()]
+        except DatabaseError as error:
+            return error.code
+        except OSError as error:
+            raise Difference(f"{describe(send)}\n  got no answer: {error!r}") from error
+
+    def run(self, send: Send) -> Answer:
+        self.send(send)
+        return self.receive(send)
+
+    def close(self) -> None:
+        for endpoint in (*self._endpoints, self._database):
+            endpoint.close_clients()
+
+
+class Player:
+    def __init__(self, subject: Side, reference: Side, tally: Tally, lag: float) -> None:
+        self._subject = subject
+        self._reference = reference
+        self._tally = tally
+        self._lag = lag
+        self._last_change = 0.0
+        self.extra_reference_reads = 0
+
+    def play(self, step: Step) -> None:
+        match step:
+            case Send():
+                self._together([step])
+            case Pipeline():
+                self._together(step.sends)
+            case Race():
+                self._race(step)
+            case Connect():
+                self._subject.connect(step)
+                self._reference.connect(step)
+
+    def _together(self, sends: Sequence[Send]) -> None:
+        for send in sends:
+            self._subject.send(send)
+            self._reference.send(send)
+        for send in sends:
+            self._compare(send, self._subject.receive(send), self._reference.receive(send))
+
+    def _race(self, race: Race) -> None:
+        before, written, late, after = map(self._reference.run, (race.read, race.write, race.late_read, race.read))
+        self.extra_reference_reads += 1
+        self._subject.send(race.read)
+        self._compare(race.write, self._subject.run(race.write), written)
+        self._compare(race.late_read, self._subject.run(race.late_read), late)
+        answer = self._subject.receive(race.read)
+        self._compare(race.read, answer, before if answer == before else after)
+
+    def _compare(self, send: Send, answer: Answer, expected: Answer) -> None:
+        self._tally.statements += 1
+        self._tally.reads += send.is_read
+        if isinstance(expected, str):
+            self._tally.errors[expected] += 1
+        if not send.is_read:
+            self._last_change = time.monotonic()
+        elif answer != expected and self._lag:
+            answer = self._await(send, expected)
+        if answer != expected:
+            raise Difference(f"{describe(send)}\n  through Cistern: {show(answer)}\n  direct:          {show(expected)}")
+
+    def _await(self, send: Send, expected: Answer) -> Answer:
+        while True:
+            overdue = time.monotonic() > self._last_change + self._lag
+            if (answer := self._subject.run(send)) == expected or overdue:
+                return answer
+            time.sleep(0.002)

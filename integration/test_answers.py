@@ -1,0 +1,135 @@
+"""Ways in which a cache goes wrong. Each read is first made a hit, and must then follow the change."""
+
+import pytest
+
+from harness import Cistern, DatabaseError, eventually
+
+
+@pytest.fixture
+def store(server, make_database, start_cistern):
+    """A Cistern, and a way to connect through it to an empty database with a table of items."""
+    database = make_database()
+    proxy = start_cistern(flags=["--threads", "2"])
+
+    def connect(**options):
+        return proxy.connect(database=database, **options)
+
+    connect().script("CREATE TABLE item (id int PRIMARY KEY, qty int)", "INSERT INTO item VALUES (1, 10), (2, 20)")
+    return proxy, connect
+
+
+CHILD = ["CREATE TABLE other (id int, qty int, FOREIGN KEY (id) REFERENCES item (id) ON DELETE CASCADE)",
+         "INSERT INTO other VALUES (1, 5)"]
+OTHER = ["CREATE TABLE other (qty int)", "INSERT INTO other VALUES (5)"]
+INDIRECT = {
+    "view": ("both", ["CREATE VIEW other AS SELECT qty FROM item WHERE id = 1"], "UPDATE item SET qty = 6", [("6",)]),
+    "cascade": ("both", CHILD, "DELETE FROM item WHERE id = 1", []),
+    "truncate": ("both", OTHER, "TRUNCATE other", []),
+    "replaced view": ("both", ["CREATE VIEW other AS SELECT qty FROM item WHERE id = 1"],
+                      "CREATE OR REPLACE VIEW other AS SELECT qty FROM item WHERE id = 2", [("20",)]),
+    "writing CTE": ("postgres", OTHER, "WITH gone AS (DELETE FROM other RETURNING 1) SELECT * FROM gone", []),
+    "partition": ("postgres", ["CREATE TABLE other (qty int) PARTITION BY RANGE (qty)",
+                               "CREATE TABLE part PARTITION OF other DEFAULT"], "INSERT INTO part VALUES (6)", [("6",)]),
+    "dynamic SQL": ("postgres", OTHER, "DO $$BEGIN EXECUTE 'DELETE FROM ot' || 'her'; END$$", []),
+    "trigger function": ("postgres", [
+        *OTHER, "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM other; RETURN NEW; END'",
+        "CREATE TRIGGER t AFTER UPDATE ON item EXECUTE FUNCTION f()"], "UPDATE item SET qty = 0", []),
+    "trigger": ("mysql", [*OTHER, "CREATE TRIGGER t AFTER UPDATE ON item FOR EACH ROW DELETE FROM other"],
+                "UPDATE item SET qty = 0", []),
+    "lying function": ("mysql", [
+        *OTHER, "CREATE FUNCTION f() RETURNS int DETERMINISTIC NO SQL BEGIN DELETE FROM other; RETURN 1; END"],
+        "SELECT f()", []),
+    "executable comment": ("mysql", OTHER, "/*!50000 DELETE FROM other */", []),
+}
+
+
+@pytest.mark.parametrize("engine, setup, write, rows", [
+    pytest.param(engine, *case, id=f"{engine}-{name}") for name, (engines, *case) in INDIRECT.items()
+    for engine in ("postgres", "mysql") if engines in (engine, "both")])
+def test_a_write_evicts_what_it_reaches(store, setup, write, rows):
+    proxy, connect = store
+    reader, writer = connect(), connect()
+    writer.script(*setup)
+    assert proxy.warm(reader, "SELECT qty FROM other").rows != rows
+    writer.script(write)
+    assert reader.rows("SELECT qty FROM other") == rows
+
+
+def test_a_write_leaves_other_rows_cached(store, prepared):
+    proxy, connect = store
+    client, read = connect(prepared=prepared), "SELECT qty FROM item WHERE id = ?"
+    proxy.warm(client, read, 1)
+    proxy.warm(client, read, 2)
+    client.run("UPDATE item SET qty = ? WHERE id = ?", 21, 2)
+    assert proxy.runs(client, read, 1) == 0
+    assert client.value(read, 2) == "21"
+
+
+@pytest.mark.parametrize("end, seen", [("COMMIT", "11"), ("ROLLBACK", "10")])
+def test_a_transaction_sees_its_own_write_and_nobody_else_does(store, end, seen):
+    proxy, connect = store
+    reader, writer, read = connect(), connect(), "SELECT qty FROM item WHERE id = 1"
+    proxy.warm(reader, read)
+    writer.script("BEGIN", "UPDATE item SET qty = 11 WHERE id = 1")
+    assert (writer.value(read), reader.value(read)) == ("11", "10")
+    writer.script(end)
+    assert (writer.value(read), reader.value(read)) == (seen, seen)
+
+
+def test_a_repeatable_read_keeps_its_snapshot(server, store):
+    proxy, connect = store
+    reader, writer, read = connect(), connect(), "SELECT qty FROM item WHERE id = 1"
+    proxy.warm(reader, read)
+    reader.script("BEGIN ISOLATION LEVEL REPEATABLE READ" if server.engine == "postgres" else "BEGIN", read)
+    writer.script("UPDATE item SET qty = 11")
+    assert proxy.warm(writer, read).rows == [("11",)]
+    assert reader.value(read) == "10"
+
+
+@pytest.mark.only("postgres")
+def test_tenants_of_a_policy_share_nothing(store):
+    proxy, connect = store
+    connect().script("ALTER TABLE item ENABLE ROW LEVEL SECURITY", "GRANT SELECT ON item TO reader",
+                     "CREATE POLICY p ON item USING (id = current_setting('app.tenant')::int)")
+    client = connect(user="reader")
+    for tenant, qty in [(1, "10"), (2, "20"), (1, "10")]:
+        client.script(f"SET app.tenant = {tenant}")
+        assert client.value("SELECT qty FROM item") == qty
+        proxy.warm(client, "SELECT qty FROM item")
+
+
+def test_a_temporary_table_hides_a_cached_one(store):
+    proxy, connect = store
+    client, read = connect(), "SELECT qty FROM item WHERE id = 1"
+    proxy.warm(client, read)
+    client.script("CREATE TEMPORARY TABLE item (id int, qty int)")
+    assert client.rows(read) == []
+    assert connect().value(read) == "10"
+
+
+def test_a_revoke_ends_hits(proxy, table, apple):
+    reader = proxy.connect("reader")
+    proxy.warm(reader, apple)
+    proxy.connect().script(f"REVOKE SELECT ON {table} FROM reader")
+    with pytest.raises(DatabaseError, match="denied"):
+        reader.run(apple)
+
+
+@pytest.mark.parametrize("instance", ["same", "restarted"])
+def test_a_write_that_commits_after_its_client_has_gone_is_seen(server, proxy, start_cistern, table, instance):
+    read = f"SELECT stock FROM {table} WHERE id = 1"
+    holder, inspector = server.connect(), server.superuser()
+    holder.script("BEGIN", f"{read} FOR UPDATE")
+    running = ("SELECT 1 FROM pg_stat_activity WHERE query LIKE 'UPDATE%' AND state = 'active'"
+               if server.engine == "postgres" else
+               "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'UPDATE%'")
+    with Cistern(server) as first:
+        writer = (proxy if instance == "same" else first).connect()
+        writer.send(f"UPDATE {table} SET stock = 11 WHERE id = 1")
+        eventually(lambda: inspector.rows(running), "the write to wait")
+        writer.close()
+    reader = (proxy if instance == "same" else start_cistern()).connect()
+    assert [reader.value(read) for _ in range(3)] == ["10"] * 3
+    holder.script("COMMIT")
+    eventually(lambda: not inspector.rows(running), "the write to end")
+    assert reader.value(read) == holder.value(read)

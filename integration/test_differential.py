@@ -1,0 +1,23 @@
+"""A short run of scripts/differential."""
+
+import pytest
+
+from differential import Difference, Options, Rig
+from harness import SERVERS
+
+
+@pytest.fixture(scope="module", params=SERVERS)
+def rig(request):
+    with Rig(request.param) as started:
+        yield started
+
+
+def test_every_answer_is_the_databases(rig):
+    tally = rig.play([rig.start_cistern(["--threads", "2"])], Options(statements=10_000, round_size=5_000))
+    assert tally.hits > 0.3 * tally.reads, tally
+    assert tally.errors.total() < 0.25 * tally.statements, tally
+
+
+def test_two_instances_that_do_not_hear_of_each_others_writes_are_caught(rig):
+    with pytest.raises(Difference, match="through Cistern"):
+        rig.play([rig.start_cistern(), rig.start_cistern()], Options())

@@ -1,0 +1,69 @@
+#include <doctest/doctest.h>
+
+#include "tests/sql/shop.hpp"
+
+namespace cistern::sql {
+namespace {
+
+using Names = std::vector<std::string>;
+
+TEST_CASE("a read bypasses for the reason that applies") {
+  for (const Engine engine : {Engine::postgres, Engine::mysql}) {
+    const Shop shop(engine);
+    for (const auto& [text, reason] : std::vector<std::pair<std::string, Reason>>{
+             {"SELECT qty FROM item WHERE id = 1", Reason::none},
+             {"WITH c AS (SELECT id FROM cheap) SELECT total() FROM c", Reason::none},
+             {"SELECT 1", Reason::no_table},
+             {"SELECT qty FROM nowhere", Reason::unknown_relation},
+             {"SELECT qty FROM item FOR UPDATE", Reason::locking_read},
+             {"SELECT CURRENT_TIMESTAMP FROM item", Reason::volatile_value},
+             {"SELECT id FROM recent", Reason::volatile_value},
+             {"SELECT hidden() FROM item", Reason::opaque_routine},
+             {"SELECT id FROM item; SELECT id FROM item", Reason::several_statements},
+             {"SELECT id FROM item WHERE qty = 'open", Reason::not_understood},
+             {"DELETE FROM item", Reason::not_a_read},
+         }) {
+      const std::string statement = text;
+      CAPTURE(statement);
+      CHECK(explain(shop.plan(text).bypass).name == explain(reason).name);
+    }
+  }
+}
+
+TEST_CASE("tables are found through views, routines, cascades and triggers") {
+  for (const Engine engine : {Engine::postgres, Engine::mysql}) {
+    const Shop shop(engine);
+    CHECK(shop.plan("SELECT id FROM cheap").tables == Names{"shop.cheap", "shop.item"});
+    CHECK(shop.plan("SELECT total()").tables == Names{"shop.line"});
+    CHECK(shop.plan("DELETE FROM orders").tables == Names{"shop.line", "shop.orders"});
+    CHECK(shop.plan("UPDATE stock SET qty = 1").tables == Names{"shop.history", "shop.stock"});
+    CHECK(shop.plan("DELETE FROM stock").tables == Names{"shop.stock"});
+  }
+}
+
+TEST_CASE("a digest keeps no value, comment, spacing or letter case") {
+  const Shop shop;
+  const Plan plan = shop.plan("SELECT qty FROM item /* secret */ WHERE id IN (1, 2) AND qty = 'secret'");
+  CHECK(plan.digest_text == "SELECT qty FROM item WHERE id IN (...) AND qty = ?");
+  CHECK(plan.digest == shop.plan("select qty from item where id in ($1)  and qty=$2;").digest);
+}
+
+TEST_CASE("what cannot follow a client to another connection is named") {
+  const Shop postgres;
+  const Shop mysql(Engine::mysql);
+  CHECK(postgres.plan("LISTEN news").effects.ties == Tie::listen);
+  CHECK(postgres.plan("CREATE TEMP TABLE t (a int)").effects.ties == Tie::temporary_object);
+  CHECK(postgres.plan("DECLARE c CURSOR WITH HOLD FOR TABLE item").effects.ties == Tie::held_cursor);
+  CHECK(postgres.plan("SET app.tenant = '7'").effects.sets == Names{"app.tenant"});
+  CHECK(mysql.plan("SET @a = 1").effects.ties == Tie::user_variable);
+  CHECK(mysql.plan("SELECT GET_LOCK('a', 0)").effects.ties == Tie::named_lock);
+  CHECK(mysql.plan("SET time_zone = '+01:00'").effects.ties == Tie::none);
+}
+
+TEST_CASE("deep nesting needs no deep stack") {
+  const std::string text = "SELECT " + std::string(100'000, '(') + "qty" + std::string(100'000, ')') + " FROM item";
+  CHECK(Shop().plan(text).tables == Names{"shop.item"});
+}
+
+}  // namespace
+}  // namespace cistern::sql

@@ -1,0 +1,69 @@
+#include <doctest/doctest.h>
+
+#include "tests/sql/shop.hpp"
+
+namespace cistern::sql {
+namespace {
+
+constexpr std::string_view first = "SELECT qty FROM item WHERE id = 1";
+
+TEST_CASE("a write that may reach the row evicts its read") {
+  for (const Engine engine : {Engine::postgres, Engine::mysql}) {
+    const Shop shop(engine);
+    for (const std::string write : {
+             "UPDATE item SET qty = 2 WHERE id = 1",
+             "UPDATE item SET qty = 2 WHERE id = '1'",
+             "UPDATE item SET qty = 2 WHERE id = 01",
+             "UPDATE item SET qty = 2 WHERE id = 1.0",
+             "UPDATE item SET qty = 2 WHERE id = 2 - 1",
+             "UPDATE item SET qty = 2 WHERE id = 2 OR qty = 3",
+             "UPDATE item SET qty = 2 WHERE NOT id = 2",
+             "UPDATE item SET qty = 2 WHERE qty BETWEEN 0 AND id = 2",
+             "UPDATE item SET qty = 2 WHERE owner = 2",
+             "UPDATE item SET id = 1 WHERE id = 2",
+             "UPDATE item SET id = id - 1 WHERE id = 2",
+             "UPDATE cheap SET id = 3 WHERE id = 2",
+             "DELETE FROM item WHERE id IN (3, 1)",
+             "TRUNCATE item",
+             "SELECT hidden()",
+         }) {
+      CAPTURE(write);
+      CHECK(shop.evicts(write, first));
+    }
+  }
+}
+
+TEST_CASE("a write to other rows leaves the read alone") {
+  for (const Engine engine : {Engine::postgres, Engine::mysql}) {
+    const Shop shop(engine);
+    for (const std::string write : {
+             "UPDATE item SET qty = 2 WHERE id = 2",
+             "UPDATE item SET qty = 2 WHERE (item.id = 2) AND qty > 0",
+             "UPDATE item SET id = 3 WHERE id = 2",
+             "DELETE FROM item WHERE id IN (2, 3)",
+             "INSERT INTO item (id, qty) VALUES (2, 1), (3, 1)",
+             "INSERT INTO item (qty) VALUES (1)",
+             "DELETE FROM line",
+             "SAVEPOINT a",
+         }) {
+      CAPTURE(write);
+      CHECK_FALSE(shop.evicts(write, first));
+    }
+  }
+}
+
+TEST_CASE("an insert with a generated key evicts only a look-up that lacks a row") {
+  const Shop shop;
+  CHECK(shop.evicts("INSERT INTO item (qty) VALUES (1)", first, 0));
+  CHECK(shop.evicts("INSERT INTO item (qty) VALUES (1)", "SELECT qty FROM item WHERE id IN (1, 2)", 1));
+  CHECK(shop.evicts("INSERT INTO item (owner) VALUES (7)", "SELECT qty FROM item WHERE owner = 7"));
+  CHECK_FALSE(shop.evicts("INSERT INTO item (owner) VALUES (8)", "SELECT qty FROM item WHERE owner = 7"));
+}
+
+TEST_CASE("a table that is read twice is not pinned by one condition") {
+  const std::string_view read = "SELECT b.qty FROM item a JOIN item b ON b.owner = a.owner WHERE a.id = 1";
+  CHECK(Shop().evicts("UPDATE item SET qty = 2 WHERE id = 2", read));
+}
+
+}  // namespace
+}  // namespace cistern::sql
