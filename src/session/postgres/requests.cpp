@@ -95,6 +95,8 @@ Session::Step PostgresSession::on_execute(const wire::Message& message) {
   restore_portal(execute->portal);
   const auto portal = portals_.find(significant(execute->portal));
   const bool known = portal != portals_.end() && portal->second;
+  // An unknown statement may write anywhere, but its Bind usually fails.
+  if (!known && !owed_.empty()) return drain();
   Statement& statement = known ? portal->second->statement : unread_statement(desk(), sql::Reason::cursor);
   Decision decision = policy()->decide(statement, {.refusal = sql::Reason::cursor, .pipelined = !owed_.empty()});
   if (decision.action != Action::relay) return obey(decision.action);
