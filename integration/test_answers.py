@@ -29,7 +29,8 @@ INDIRECT = {
                       "CREATE OR REPLACE VIEW other AS SELECT qty FROM item WHERE id = 2", [("20",)]),
     "writing CTE": ("postgres", OTHER, "WITH gone AS (DELETE FROM other RETURNING 1) SELECT * FROM gone", []),
     "partition": ("postgres", ["CREATE TABLE other (qty int) PARTITION BY RANGE (qty)",
-                               "CREATE TABLE part PARTITION OF other DEFAULT"], "INSERT INTO part VALUES (6)", [("6",)]),
+                               "CREATE TABLE part PARTITION OF other DEFAULT"],
+                  "INSERT INTO part VALUES (6)", [("6",)]),
     "dynamic SQL": ("postgres", OTHER, "DO $$BEGIN EXECUTE 'DELETE FROM ot' || 'her'; END$$", []),
     "trigger function": ("postgres", [
         *OTHER, "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM other; RETURN NEW; END'",

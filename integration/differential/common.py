@@ -75,7 +75,8 @@ RULES: Rules = {
 
     "end": ["COMMIT", "COMMIT", "COMMIT", "ROLLBACK"],
     "inside": ["SAVEPOINT a", "SAVEPOINT a", "SAVEPOINT b", "ROLLBACK TO SAVEPOINT a", "ROLLBACK TO SAVEPOINT a",
-               "RELEASE SAVEPOINT a", "COMMIT AND CHAIN", "ROLLBACK AND CHAIN", "SET TRANSACTION ISOLATION LEVEL {level}"],
+               "RELEASE SAVEPOINT a", "COMMIT AND CHAIN", "ROLLBACK AND CHAIN",
+               "SET TRANSACTION ISOLATION LEVEL {level}"],
     "level": ["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "READ UNCOMMITTED", "SERIALIZABLE"],
 
     "action": ["CASCADE", "CASCADE", "SET NULL"],
@@ -91,7 +92,8 @@ RULES: Rules = {
              "UPDATE depot.{L} SET n = (n + 1) % 5"],
     "foreign_key": ["ALTER TABLE {home}.{T} ADD CONSTRAINT fk_{T} FOREIGN KEY (ref) REFERENCES {home}.{P} (id) "
                     "ON DELETE {action} ON UPDATE {action}"],
-    "views": ["CREATE OR REPLACE VIEW {home}.v_{T} AS {view_body}", "CREATE OR REPLACE VIEW {home}.j_{T} AS {join_body}"],
+    "views": ["CREATE OR REPLACE VIEW {home}.v_{T} AS {view_body}",
+              "CREATE OR REPLACE VIEW {home}.j_{T} AS {join_body}"],
     "granted": ["{home}.{T}", "{home}.{T}", "{home}.v_{T}", "depot.{T}"],
     # A line break parts the statements of one change.
     "ddl": [

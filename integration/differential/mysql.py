@@ -4,7 +4,8 @@ from . import common
 from .common import COLUMNS
 from .grammar import Dialect, KeyType, Rules, merged
 
-INTEGERS = ["{i}", "0{i}", " {i}", "{i}.0", "{i}e0"], ["{i}.0", "0x0{i}", "({i})", "0 + {i}", "{i}e0", "- -{i}", "{i}.2"]
+INTEGERS = (["{i}", "0{i}", " {i}", "{i}.0", "{i}e0"],
+            ["{i}.0", "0x0{i}", "({i})", "0 + {i}", "{i}e0", "- -{i}", "{i}.2"])
 STRINGS = ["{c}", "{C}", "{c} "], ["x'6{i}'", "_latin1'{c}'", "'' '{c}'", "lower('{C}')", "N'{c}'"]
 
 KEY_TYPES = [
@@ -55,7 +56,8 @@ RULES: Rules = {
     "setting": [
         "SET time_zone = '+09:00'", "SET time_zone = 'Nowhere'", "USE depot", "USE depot", "SET NAMES latin1",
         "SET sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT'", "SET sql_mode = ''", "SET @@div_precision_increment = 1",
-        "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'", "SET lc_time_names = 'de_DE'", "SET NAMES utf8mb4 COLLATE utf8mb4_bin",
+        "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'", "SET lc_time_names = 'de_DE'",
+        "SET NAMES utf8mb4 COLLATE utf8mb4_bin",
         "SET @level = {n}", "SET SESSION TRANSACTION ISOLATION LEVEL {level}", "CALL shop.move_east()",
         "CREATE TEMPORARY TABLE shop.{T} (id {type}, ref {Ptype}, tag varchar(12), n int, at timestamp NULL)",
     ],
@@ -90,7 +92,8 @@ RULES: Rules = {
 DIALECT = Dialect(
     KEY_TYPES, merged(common.RULES, RULES),
     reset=[
-        "DROP DATABASE IF EXISTS depot", "DROP DATABASE shop", "CREATE DATABASE shop", "CREATE DATABASE depot", "USE shop",
+        "DROP DATABASE IF EXISTS depot", "DROP DATABASE shop", "CREATE DATABASE shop", "CREATE DATABASE depot",
+        "USE shop",
         "CREATE TABLE ballast (n int)", "INSERT INTO ballast VALUES " + ", ".join(f"({n})" for n in range(150)),
         "GRANT SELECT ON ballast TO reader", "CREATE PROCEDURE move_east() SET time_zone = '+03:00'",
     ],

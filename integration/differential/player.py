@@ -141,7 +141,8 @@ class Player:
         elif answer != expected and self._lag:
             answer = self._await(send, expected)
         if answer != expected:
-            raise Difference(f"{describe(send)}\n  through Cistern: {show(answer)}\n  direct:          {show(expected)}")
+            raise Difference(f"{describe(send)}\n  through Cistern: {show(answer)}\n"
+                             f"  direct:          {show(expected)}")
 
     def _await(self, send: Send, expected: Answer) -> Answer:
         while True:

@@ -1,6 +1,6 @@
 """One round's steps, which follow from the seed alone and never from an answer.
 
-One thread plays them all, so no step may wait for a lock: only one transaction writes at a time, and all end before DDL.
+One thread plays them all, so no step may wait for a lock: one transaction writes at a time, and all end before DDL.
 """
 
 from collections.abc import Callable, Iterator

@@ -68,7 +68,7 @@ def main() -> int:
                         help="a suite, or the comparison of Cistern's analysis with libpg_query")
     parser.add_argument("tests", nargs="*", help="only these; PostgreSQL's need test_setup before them")
     parser.add_argument("--reads", choices=list(RELAYS), help="how often each SELECT is sent (default: both ways)")
-    parser.add_argument("--fresh", action="store_true", help="do not reuse the plain relay's output from an earlier run")
+    parser.add_argument("--fresh", action="store_true", help="do not reuse the plain relay's earlier output")
     options = parser.parse_intermixed_args()
     exit_on_signals()
     if options.check == "tables":
