@@ -86,8 +86,8 @@ class Script:
         """Never ends."""
         yield from self._set_up()
         moves: dict[Callable[[Connection], Iterator[Step]], float] = {
-            self._read: 90, self._write: 6, self._transact: 5, self._set: 1.5, self._several: 0.3, self._pipeline: 0.5,
-            self._race: 0.15, self._redefine: 0.2, self._reconnect: 0.4,
+            self._read: 150, self._write: 6, self._transact: 5, self._set: 1.5, self._several: 0.3,
+            self._pipeline: 0.5, self._race: 0.15, self._redefine: 0.2, self._reconnect: 0.4,
         }
         while True:
             for move in self._random.choices(list(moves), list(moves.values()), k=100):

@@ -73,7 +73,7 @@ def hit_rows(setup: Setup, server: Server) -> list[list[str]]:
 
 def rate(target: Endpoint, seconds: int) -> float:
     report = run(sysbench(target, Path(__file__).with_name("writes.lua"), f"--keys={KEYS}", f"--threads={CLIENTS}",
-                          f"--writes-percent={WRITES_PERCENT}", f"--rand-zipfian-exp={ZIPF_EXPONENT}",
+                          f"--writes-percent={WRITES_PERCENT}", f"--exponent={ZIPF_EXPONENT}",
                           f"--time={seconds}", "run"), timeout=seconds + 60)
     return transactions_done(report) / seconds
 
