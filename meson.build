@@ -6,6 +6,7 @@ project('cistern', 'cpp',
 
 # Designated initialisers leave out the fields that have defaults.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+add_project_arguments('-DCISTERN_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 
 includes = include_directories('.', 'src')
 threads = dependency('threads')
@@ -26,6 +27,7 @@ subdir('src/sql')
 subdir('src/observe')
 subdir('src/session')
 subdir('src/net')
+subdir('src/admin')
 subdir('src/app')
 cistern = executable('cistern', 'src/main.cpp', dependencies: app_dep, install: true)
 subdir('tests')

@@ -112,4 +112,9 @@ def start_cistern(server, make_table, make_database):
 @pytest.fixture
 def proxy(table, start_cistern):
     """A Cistern with one rule that caches everything, started after `table` was made."""
-    return start_cistern(flags=["--threads", "2"])
+    return start_cistern(flags=["--threads", "2"], console=True)
+
+
+@pytest.fixture
+def admin(proxy):
+    return proxy.admin()

@@ -35,7 +35,7 @@ def as_text(rows: Iterable[Iterable[object]]) -> Rows:
 
 
 def mysql_login(target: Endpoint) -> dict[str, Any]:
-    return {"host": "127.0.0.1", "port": target.port, "user": "app", "password": PASSWORD, "database": "shop"}
+    return {"host": "127.0.0.1", "port": target.port, "user": target.user, "password": PASSWORD, "database": "shop"}
 
 
 class DbApi:
@@ -114,7 +114,7 @@ def node(target: Endpoint, method: str = "query") -> Driver:
 
 def jdbc(target: Endpoint, options: str = "") -> Driver:
     scheme = "postgresql" if target.engine == "postgres" else "mariadb"
-    url = f"jdbc:{scheme}://127.0.0.1:{target.port}/shop?user=app&password={PASSWORD}{options}"
+    url = f"jdbc:{scheme}://127.0.0.1:{target.port}/shop?user={target.user}&password={PASSWORD}{options}"
     return Console("java", "-XX:TieredStopAtLevel=1", "-cp", JDBC_JARS, HERE / "java" / "Console.java", url)
 
 

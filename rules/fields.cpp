@@ -15,7 +15,10 @@ Value encode(const Plain& plain) {
   return plain;
 }
 Value encode(const Names& names) { return names.empty() ? Value() : Value(names); }
-Value encode(const std::optional<std::string>& text) { return text ? Value(*text) : Value(); }
+template <typename Plain>
+Value encode(const std::optional<Plain>& plain) {
+  return plain ? Value(*plain) : Value();
+}
 Value encode(const std::optional<std::uint64_t>& digest) { return digest ? Value(format_digest(*digest)) : Value(); }
 Value encode(std::chrono::milliseconds duration) { return format_duration(duration); }
 
@@ -28,7 +31,10 @@ void decode(const Value& value, Names& names) {
   if (std::get<Names>(value).empty()) throw Mistake("the list is empty; add a name, or leave it out to match any");
   names = std::get<Names>(value);
 }
-void decode(const Value& value, std::optional<std::string>& text) { text = std::get<std::string>(value); }
+template <typename Plain>
+void decode(const Value& value, std::optional<Plain>& plain) {
+  plain = std::get<Plain>(value);
+}
 void decode(const Value& value, std::optional<std::uint64_t>& digest) {
   digest = parse_digest(std::get<std::string>(value));
 }
@@ -53,6 +59,8 @@ constexpr std::array table{
     describe<&Rule::enabled>("enabled", Kind::boolean, "false"),
     describe<&Rule::digest>("digest", Kind::text, R"("0x3f2a9c0e5b7d1a46")"),
     describe<&Rule::pattern>("pattern", Kind::text, R"('from products\b')"),
+    describe<&Rule::text_pattern>("text_pattern", Kind::text, R"('/\* report \*/')"),
+    describe<&Rule::negate>("negate", Kind::boolean, "true"),
     describe<&Rule::tables>("tables", Kind::list, R"(["orders", "shop.items"])"),
     describe<&Rule::user>("user", Kind::text, R"("web")"),
     describe<&Rule::database>("database", Kind::text, R"("shop")"),
@@ -63,6 +71,10 @@ constexpr std::array table{
     describe<&Rule::invalidate>("invalidate", Kind::boolean, "false"),
     describe<&Rule::allow_volatile>("allow_volatile", Kind::boolean, "true"),
     describe<&Rule::allow_repeatable_read>("allow_repeatable_read", Kind::boolean, "true"),
+    describe<&Rule::comment>("comment", Kind::text, R"("for the front page")"),
+    describe<&Rule::rule_id>("rule_id", Kind::number, "10"),
+    describe<&Rule::apply>("apply", Kind::boolean, "false"),
+    describe<&Rule::inherit>("inherit", Kind::list, R"(["ttl"])"),
 };
 
 }  // namespace

@@ -15,8 +15,10 @@ struct Rule {
 
   // Matchers. All that are given must match.
   std::optional<std::uint64_t> digest;
-  std::optional<std::string> pattern;  // RE2, searched for in the digest text.
-  std::vector<std::string> tables;     // `name` or `schema.name`; matches a read of any of them.
+  std::optional<std::string> pattern;       // RE2, searched for in the digest text.
+  std::optional<std::string> text_pattern;  // RE2, searched for in the statement as it was sent.
+  bool negate = false;                      // The patterns must not be found.
+  std::vector<std::string> tables;          // `name` or `schema.name`; matches a read of any of them.
   std::optional<std::string> user;
   std::optional<std::string> database;
   std::optional<std::string> backend;
@@ -29,6 +31,16 @@ struct Rule {
   bool allow_repeatable_read = false;
   std::chrono::milliseconds ttl = std::chrono::minutes(1);
 
+  std::optional<std::string> comment;
+
+  // ProxySQL's way of chaining rules.
+  std::optional<std::int64_t> rule_id;
+  bool apply = true;                 // With false, later rules that have a `rule_id` may override it.
+  std::vector<std::string> inherit;  // Of `ttl` and `cache_empty`, those that it leaves as earlier matches set them.
+
+  [[nodiscard]] bool matches_everything() const {
+    return !digest && !pattern && !text_pattern && tables.empty() && !user && !database && !backend;
+  }
   bool operator==(const Rule&) const = default;
 };
 
@@ -40,6 +52,8 @@ struct Subject {
   std::string_view user;
   std::string_view database;
   std::string_view backend;
+  std::string_view text;
+  std::optional<std::chrono::milliseconds> hinted_ttl;  // From a comment in the text.
 };
 
 }  // namespace cistern::rules

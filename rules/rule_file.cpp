@@ -21,6 +21,9 @@ Value to_value(const Entry& entry, const Field& target) {
     case Kind::boolean:
       if (boolean != nullptr) return *boolean;
       throw expected("true or false without quotes");
+    case Kind::number:
+      if (const auto* number = std::get_if<std::int64_t>(&entry.value)) return *number;
+      throw expected("a whole number without quotes");
     case Kind::list:
       if (list != nullptr) return *list;
       if (text != nullptr) return std::vector{*text};
@@ -45,18 +48,25 @@ Rule to_rule(const Section& section) {
   if (std::ranges::count(fields(), entry.key, &Field::key) > 0) {
     throw Mistake(entry.place + ": " + entry.key + " belongs to a rule; put a line [[rule]] above it");
   }
-  throw Mistake(entry.place + ": " + unknown("key", entry.key, std::array<std::string_view, 2>{"rule", "version"}));
+  throw Mistake(entry.place + ": " +
+                unknown("key", entry.key, std::array<std::string_view, 3>{"rule", "hints", "version"}));
 }
 
 }  // namespace
 
 RuleSet parse_rules(std::string_view text, std::string_view file) {
   const Document document = parse_document(text, file, "rule");
-  if (!document.entries.empty()) refuse_top_level(document.entries.front());
+  bool hints = true;
+  for (const Entry& entry : document.entries) {
+    if (entry.key != "hints") refuse_top_level(entry);
+    if (!std::holds_alternative<bool>(entry.value))
+      throw Mistake(entry.place + ": write hints = true or hints = false");
+    hints = std::get<bool>(entry.value);
+  }
   std::vector<Rule> rules(document.sections.size());
   std::ranges::transform(document.sections, rules.begin(), to_rule);
   try {
-    return RuleSet(std::move(rules));
+    return RuleSet(std::move(rules), hints);
   } catch (const InvalidRule& invalid) {
     const Section& section = document.sections[invalid.index()];
     const auto entry = std::ranges::find(section.entries, invalid.key(), &Entry::key);

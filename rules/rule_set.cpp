@@ -12,6 +12,7 @@ namespace cistern::rules {
 namespace {
 
 constexpr std::size_t longest_name = 256;
+constexpr std::size_t longest_value = std::size_t{64} << 10U;
 constexpr std::int64_t pattern_memory = std::int64_t{2} << 20U;
 
 [[noreturn]] void refuse(std::size_t index, const Rule& rule, std::string_view key, const std::string& problem) {
@@ -25,6 +26,11 @@ bool is_table_name(std::string_view name) {
          !name.starts_with('.') && !name.ends_with('.') && std::ranges::count(name, '.') <= 1;
 }
 
+bool is_text(const std::string& bytes) {
+  static const RE2 characters(R"([\x01-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
+  return RE2::FullMatch(bytes, characters);
+}
+
 void check(std::size_t index, const Rule& rule) {
   if (trim(rule.name).empty()) refuse(index, rule, "name", R"(every rule needs one, as in name = "products")");
   if (rule.name.size() > longest_name) {
@@ -32,29 +38,40 @@ void check(std::size_t index, const Rule& rule) {
   }
   if (rule.ttl.count() <= 0) refuse(index, rule, "ttl", "the least is 1ms; to cache nothing, set cache = false");
   for (const Field& each : fields()) {
-    if (each.get(rule) == Value(std::string())) refuse(index, rule, each.key, "it is empty; leave it out to match any");
+    const Value value = each.get(rule);
+    const auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr) continue;
+    if (text->empty()) refuse(index, rule, each.key, "it is empty; leave it out to match any");
+    if (text->size() > longest_value) refuse(index, rule, each.key, "shorten it to 64 KB");
+    if (!is_text(*text)) refuse(index, rule, each.key, "it is not UTF-8 text; set the client's encoding to UTF-8");
+  }
+  if (rule.negate && !rule.pattern && !rule.text_pattern)
+    refuse(index, rule, "negate", "there is no pattern to negate");
+  for (const std::string& key : rule.inherit) {
+    if (key != "ttl" && key != "cache_empty") refuse(index, rule, "inherit", "only ttl and cache_empty are inherited");
   }
   for (const std::string& table : rule.tables) {
-    if (is_table_name(table)) continue;
+    if (is_table_name(table) && is_text(table)) continue;
     refuse(index, rule, "tables",
            quote(table) + R"( is not one table; write each as "name" or "schema.name", or use a pattern)");
   }
 }
 
-std::shared_ptr<const RE2> compile(std::size_t index, const Rule& rule) {
-  if (!rule.pattern) return nullptr;
+std::shared_ptr<const RE2> compile(std::size_t index, const Rule& rule, std::string_view key,
+                                   const std::optional<std::string>& text) {
+  if (!text) return nullptr;
   // TOML reads "\b" as a backspace, which no query holds.
-  if (rule.pattern->find('\b') != std::string::npos) {
-    refuse(index, rule, "pattern", R"(it holds a backspace; for a word boundary use single quotes, as in 'orders\b')");
+  if (text->find('\b') != std::string::npos) {
+    refuse(index, rule, key, R"(it holds a backspace; for a word boundary use single quotes, as in 'orders\b')");
   }
   RE2::Options options;
   options.set_case_sensitive(false);
   options.set_dot_nl(true);
   options.set_log_errors(false);
   options.set_max_mem(pattern_memory);
-  auto pattern = std::make_shared<const RE2>(*rule.pattern, options);
+  auto pattern = std::make_shared<const RE2>(*text, options);
   if (!pattern->ok()) {
-    refuse(index, rule, "pattern",
+    refuse(index, rule, key,
            "RE2 reports " + quote(pattern->error()) + "; put a backslash before a literal ( ) [ * + or ?");
   }
   return pattern;
@@ -69,17 +86,18 @@ bool reads_any(const Subject& subject, const std::vector<std::string>& tables) {
   return std::ranges::find_first_of(tables, subject.tables, names_table) != tables.end();
 }
 
-bool matches(const Rule& rule, const RE2* pattern, const Subject& subject) {
-  const auto accepts = [](const auto& matcher, const auto& value) { return !matcher || *matcher == value; };
-  return accepts(rule.digest, subject.digest) && accepts(rule.user, subject.user) &&
-         accepts(rule.database, subject.database) && accepts(rule.backend, subject.backend) &&
-         (rule.tables.empty() || reads_any(subject, rule.tables)) &&
-         (pattern == nullptr || RE2::PartialMatch(subject.digest_text, *pattern));
-}
+bool inherits(const Rule& rule, std::string_view key) { return std::ranges::count(rule.inherit, key) > 0; }
 
 }  // namespace
 
-RuleSet::RuleSet(std::vector<Rule> rules) : rules_(std::move(rules)) {
+std::string compact(std::string_view digest_text) {
+  static const RE2 spaced(R"( ?([-+/%=<>!,]+) ?)");
+  std::string text(digest_text);
+  RE2::GlobalReplace(&text, spaced, R"(\1)");
+  return text;
+}
+
+RuleSet::RuleSet(std::vector<Rule> rules, bool hints) : rules_(std::move(rules)), hints_(hints) {
   if (rules_.size() > max_rules) {
     throw InvalidRule(max_rules, "name",
                       "there are more than " + std::to_string(max_rules) + " rules; merge some by tables or pattern");
@@ -89,15 +107,66 @@ RuleSet::RuleSet(std::vector<Rule> rules) : rules_(std::move(rules)) {
     const Rule& rule = rules_[index];
     check(index, rule);
     if (!names.insert(rule.name).second) refuse(index, rule, "name", "an earlier rule has it too; rename one of them");
-    patterns_.push_back(compile(index, rule));
+    patterns_.push_back(
+        {compile(index, rule, "pattern", rule.pattern), compile(index, rule, "text_pattern", rule.text_pattern)});
+    if (rule.text_pattern && rule.enabled) with_text_pattern_.push_back(index);
   }
 }
 
-const Rule* RuleSet::match(const Subject& subject) const {
+const Rule* RuleSet::find(std::string_view name) const {
+  const auto found = std::ranges::find(rules_, name, &Rule::name);
+  return found == rules_.end() ? nullptr : &*found;
+}
+
+bool RuleSet::matches(std::size_t index, const Subject& subject, std::string_view compact_text) const {
+  const Rule& rule = rules_[index];
+  const Patterns& patterns = patterns_[index];
+  const auto accepts = [](const auto& matcher, const auto& value) { return !matcher || *matcher == value; };
+  const auto in_digest = [&] {
+    return RE2::PartialMatch(subject.digest_text, *patterns.digest) ||
+           (rule.rule_id && RE2::PartialMatch(compact_text, *patterns.digest));
+  };
+  return rule.enabled && accepts(rule.digest, subject.digest) && accepts(rule.user, subject.user) &&
+         accepts(rule.database, subject.database) && accepts(rule.backend, subject.backend) &&
+         (rule.tables.empty() || reads_any(subject, rule.tables)) && (!patterns.digest || in_digest() != rule.negate) &&
+         (!patterns.text || RE2::PartialMatch(subject.text, *patterns.text) != rule.negate);
+}
+
+std::optional<Rule> RuleSet::match_rules(const Subject& subject) const {
+  const bool chained = std::ranges::any_of(rules_, [](const Rule& rule) { return rule.rule_id.has_value(); });
+  const std::string compact_text = chained ? compact(subject.digest_text) : std::string();
+  std::optional<Rule> chosen;
+  bool cache_empty = true;
   for (std::size_t index = 0; index < rules_.size(); ++index) {
-    if (rules_[index].enabled && matches(rules_[index], patterns_[index].get(), subject)) return &rules_[index];
+    const Rule& rule = rules_[index];
+    if ((chosen && !rule.rule_id) || !matches(index, subject, compact_text)) continue;
+    if (!inherits(rule, "cache_empty")) cache_empty = rule.cache_empty;
+    if (!inherits(rule, "ttl")) {
+      chosen = rule;
+    } else if (rule.apply && !chosen) {
+      chosen.emplace(rule).cache = false;
+    }
+    if (rule.apply) break;
   }
-  return nullptr;
+  if (chosen) chosen->cache_empty = cache_empty;
+  return chosen;
+}
+
+std::optional<Rule> RuleSet::match(const Subject& subject) const {
+  std::optional<Rule> rule = match_rules(subject);
+  if (!hints_ || !subject.hinted_ttl) return rule;
+  if (!rule) rule = Rule{.name = std::string(hint_rule), .ttl = *subject.hinted_ttl};
+  // An application may ask for fresher answers than the DBA allows, and never for older ones.
+  rule->ttl = std::min(rule->ttl, *subject.hinted_ttl);
+  rule->cache = rule->cache && rule->ttl.count() > 0;
+  return rule;
+}
+
+std::uint64_t RuleSet::text_matches(std::string_view text) const {
+  std::string found;
+  for (const std::size_t index : with_text_pattern_)
+    found += RE2::PartialMatch(text, *patterns_[index].text) ? '1' : '0';
+  return std::hash<std::string>()(found);
 }
 
 }  // namespace cistern::rules

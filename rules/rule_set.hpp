@@ -16,6 +16,8 @@ class RE2;
 namespace cistern::rules {
 
 inline constexpr std::size_t max_rules = 10'000;
+// What a read that only a hint caches is counted under.
+inline constexpr std::string_view hint_rule = "(hint)";
 
 // Says which key of which rule is at fault, so that a file's reader can add the line.
 class InvalidRule : public Mistake {
@@ -36,16 +38,38 @@ class RuleSet {
  public:
   RuleSet() = default;
   // Throws `InvalidRule`.
-  explicit RuleSet(std::vector<Rule> rules);
+  explicit RuleSet(std::vector<Rule> rules, bool hints = true);
 
-  // The first enabled rule that matches, or null. It lives as long as this set.
-  [[nodiscard]] const Rule* match(const Subject& subject) const;
+  // The settings for a read: those of the first enabled rule that matches, as a chain or a hint amends them.
+  [[nodiscard]] std::optional<Rule> match(const Subject& subject) const;
+  // Statements of one digest match alike if this is equal for their texts.
+  [[nodiscard]] std::uint64_t text_matches(std::string_view text) const;
 
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
+  [[nodiscard]] const Rule* find(std::string_view name) const;
+  // Whether comments in statements may ask for caching.
+  [[nodiscard]] bool hints() const { return hints_; }
+  [[nodiscard]] bool has_text_patterns() const { return !with_text_pattern_.empty(); }
+
+  bool operator==(const RuleSet& other) const { return rules_ == other.rules_ && hints_ == other.hints_; }
 
  private:
+  // Null where a rule has none.
+  struct Patterns {
+    std::shared_ptr<const re2::RE2> digest;
+    std::shared_ptr<const re2::RE2> text;
+  };
+
+  [[nodiscard]] bool matches(std::size_t index, const Subject& subject, std::string_view compact_text) const;
+  [[nodiscard]] std::optional<Rule> match_rules(const Subject& subject) const;
+
   std::vector<Rule> rules_;
-  std::vector<std::shared_ptr<const re2::RE2>> patterns_;  // One for each rule; null where it has none.
+  bool hints_ = true;
+  std::vector<Patterns> patterns_;
+  std::vector<std::size_t> with_text_pattern_;
 };
+
+// The digest text as ProxySQL spaces it, with nothing around operators and commas.
+std::string compact(std::string_view digest_text);
 
 }  // namespace cistern::rules

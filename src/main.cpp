@@ -8,8 +8,6 @@
 #include "app/serve.hpp"
 #include "catalog/inspect.hpp"
 #include "config/command.hpp"
-#include "rules/rule_book.hpp"
-#include "rules/rule_file.hpp"
 
 namespace cistern {
 namespace {
@@ -55,11 +53,10 @@ int run(const config::Command& command) {
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   spdlog::set_level(spdlog::level::from_str(settings.log_level));
 
-  rules::RuleBook book;
-  if (settings.rules) book.replace(std::make_shared<const rules::RuleSet>(rules::load_rules(*settings.rules)));
-  if (command.action == config::Action::check) return check(settings, *book.current());
-  for (const std::string& warning : warnings(settings, *book.current())) spdlog::warn("{}", warning);
-  return app::serve(settings, book);
+  admin::RuleKeeper rules(settings.rules);
+  if (command.action == config::Action::check) return check(settings, *rules.current());
+  for (const std::string& warning : warnings(settings, *rules.current())) spdlog::warn("{}", warning);
+  return app::serve(settings, rules);
 }
 
 }  // namespace

@@ -8,9 +8,10 @@ from .postgres_client import PostgresClient
 class Endpoint:
     """A database, or a proxy in front of one."""
 
-    def __init__(self, engine: str, address: Address) -> None:
+    def __init__(self, engine: str, address: Address, user: str = "app") -> None:
         self.engine = engine
         self.address = address
+        self.user = user
         self._clients: list[Client] = []
 
     @property
@@ -18,8 +19,8 @@ class Endpoint:
         assert isinstance(self.address, int), "a Unix socket has no port"
         return self.address
 
-    def url(self, user: str = "app", database: str = "shop") -> str:
-        return f"{self.engine}://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self, user: str = "", database: str = "shop") -> str:
+        return f"{self.engine}://{user or self.user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def dial(self, prepared: bool = False) -> PostgresClient | MySQLClient:
         """A client that has not logged in."""
@@ -29,9 +30,9 @@ class Endpoint:
         self._clients.append(client)
         return client
 
-    def connect(self, user: str = "app", database: str = "shop", prepared: bool = False) -> Client:
+    def connect(self, user: str = "", database: str = "shop", prepared: bool = False) -> Client:
         client = self.dial(prepared)
-        client.login(user, PASSWORD, database)
+        client.login(user or self.user, PASSWORD, database)
         return client
 
     def close_clients(self) -> None:

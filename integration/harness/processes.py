@@ -64,13 +64,14 @@ def run(command: Command, stdin: str = "", env: Mapping[str, str] | None = None,
 class Process:
     """A background process that writes to a log file. The kernel ends it if the thread that started it dies."""
 
-    def __init__(self, command: Command, log: Path, stop_signal: signal.Signals = signal.SIGTERM) -> None:
+    def __init__(self, command: Command, log: Path, stop_signal: signal.Signals = signal.SIGTERM,
+                 env: Mapping[str, str] | None = None) -> None:
         self.log = log
         self._stop_signal = stop_signal
         words = ["setpriv", f"--pdeathsig={stop_signal.name}", *map(str, command)]
         with log.open("ab") as output:
             self._child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                           cwd=log.parent, start_new_session=True)
+                                           cwd=log.parent, start_new_session=True, env={**os.environ, **(env or {})})
         self.pid = self._child.pid
 
     @property
@@ -89,6 +90,9 @@ class Process:
         except BaseException:
             self.stop()
             raise
+
+    def send_signal(self, number: int) -> None:
+        self._child.send_signal(number)
 
     def stop(self) -> int:
         """Ends the process and returns its exit status."""

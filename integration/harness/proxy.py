@@ -1,12 +1,13 @@
 """A Cistern process in front of one server."""
 
 import os
+import signal
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from .client import Address, Client, Parameter, Result
+from .client import PASSWORD, Address, Client, Parameter, Result
 from .endpoint import Endpoint
 from .processes import ROOT, Process, eventually, scratch_directory
 from .server import Server
@@ -26,34 +27,54 @@ class Cistern(Endpoint):
     """Runs inside a `with` block, which fails if the process crashed or did not end cleanly."""
 
     process: Process
+    rules_file: Path
 
     def __init__(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (),
-                 listen: Address | None = None, backend: str | None = None) -> None:
+                 listen: Address | None = None, backend: str | None = None, console: bool = False) -> None:
         super().__init__(server.engine, listen or free_port())
         self.server = server
         self._rules = rules
         self._flags = ["--backend", backend or server.url("monitor"), *flags]
+        self._doomed = False
+        self.consoles = {wire: Endpoint(wire, free_port(), "admin") for wire in ("postgres", "mysql") if console}
+        for wire, endpoint in self.consoles.items():
+            self._flags += [f"--admin-{wire}", f"127.0.0.1:{endpoint.port}"]
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             directory = cleanup.enter_context(scratch_directory())
-            rules = directory / "rules.toml"
+            rules = self.rules_file = directory / "rules.toml"
             rules.write_text(self._rules)
             listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
             self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
-                                   directory / "cistern.log")
-            self.process.wait_until(lambda: accepts_connections(self.address), "Cistern to listen")
+                                   directory / "cistern.log",
+                                   env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD})
+            addresses = [self.address, *(console.address for console in self.consoles.values())]
+            self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
-            self.close_clients()
+            for endpoint in (self, *self.consoles.values()):
+                endpoint.close_clients()
             survived = self.process.running
             status = self.process.stop()
-            if not survived or status != 0:
+            if not self._doomed and (not survived or status != 0):
                 when = "when told to stop" if survived else "by itself"
                 raise AssertionError(f"Cistern ended {when} with status {status}:\n{self.process.output()[-8000:]}")
+
+    def expect_death(self) -> None:
+        self._doomed = True
+
+    def kill(self) -> None:
+        self.expect_death()
+        self.process.send_signal(signal.SIGKILL)
+        self.process.stop()
+
+    def admin(self, user: str = "admin", prepared: bool = False) -> Client:
+        """A client of the console, in the server's own protocol."""
+        return self.consoles[self.engine].connect(user, prepared=prepared)
 
     def wait_until_read(self) -> None:
         """Waits until Cistern has taken all that its clients sent out of the kernel."""

@@ -15,9 +15,9 @@ def postgres_tool(server: Server, name: str, target: Endpoint, *arguments: str |
 
 
 def mysql_tool(server: Server, name: str, target: Endpoint, *arguments: str, database: str = "shop",
-               user: str = "app") -> Command:
-    return [server.program(name), "--no-defaults", "--host=127.0.0.1", f"--port={target.port}", f"--user={user}",
-            f"--password={PASSWORD}", *arguments, database]
+               user: str = "") -> Command:
+    return [server.program(name), "--no-defaults", "--host=127.0.0.1", f"--port={target.port}",
+            f"--user={user or target.user}", f"--password={PASSWORD}", *arguments, database]
 
 
 def shell(server: Server, target: Endpoint, database: str = "shop") -> Command:

@@ -27,9 +27,8 @@ void put_length(std::string& out, std::uint64_t value) {
 std::optional<Ending> decode_ok(std::string_view payload) {
   Reader reader(payload);
   reader.byte();
-  read_length(reader);
-  read_length(reader);
-  Ending ending{.status_offset = payload.size() - reader.rest().size()};
+  Ending ending{.affected = read_length(reader), .insert_id = read_length(reader)};
+  ending.status_offset = payload.size() - reader.rest().size();
   ending.status = static_cast<std::uint16_t>(reader.little_endian(2));
   ending.warnings = static_cast<std::uint16_t>(reader.little_endian(2));
   return reader.ok() ? std::optional(ending) : std::nullopt;

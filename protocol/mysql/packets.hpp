@@ -80,6 +80,8 @@ struct Ending {
   std::uint16_t status = 0;
   std::uint16_t warnings = 0;
   std::size_t status_offset = 0;  // In the payload.
+  std::uint64_t affected = 0;
+  std::uint64_t insert_id = 0;
 };
 std::optional<Ending> decode_ok(std::string_view payload);
 std::optional<Ending> decode_eof(std::string_view payload);

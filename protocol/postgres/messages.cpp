@@ -65,6 +65,12 @@ std::optional<Startup> decode_startup(std::string_view packet) {
   return when(reader.at_end(), startup);
 }
 
+std::uint64_t affected_rows(std::string_view body) {
+  std::uint64_t count = 0;
+  if (!body.starts_with("SELECT")) std::from_chars(body.begin() + (body.rfind(' ') + 1), body.end(), count);
+  return count;
+}
+
 std::optional<Parse> decode_parse(std::string_view body) {
   Reader reader(body);
   const Parse parse{reader.c_string(), reader.c_string(), reader.bytes(4 * reader.big_endian(2))};

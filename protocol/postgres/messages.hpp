@@ -75,6 +75,8 @@ struct Target {
 std::optional<Target> decode_target(std::string_view body);
 
 std::optional<std::string_view> decode_query(std::string_view body);
+// From the body of a CommandComplete.
+std::uint64_t affected_rows(std::string_view body);
 // A NULL comes back empty.
 std::optional<std::vector<std::string>> decode_row(std::string_view body);
 

@@ -42,7 +42,7 @@ class Setup:
         return self.pinned(SERVERS[self.engine](statement_log=statement_log))
 
     def cistern(self, server: Server, rules: str = CACHE_EVERYTHING) -> AbstractContextManager[Cistern]:
-        return self.pinned(Cistern(server, rules, ["--threads", "1"]))
+        return self.pinned(Cistern(server, rules, ["--threads", "1"], console=True))
 
     def each_round(self, what: str) -> Iterator[int]:
         for number in range(self.rounds):

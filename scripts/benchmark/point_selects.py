@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import Cistern, Endpoint, Server, run
+from harness import CACHE_EVERYTHING, Cistern, Endpoint, Server, run
 from harness.processes import Command
 from harness.tools import postgres_tool, sysbench, transactions_done
 
@@ -16,6 +16,7 @@ from . import peers
 from .measure import CLIENTS, Setup, alternating, cpu_seconds, print_table, spread
 
 KEYS = 1000
+RULES = "".join(f'[[rule]]\nname = "r{n}"\npattern = "from t{n} "\n' for n in range(999)) + CACHE_EVERYTHING
 
 
 @dataclass
@@ -58,7 +59,7 @@ def start_contenders(setup: Setup, server: Server, running: ExitStack) -> tuple[
         return running.enter_context(setup.pinned(peers.running(server, prepare)))
 
     floor = Contender("Floor", peer(peers.floor), prepared=False)
-    caching = running.enter_context(setup.cistern(server))
+    caching = running.enter_context(setup.cistern(server, RULES))
     contenders = [Contender("Cistern, hit", caching, False), floor, Contender("Cistern, hit", caching, True)]
     if setup.hits_only:
         return floor, contenders

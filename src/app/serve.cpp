@@ -7,6 +7,7 @@
 #include <csignal>
 #include <deque>
 
+#include "app/back_office.hpp"
 #include "catalog/keeper.hpp"
 #include "net/listener.hpp"
 #include "net/worker.hpp"
@@ -18,9 +19,12 @@ struct Upstream {
   Upstream(const config::Backend& config, const config::Settings& settings, cache::Store& store,
            const rules::RuleBook& rules)
       : keeper(std::make_unique<catalog::Keeper>(config, versions, settings.catalog_poll)),
-        backend{config.name, config.engine, settings.fill_wait, store, versions, *keeper, rules} {}
+        backend{config.name, config.engine, settings.fill_wait, store, versions, *keeper, rules} {
+    if (settings.has_console()) backend.shadow = &shadow;
+  }
 
   cache::Versions versions;
+  observe::Shadow shadow;
   std::unique_ptr<catalog::Keeper> keeper;
   session::Backend backend;
 };
@@ -35,21 +39,24 @@ void raise_descriptor_limit() {
 
 class Proxy {
  public:
-  Proxy(const config::Settings& settings, const rules::RuleBook& rules)
+  Proxy(const config::Settings& settings, admin::RuleKeeper& rules)
       : settings_(settings), store_(settings.memory, settings.max_entry) {
-    for (const config::Backend& config : settings.backends) upstreams_.emplace_back(config, settings, store_, rules);
+    for (const config::Backend& config : settings.backends)
+      upstreams_.emplace_back(config, settings, store_, rules.book());
     for (unsigned i = 0; i < settings.threads; ++i) {
       net::Worker& worker = workers_.emplace_back(store_);
       for (std::size_t route = 0; route < upstreams_.size(); ++route) {
         worker.add_route(settings.backends[route], upstreams_[route].backend);
       }
     }
+    back_office_.emplace(site(rules));
   }
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
   // Workers and keepers call each other, so all must stop before any is destroyed.
   ~Proxy() {
+    back_office_.reset();
     for (net::Worker& worker : workers_) worker.stop();
     for (Upstream& upstream : upstreams_) upstream.keeper.reset();
   }
@@ -57,27 +64,23 @@ class Proxy {
   bool listen() {
     for (std::size_t route = 0; route < upstreams_.size(); ++route) {
       const config::Backend& backend = settings_.backends[route];
-      try {
-        listeners_.emplace_back(context_, backend.listen, [this, route](net::Protocol protocol, int descriptor) {
-          workers_[accepted_++ % workers_.size()].adopt(route, protocol, descriptor, take_seat());
-        });
-      } catch (const std::runtime_error& error) {
-        const auto* const system = dynamic_cast<const boost::system::system_error*>(&error);
-        spdlog::error("cannot listen on {}: {}", to_string(backend.listen),
-                      system != nullptr ? system->code().message() : error.what());
-        return false;
-      }
+      const auto adopt = [this, route](net::Protocol protocol, int descriptor) {
+        workers_[accepted_++ % workers_.size()].adopt(route, protocol, descriptor, take_seat());
+      };
+      if (!listen(backend.listen, to_string(backend.server), adopt)) return false;
     }
-    for (const config::Backend& backend : settings_.backends) {
-      spdlog::info("listening on {} for {}", to_string(backend.listen), to_string(backend.server));
-    }
-    return true;
+    const auto console = [this](const std::optional<config::Address>& address, Engine wire) {
+      return !address || listen(*address, "the console",
+                                [this, wire](net::Protocol, int descriptor) { back_office_->adopt(wire, descriptor); });
+    };
+    return console(settings_.admin_postgres, Engine::postgres) && console(settings_.admin_mysql, Engine::mysql);
   }
 
   void run() {
     for (net::Worker& worker : workers_) worker.start();
-    signals_.async_wait([this](net::ErrorCode, int) { context_.stop(); });
+    await_signal();
     context_.run();
+    back_office_.reset();
     observe::Totals totals;
     for (net::Worker& worker : workers_) {
       worker.stop();
@@ -87,6 +90,41 @@ class Proxy {
   }
 
  private:
+  bool listen(const config::Address& address, const std::string& purpose, net::Listener::Handler handler) {
+    try {
+      listeners_.emplace_back(context_, address, std::move(handler));
+    } catch (const std::runtime_error& error) {
+      const auto* const system = dynamic_cast<const boost::system::system_error*>(&error);
+      spdlog::error("cannot listen on {}: {}", to_string(address),
+                    system != nullptr ? system->code().message() : error.what());
+      return false;
+    }
+    spdlog::info("listening on {} for {}", to_string(address), purpose);
+    return true;
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](net::ErrorCode, int signal) {
+      if (signal != SIGHUP) return context_.stop();
+      back_office_->request_reload();
+      await_signal();
+    });
+  }
+
+  admin::Site site(admin::RuleKeeper& rules) {
+    admin::Site site{settings_, rules, store_};
+    for (Upstream& upstream : upstreams_) site.backends.push_back(&upstream.backend);
+    site.visit_recorders = [this](const auto& visitor) {
+      for (net::Worker& worker : workers_) worker.visit(visitor);
+    };
+    site.clients = [this] {
+      std::vector<session::Summary> clients;
+      for (net::Worker& worker : workers_) worker.list_clients(clients);
+      return clients;
+    };
+    return site;
+  }
+
   net::Seat take_seat() {
     const bool room = clients_.load() < settings_.max_clients;
     if (room) ++clients_;
@@ -99,14 +137,15 @@ class Proxy {
   cache::Store store_;
   std::deque<Upstream> upstreams_;
   std::deque<net::Worker> workers_;
+  std::optional<BackOffice> back_office_;
   boost::asio::io_context context_;
-  boost::asio::signal_set signals_{context_, SIGINT, SIGTERM};
+  boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
   std::deque<net::Listener> listeners_;
 };
 
 }  // namespace
 
-int serve(const config::Settings& settings, rules::RuleBook& rules) {
+int serve(const config::Settings& settings, admin::RuleKeeper& rules) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   Proxy proxy(settings, rules);

@@ -27,6 +27,7 @@ struct Birth {
 // What a protocol must know of a stored reply to send it again.
 struct ReplyFacts {
   std::uint32_t rows = 0;
+  std::uint32_t microseconds = 0;                 // That the database took.
   std::array<std::uint32_t, 2> status_offsets{};  // MySQL's status flags; 0 for none.
   bool leaves_rows = false;                       // A row limit may have cut it short.
 };

@@ -50,6 +50,20 @@ void Store::insert(const Owned& entry) {
   shard.entries.insert(entry);
 }
 
+void Store::erase(const Key& key) {
+  const std::scoped_lock lock(queue_mutex_);
+  if (const Owned entry = find_owned(key)) retire(*entry);
+}
+
+void Store::clear() {
+  // One at a time, so that fills on other threads are not held up.
+  for (std::size_t left = usage().entries; left > 0; --left) {
+    const std::scoped_lock lock(queue_mutex_);
+    Queue& queue = main_.entries.empty() ? small_ : main_;
+    if (!queue.entries.empty()) retire(queue.entries.front());
+  }
+}
+
 Store::Usage Store::usage() const {
   const std::scoped_lock lock(queue_mutex_);
   return {small_.bytes + main_.bytes, small_.entries.size() + main_.entries.size(), evictions_};

@@ -47,6 +47,8 @@ class Store {
   [[nodiscard]] EntryPtr find(const Key& key) const;
   // Replaces the entry of the same key, unless that one is younger.
   void insert(const boost::intrusive_ptr<Entry>& entry);
+  void erase(const Key& key);
+  void clear();
   [[nodiscard]] Usage usage() const;
 
   // Replies that are still arriving share a budget of their own, half the size of the store's.

@@ -33,6 +33,10 @@ Tag definition_tag(std::string_view name) {
   return within(first_definition, first_table, hash(folded));
 }
 
+Tag rule_tag(std::string_view name) { return within(first_definition, first_table, hash(name, 1)); }
+
+Tag digest_tag(std::uint64_t digest) { return within(first_definition, first_table, digest); }
+
 Tag any_row_tag(TableId table) { return within(first_table, first_value, static_cast<std::uint64_t>(table)); }
 
 Tag unpinned_tag(TableId table, std::string_view column) {

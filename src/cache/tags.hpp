@@ -24,6 +24,10 @@ TableId table_id(std::string_view database, std::string_view schema, std::string
 // object that hides an old one.
 Tag definition_tag(std::string_view name);
 
+// FLUSH CACHE marks these. A read checks those of its own rule and digest, whichever rule stored the entry.
+Tag rule_tag(std::string_view name);
+Tag digest_tag(std::uint64_t digest);
+
 // Every write to a table marks this.
 Tag any_row_tag(TableId table);
 // A write marks this when it cannot list the values that `column` had and gets in the rows that it changes.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "config/files.hpp"
 #include "config/flags.hpp"
 #include "config/options.hpp"
 #include "rules/document.hpp"
@@ -41,7 +42,7 @@ unsigned default_threads() {
 void check_text(std::string_view text, std::string_view value_name) {
   if (rules::trim(text).empty()) throw Mistake("the value is empty; give one, or leave the option out");
   // Stopped here, since the option's own message would repeat the password.
-  if (value_name != "URL" && text.find("://") != std::string_view::npos) {
+  if (value_name != "URL" && value_name != secret && text.find("://") != std::string_view::npos) {
     throw Mistake("expected " + std::string(value_name) + ", not a URL");
   }
 }
@@ -95,14 +96,19 @@ File read_configuration(const std::filesystem::path& path) {
   return file;
 }
 
-// The flag, or else the variable. An empty variable counts as unset, as templates often leave one.
+// The flag, the variable, or the file that another variable names. An empty one counts as unset, as templates often
+// leave one.
 std::optional<Assignment> given(std::string_view key, const Flags& flags, const Environment& environment) {
   if (const auto flag = flags.values.find(key); flag != flags.values.end()) {
     return Assignment{.place = flag_name(key), .text = flag->second};
   }
-  const char* variable = environment(variable_name(key).c_str());
-  if (variable == nullptr || *variable == '\0') return std::nullopt;
-  return Assignment{.place = variable_name(key), .text = variable};
+  const auto is_set = [&](const std::string& name) {
+    return environment(name.c_str()) != nullptr && *environment(name.c_str()) != '\0';
+  };
+  std::string name = variable_name(key);
+  if (is_set(name)) return Assignment{.place = name, .text = environment(name.c_str())};
+  if (!is_set(name += "_FILE")) return std::nullopt;
+  return Assignment{.place = name, .text = rules::at(name, [&] { return read_secret(environment(name.c_str())); })};
 }
 
 void assign(const Assignment& assignment, Settings& settings) {
@@ -171,6 +177,9 @@ Command parse_command(const std::vector<std::string>& arguments, const Environme
     throw Mistake("no backend is given; use --backend URL --listen HOST:PORT, or --config FILE with a [[backend]]");
   }
   finish_backends(settings.backends, file.places, !partial);
+  if (settings.has_console() && settings.admin_password.empty()) {
+    throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
+  }
   return {.action = flags.check ? Action::check : Action::serve, .settings = std::move(settings)};
 }
 

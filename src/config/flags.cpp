@@ -54,7 +54,9 @@ Flags parse_flags(const std::vector<std::string>& arguments) {
   app.set_version_flag("--version", "cistern " CISTERN_VERSION, "Print the version and exit");
   app.add_option("check", command, "Validate the files, try the servers, say what to fix, and exit")->type_name("");
   add_flag(app, config_option, flags);
-  for (const Option& option : options()) add_flag(app, option, flags);
+  for (const Option& option : options()) {
+    if (option.value_name != secret) add_flag(app, option, flags);
+  }
   app.footer("Each option has a variable, such as CISTERN_MAX_ENTRY. A flag beats a variable, which beats the file.");
   try {
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));

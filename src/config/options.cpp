@@ -39,6 +39,16 @@ void set_path(Settings& settings, const Input& input) {
   settings.*member = input.base / input.text;
 }
 
+template <auto member>
+void set_address(Settings& settings, const Input& input) {
+  settings.*member = parse_address(input.text, input.base);
+}
+
+template <auto member>
+void set_text(Settings& settings, const Input& input) {
+  settings.*member = input.text;
+}
+
 void set_log_level(Settings& settings, const Input& input) {
   constexpr std::array<std::string_view, 5> levels{"debug", "info", "warn", "error", "off"};
   std::string level = rules::lower_case(rules::trim(input.text));
@@ -68,6 +78,11 @@ constexpr std::array table{
     Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
            set_duration<&Settings::catalog_poll>},
     Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
+    Option{"admin_postgres", "ADDRESS", "Where psql reaches the console; needs CISTERN_ADMIN_PASSWORD",
+           set_address<&Settings::admin_postgres>},
+    Option{"admin_mysql", "ADDRESS", "Where the mysql client reaches the console", set_address<&Settings::admin_mysql>},
+    Option{"admin_password", secret, {}, set_text<&Settings::admin_password>},
+    Option{"viewer_password", secret, {}, set_text<&Settings::viewer_password>},
 };
 
 constexpr std::array backend_table{

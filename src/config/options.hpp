@@ -16,6 +16,9 @@ struct Input {
   std::filesystem::path base;  // What a path in it is relative to.
 };
 
+// The `value_name` of an option that has no flag, since other users can read a command line.
+inline constexpr std::string_view secret = "SECRET";
+
 // Exactly one of the two setters is given. They throw `rules::Mistake`.
 struct Option {
   std::string_view key;

@@ -45,6 +45,13 @@ struct Settings {
   std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
   std::string log_level = "info";
   unsigned max_clients = 10'000;
+
+  std::optional<Address> admin_postgres;
+  std::optional<Address> admin_mysql;
+  std::string admin_password;
+  std::string viewer_password;  // Empty if there is no such account.
+
+  [[nodiscard]] bool has_console() const { return admin_postgres || admin_mysql; }
 };
 
 }  // namespace cistern::config

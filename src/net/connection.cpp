@@ -60,6 +60,10 @@ void Connection::close() {
   worker_.connections_.erase(place_);
 }
 
+void Connection::describe(std::vector<session::Summary>& out) {
+  if (session_) out.emplace_back(session_->summary()).address = peer_name(client_.socket);
+}
+
 void Connection::advance() {
   while (session_ && !session_->over()) {
     session::Session& session = *session_;

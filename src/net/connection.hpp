@@ -17,6 +17,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void start();
   void tick(cache::Instant now);
   void close();
+  void describe(std::vector<session::Summary>& out);
 
  private:
   struct Side {

@@ -13,4 +13,7 @@ void dial(asio::io_context& context, const config::Address& address, std::functi
 // Makes a connected socket non-blocking and, if it is TCP, prompt to send and to notice a dead peer.
 void tune(Socket& socket);
 
+// `HOST:PORT`, or "local" for a Unix socket.
+std::string peer_name(Socket& socket);
+
 }  // namespace cistern::net

@@ -1,6 +1,7 @@
 #include "net/worker.hpp"
 
 #include <boost/asio/post.hpp>
+#include <future>
 
 #include "net/connection.hpp"
 
@@ -43,6 +44,19 @@ void Worker::adopt(std::size_t route, Protocol protocol, int descriptor, Seat se
       return;
     }
     std::make_shared<Connection>(*this, routes_[route], std::move(socket), std::move(seat))->start();
+  });
+}
+
+void Worker::visit(const std::function<void(observe::Recorder&)>& visitor) {
+  std::packaged_task<void()> task([&] { visitor(recorder_); });
+  std::future<void> done = task.get_future();
+  asio::post(context_, [task = std::move(task)]() mutable { task(); });
+  done.get();
+}
+
+void Worker::list_clients(std::vector<session::Summary>& out) {
+  visit([&](observe::Recorder&) {
+    for (const auto& connection : connections_) connection->describe(out);
   });
 }
 

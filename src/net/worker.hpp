@@ -14,6 +14,7 @@
 #include "config/settings.hpp"
 #include "net/socket.hpp"
 #include "session/desk.hpp"
+#include "session/summary.hpp"
 
 namespace cistern::net {
 
@@ -43,6 +44,10 @@ class Worker {
 
   // From any thread. Without a seat the client is told that there are too many.
   void adopt(std::size_t route, Protocol protocol, int descriptor, Seat seat);
+  // From another thread, while it runs. Each waits for the worker's own.
+  void visit(const std::function<void(observe::Recorder&)>& visitor);
+  void list_clients(std::vector<session::Summary>& out);
+  // Once it has stopped.
   [[nodiscard]] const observe::Totals& totals() const { return recorder_.totals(); }
 
  private:

@@ -1,4 +1,4 @@
-observe_deps = [spdlog, sql_dep]
+observe_deps = [rules_dep, spdlog, sql_dep]
 observe_dep = declare_dependency(
-  link_with: library('observe', 'recorder.cpp', dependencies: observe_deps),
+  link_with: library('observe', 'advice.cpp', 'counts.cpp', 'loops.cpp', 'recorder.cpp', dependencies: observe_deps),
   dependencies: observe_deps)

@@ -7,6 +7,7 @@
 #include "cache/store.hpp"
 #include "cache/versions.hpp"
 #include "catalog/source.hpp"
+#include "observe/shadow.hpp"
 #include "protocol/engine.hpp"
 #include "rules/rule_book.hpp"
 #include "session/waiters.hpp"
@@ -22,6 +23,7 @@ struct Backend {
   cache::Versions& versions;
   catalog::Source& catalog;
   const rules::RuleBook& rules;
+  observe::Shadow* shadow = nullptr;  // Null unless somebody can ask for advice.
   cache::Flights flights;
   Waiters waiters;
 };

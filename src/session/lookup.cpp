@@ -21,23 +21,20 @@ void append_bytes(std::string& out, const Value& value) {
   out.append(bytes.data(), bytes.size());
 }
 
-bool is_allowed(Reason reason, const rules::Rule* rule) {
-  return reason == Reason::none || (reason == Reason::volatile_value && rule != nullptr && rule->allow_volatile);
-}
-
 }  // namespace
 
 Reason Policy::refusal(const Statement& statement, const Request& request, cache::Stamp stamp) const {
-  const sql::Plan& plan = statement.planned->plan;
-  const rules::Rule* const rule = statement.planned->rule;
-  if (!is_allowed(plan.bypass, rule)) return plan.bypass;
-  if (rule == nullptr) return Reason::no_rule;
-  if (!rule->cache) return Reason::rule_says_no;
+  const Planned& planned = *statement.planned;
+  const Reason reason = planned.refusal();
+  return reason == Reason::none ? refusal_under(*planned.rule, planned.plan, request, stamp) : reason;
+}
+
+Reason Policy::refusal_under(const rules::Rule& rule, const sql::Plan& plan, const Request& request,
+                             cache::Stamp stamp) const {
   if (request.refusal != Reason::none) return request.refusal;
   if (!state_.knowable()) return Reason::unknown_state;
   if (is_doubtful(plan, stamp)) return Reason::schema_changing;
-  const Reason reason =
-      transaction_.refusal(*state_.current(), request.shares_transaction, rule->allow_repeatable_read);
+  const Reason reason = transaction_.refusal(*state_.current(), request.shares_transaction, rule.allow_repeatable_read);
   // After an error on MySQL, the probe will show whether the transaction is still there.
   return transaction_.status().certain || attempt_.probed ? reason : Reason::none;
 }
@@ -96,17 +93,22 @@ bool Policy::is_current(cache::Birth birth, cache::Dependencies dependencies, co
                                versions.unchanged_since(dependencies.rows, birth.stamp)));
 }
 
+bool Policy::can_serve(const cache::Entry& entry, const Planned& planned) const {
+  return is_current(entry.birth(), entry.dependencies(), *planned.rule) &&
+         backend_.versions.unchanged_since(planned.flushes, entry.birth().stamp) &&
+         (planned.rule->cache_empty || entry.facts().rows > 0);
+}
+
 Decision Policy::look_up(Statement& statement, const Request& request, cache::Birth now) {
-  const rules::Rule& rule = *statement.planned->rule;
   const cache::Key key = build_key(statement, request);
+  key_hash_ = key.hashed;
   const std::shared_ptr<const cache::Flight> flight = std::exchange(attempt_.flight, nullptr);
   if (flight && flight->outcome() == cache::Flight::Outcome::answered && flight->key() == key.bytes) {
     desk_.merged = flight->entry();
     return serve(statement, request, now, *desk_.merged, observe::Outcome::merged);
   }
   const cache::Entry* const entry = desk_.front.find(key);
-  if (entry != nullptr && is_current(entry->birth(), entry->dependencies(), rule) &&
-      (rule.cache_empty || entry->facts().rows > 0)) {
+  if (entry != nullptr && can_serve(*entry, *statement.planned)) {
     return serve(statement, request, now, *entry, observe::Outcome::hit);
   }
   if (flight) {
@@ -126,7 +128,12 @@ Decision Policy::serve(Statement& statement, const Request& request, cache::Birt
   if (entry.facts().leaves_rows && (request.shares_transaction || transaction_.may_be_open())) {
     return relay(statement, request, now, Reason::cursor);
   }
-  desk_.recorder.record(outcome);
+  const observe::Meter& meter = this->meter(*statement.planned);
+  desk_.recorder.record(meter, outcome, {1, entry.facts().rows, entry.reply().size(), entry.facts().microseconds},
+                        now.time);
+  if (backend_.shadow != nullptr) loops_.saw(meter.digest, key_hash_, entry.facts().rows);
+  ++statements_;
+  ++hits_;
   transaction_.hit();
   withdraw();
   return {Action::hit, &entry};
@@ -139,12 +146,12 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
   const rules::Rule& rule = *statement.planned->rule;
   sql::ReadTags& tags = desk_.read_tags;
   sql::read_tags(plan, {statement.text, statement.scan.literals, request.parameters}, tags);
-  if (!is_allowed(tags.bypass, &rule)) return relay(statement, request, now, tags.bypass);
+  if (!statement.planned->allows(tags.bypass)) return relay(statement, request, now, tags.bypass);
   if (key.bytes.size() > backend_.store.max_entry()) return relay(statement, request, now, Reason::result_too_large);
 
   const auto is_usable = [&](cache::Birth birth) {
     return is_current(birth, {plan.definitions, tags.tags}, rule) &&
-           is_current(birth, {{}, tags.unless_all_found}, rule);
+           is_current(birth, {statement.planned->flushes, tags.unless_all_found}, rule);
   };
   const cache::Birth birth = transaction_.snapshot(*state_.current(), now);
   if (!is_current(birth, {plan.definitions, tags.tags}, rule)) {
@@ -156,8 +163,7 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
   if (auto* const permit = std::get_if<cache::Permit>(&admission)) {
     // Another leader may have landed since the look-up.
     cache::EntryPtr landed = backend_.store.find(key);
-    if (landed && !request.pipelined && is_current(landed->birth(), landed->dependencies(), rule) &&
-        (rule.cache_empty || landed->facts().rows > 0)) {
+    if (landed && !request.pipelined && can_serve(*landed, *statement.planned)) {
       desk_.merged = std::move(landed);
       return serve(statement, request, now, *desk_.merged, observe::Outcome::hit);
     }

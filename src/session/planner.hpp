@@ -35,16 +35,21 @@ class Planner {
   struct Memo {
     std::string scope;
     std::string text;  // A shape, or the key text of a plan that is bound to its literals.
+    std::uint64_t variant = 0;
     std::shared_ptr<const Planned> planned;
   };
 
-  [[nodiscard]] const Memo* find(const State& state, std::string_view text, bool by_key) const;
-  void remember(const State& state, std::string_view text, bool by_key, const std::shared_ptr<const Planned>& planned);
+  std::uint64_t variant_of(const Statement& statement);
+  [[nodiscard]] const Memo* find(const State& state, std::string_view text, std::uint64_t variant) const;
+  void remember(const State& state, std::string_view text, std::uint64_t variant,
+                const std::shared_ptr<const Planned>& planned);
   [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
                                                        const CatalogView& catalog,
                                                        const FindPrepared& find_prepared) const;
 
   const Backend& backend_;
+  std::shared_ptr<const rules::RuleSet> rules_;
+  std::uint64_t rules_generation_ = 0;
   boost::unordered_flat_map<std::uint64_t, Memo> memos_;
   std::size_t bytes_ = 0;
 };

@@ -109,12 +109,14 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   // Which rule matches may depend on the state.
   const bool undecided = !state_.current()->known && (reason == Reason::no_rule || reason == Reason::rule_says_no) &&
                          !statement.planned->rules->rules().empty();
-  if (wants_probe(statement, reason == Reason::none || (undecided && is_cacheable(plan)))) {
+  const bool rehearses = reason == Reason::no_rule && backend_.shadow != nullptr;
+  if (wants_probe(statement, reason == Reason::none || rehearses || (undecided && is_cacheable(plan)))) {
     return {request.pipelined ? Action::drain : Action::probe};
   }
   if (backend_.engine == Engine::postgres && reason != Reason::transaction_failed && !keeps_meaning(statement)) {
     statement.origin->outdated = true;
   }
+  if (rehearses) rehearse(statement, request, now);
   if (reason == Reason::none) reason = refusal_by_state(statement);
   return reason == Reason::none ? look_up(statement, request, now) : relay(statement, request, now, reason);
 }
@@ -198,7 +200,7 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
                        std::unique_ptr<Fill> fill) {
   const sql::Plan& plan = statement.planned->plan;
   const sql::Effects& effects = plan.effects;
-  if (!fill) desk_.recorder.record_bypass(plan, reason);
+  ++statements_;
   withdraw();
   batch_open_ = true;
   unanswered_work_ += effects.uses_tables ? 1 : 0;
@@ -209,7 +211,8 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   state_.sent(effects);
   state_unanswered_ = state_unanswered_ || effects.state != sql::StateChange::none;
   follow_prepared(plan, false);
-  return {Action::relay, nullptr, {statement.planned, std::move(fill)}};
+  const std::uint64_t key = plan.is_read && backend_.shadow != nullptr ? hash_values(statement, request) : 0;
+  return {Action::relay, nullptr, {statement.planned, std::move(fill), reason, now.time, key}};
 }
 
 void Policy::follow_writes(const Statement& statement, const Request& request, cache::Stamp stamp) {
@@ -268,10 +271,15 @@ void Policy::seal() {
 void Policy::answered(Ticket& ticket, bool succeeded) {
   const sql::Plan& plan = ticket.planned->plan;
   unanswered_work_ -= plan.effects.uses_tables ? 1 : 0;
+  // In a pipeline the server starts on a statement when it has finished the one before.
+  const auto took = desk_.now - std::max(ticket.sent, std::exchange(last_answered_, desk_.now));
+  ticket.traffic.microseconds = std::chrono::duration_cast<std::chrono::microseconds>(took).count();
   if (ticket.fill) {
-    const Reason reason = ticket.fill->finish(succeeded);
-    reason == Reason::none ? desk_.recorder.record(observe::Outcome::miss) : desk_.recorder.record_bypass(plan, reason);
+    ticket.fill->facts().rows = ticket.traffic.rows;
+    ticket.fill->facts().microseconds = std::min<std::uint64_t>(ticket.traffic.microseconds, UINT32_MAX);
+    ticket.reason = ticket.fill->finish(succeeded);
   }
+  count_answer(ticket, succeeded);
   if (!succeeded) return;
   follow_prepared(plan, true);
   if (transaction_.succeeded(plan)) writes_.transaction_ended();

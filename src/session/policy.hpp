@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#include "observe/loops.hpp"
 #include "session/attempt.hpp"
 #include "session/desk.hpp"
 #include "session/fill.hpp"
@@ -34,6 +35,12 @@ struct Request {
 struct Ticket {
   std::shared_ptr<const Planned> planned;
   std::unique_ptr<Fill> fill;  // Null unless the reply is to be kept.
+  sql::Reason reason = sql::Reason::none;
+  cache::Instant sent;
+  std::uint64_t key = 0;  // A hash that tells reads with different values apart.
+  // The protocol counts these.
+  observe::Traffic traffic{.calls = 1};
+  std::uint64_t affected = 0;
 };
 
 enum class Action : std::uint8_t {
@@ -87,6 +94,10 @@ class Policy {
   [[nodiscard]] bool waiting() const { return attempt_.catalog_loaded || attempt_.flight; }
   [[nodiscard]] std::chrono::milliseconds idle_timeout() const { return state_.idle_timeout(); }
   [[nodiscard]] cache::Stamp login_began() const { return login_began_; }
+  [[nodiscard]] const State& state() const { return *state_.current(); }
+  [[nodiscard]] std::string_view activity() const;
+  [[nodiscard]] std::uint64_t statements() const { return statements_; }
+  [[nodiscard]] std::uint64_t hits() const { return hits_; }
 
  private:
   // policy.cpp: getting ready, relaying, and following the server.
@@ -103,15 +114,28 @@ class Policy {
 
   // lookup.cpp: whether a read may use the cache, and the look-up itself.
   [[nodiscard]] sql::Reason refusal(const Statement& statement, const Request& request, cache::Stamp stamp) const;
+  [[nodiscard]] sql::Reason refusal_under(const rules::Rule& rule, const sql::Plan& plan, const Request& request,
+                                          cache::Stamp stamp) const;
   [[nodiscard]] sql::Reason refusal_by_state(const Statement& statement) const;
   [[nodiscard]] bool keeps_meaning(const Statement& statement) const;
   [[nodiscard]] bool has_settings(const sql::Plan& plan) const;
   cache::Key build_key(const Statement& statement, const Request& request);
   [[nodiscard]] bool is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const;
+  [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const;
   Decision look_up(Statement& statement, const Request& request, cache::Birth now);
   Decision miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key);
   Decision serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
                  observe::Outcome outcome);
+
+  // counting.cpp: statistics, and what advice is made from.
+  void renew_meter(const Planned& planned);
+  const observe::Meter& meter(const Planned& planned) {
+    if (planned.meter.generation != desk_.recorder.generation()) renew_meter(planned);
+    return planned.meter;
+  }
+  void count_answer(const Ticket& ticket, bool succeeded);
+  void rehearse(const Statement& statement, const Request& request, cache::Birth now);
+  static std::uint64_t hash_values(const Statement& statement, const Request& request);
 
   Desk& desk_;
   Backend& backend_;
@@ -132,6 +156,11 @@ class Policy {
   std::uint64_t private_salt_;  // In a key, it keeps the entry for this session alone.
 
   std::map<std::string, std::string, std::less<>> prepared_;  // By SQL's PREPARE.
+  observe::LoopWatch loops_;
+  std::uint64_t key_hash_ = 0;  // Of the read on offer.
+  std::uint64_t statements_ = 0;
+  std::uint64_t hits_ = 0;
+  cache::Instant last_answered_;
   cache::Stamp probe_sent_{};
   std::size_t unanswered_work_ = 0;
   bool batch_open_ = false;

@@ -104,7 +104,20 @@ bool Session::tick() {
   return idle_timeout.count() > 0 && client_active && desk_.now - server_used_ > idle_timeout / 2 && ping();
 }
 
+Summary Session::summary() const {
+  Summary summary{.backend = desk_.backend.name, .state = "logging in", .connected = started_};
+  if (!policy_) return summary;
+  summary.user = policy_->state().user;
+  summary.database = policy_->state().database;
+  summary.state = policy_->activity();
+  summary.server_connection = server_connection_;
+  summary.statements = policy_->statements();
+  summary.hits = policy_->hits();
+  return summary;
+}
+
 void Session::start_policy(const Identity& identity, sql::Syntax syntax, cache::Stamp login_began) {
+  server_connection_ = identity.server_connection;
   policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began);
 }
 

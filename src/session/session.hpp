@@ -11,6 +11,7 @@
 
 #include "session/outbox.hpp"
 #include "session/policy.hpp"
+#include "session/summary.hpp"
 
 namespace cistern::session {
 
@@ -36,6 +37,8 @@ class Session {
   void resume();
   // Call a few times a second. Returns true if it did something that the owner must act on.
   bool tick();
+
+  [[nodiscard]] Summary summary() const;
 
   Outbox& to_client() { return to_client_; }
   Outbox& to_server() { return to_server_; }
@@ -98,6 +101,7 @@ class Session {
   cache::Instant client_heard_;
   cache::Instant server_used_;
   cache::Instant started_;
+  std::uint64_t server_connection_ = 0;
   bool wants_server_ = false;
   bool starved_ = false;
   bool client_ended_ = false;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "observe/recorder.hpp"
 #include "rules/rule_set.hpp"
 #include "session/state.hpp"
 #include "sql/plan.hpp"
@@ -17,10 +18,22 @@ inline constexpr std::size_t max_statement_size = 16'000'000;
 // A plan with its rule, for one schema and one set of rules.
 struct Planned {
   sql::Plan plan;
-  const rules::Rule* rule = nullptr;  // Null if none matches.
+  std::optional<rules::Rule> rule;      // Absent if none matches.
+  std::array<cache::Tag, 2> flushes{};  // What FLUSH CACHE marks for its rule and its digest.
+  mutable observe::Meter meter;
   std::shared_ptr<const rules::RuleSet> rules;
   std::uint64_t rules_generation = 0;
   std::weak_ptr<const catalog::Schema> schema;
+
+  [[nodiscard]] bool allows(sql::Reason reason) const {
+    return reason == sql::Reason::none || (reason == sql::Reason::volatile_value && rule && rule->allow_volatile);
+  }
+  // Why it is not cached, on any connection and at any moment.
+  [[nodiscard]] sql::Reason refusal() const {
+    if (!allows(plan.bypass)) return plan.bypass;
+    if (!rule) return sql::Reason::no_rule;
+    return rule->cache ? sql::Reason::none : sql::Reason::rule_says_no;
+  }
 };
 
 // What the server fixed when it prepared a statement.

@@ -94,6 +94,8 @@ Plan Findings::finish() && {
   } else {
     for (const auto& [relation, how] : written) append_table_tags(*relation, false, plan.table_writes);
   }
+  for (const auto& [relation, how] : written)
+    plan.written_tables.push_back(relation->name.schema + '.' + relation->name.name);
   plan.definitions.push_back(cache::all_definitions);
   make_set(plan.table_writes);
   make_set(plan.definitions);

@@ -2,6 +2,7 @@
 
 #include "cache/hash.hpp"
 #include "sql/digest.hpp"
+#include "sql/filters.hpp"
 #include "sql/row_proofs.hpp"
 #include "sql/statements.hpp"
 
@@ -64,6 +65,7 @@ Plan analyse(std::string_view text, const Context& context) {
                           findings.plan.bypass != Reason::several_statements;
   const Statement only{tokens, single ? statements.front() : Range{}, {context.search_path}};
   findings.plan.row_keys = prove_rows(reach, single && !tokens.has_gates() ? &only : nullptr);
+  if (findings.plan.is_read) findings.plan.unindexed_filters = unindexed_filters(only, reach.names());
   return std::move(findings).finish();
 }
 

@@ -105,6 +105,12 @@ struct Values {
 
 struct RowKeys;
 
+struct Filter {
+  catalog::Name table;
+  std::string column;
+  std::string create_index;  // The statement that would index it.
+};
+
 struct Plan {
   std::uint64_t digest = 0;
   std::string digest_text;  // No literal or comment is left in it, and it is at most 4 KB.
@@ -120,7 +126,9 @@ struct Plan {
   bool has_string_literals = false;  // Whose meaning PostgreSQL fixes when it prepares the statement.
   bool runs_user_code = false;       // A view, a policy or a user routine.
 
-  std::vector<std::string> tables;    // All relations read or written, as `schema.name`, through views and routines.
+  std::vector<std::string> tables;  // All relations read or written, as `schema.name`, through views and routines.
+  std::vector<std::string> written_tables;  // Those of them that it writes.
+  std::vector<Filter> unindexed_filters;
   std::vector<std::string> settings;  // PostgreSQL: every name given to current_setting(), at any depth.
 
   // `all_definitions`, and the definition tag of each relation and user routine that the plan rests on.
@@ -153,6 +161,9 @@ struct ReadTags {
 
 // For a plan whose `bypass` is `none` or `volatile_value`. Clears `out` first.
 void read_tags(const Plan& plan, const Values& values, ReadTags& out);
+
+// Each table that a read is pinned to rows of, with the column, as `schema.name(column)`.
+std::vector<std::string> row_key_names(const Plan& plan);
 
 // Appends the tags that this execution marks: as `table_writes`, but by row where that can be proved.
 void write_tags(const Plan& plan, const Values& values, std::vector<cache::Tag>& out);

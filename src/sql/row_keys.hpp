@@ -33,6 +33,7 @@ struct Pin {
 };
 
 struct PinnedRead {
+  std::string table_name;
   cache::TableId table{};
   std::vector<Pin> pins;  // The best first. Any one is enough.
 };

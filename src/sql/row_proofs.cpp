@@ -94,7 +94,7 @@ class Prover {
   }
 
   void pin_read(const Source& source, const Relation& relation, bool lookup) {
-    PinnedRead read{.table = relation.id};
+    PinnedRead read{.table_name = relation.name.schema + '.' + relation.name.name, .table = relation.id};
     for (const Equality& equality : equalities_) {
       const Column* column = column_of(equality, source, relation);
       if (column == nullptr) continue;

@@ -46,6 +46,14 @@ void read_tags(const Plan& plan, const Values& values, ReadTags& out) {
   out.tags.insert(out.tags.end(), keys.whole_reads.begin(), keys.whole_reads.end());
 }
 
+std::vector<std::string> row_key_names(const Plan& plan) {
+  std::vector<std::string> names;
+  if (!plan.row_keys) return names;
+  for (const PinnedRead& read : plan.row_keys->reads)
+    names.push_back(read.table_name + '(' + read.pins.front().column.name + ')');
+  return names;
+}
+
 void write_tags(const Plan& plan, const Values& values, std::vector<cache::Tag>& out) {
   if (!plan.row_keys) {
     out.insert(out.end(), plan.table_writes.begin(), plan.table_writes.end());

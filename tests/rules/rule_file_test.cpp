@@ -21,8 +21,8 @@ void check_line(const std::string& line, std::string_view expected) {
 
 std::string decide(const RuleSet& set, const std::string& table, std::string_view user = "web",
                    std::string_view text = "") {
-  const Rule* rule = set.match({.digest_text = text, .tables = {&table, 1}, .user = user});
-  return rule == nullptr ? "none" : rule->name;
+  const std::optional<Rule> rule = set.match({.digest_text = text, .tables = {&table, 1}, .user = user});
+  return rule ? rule->name : "none";
 }
 
 }  // namespace

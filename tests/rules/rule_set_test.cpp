@@ -20,7 +20,7 @@ const Subject read{.digest = 7,
 
 bool matches(Rule rule) {
   rule.name = "only";
-  return RuleSet({rule}).match(read) != nullptr;
+  return RuleSet({rule}).match(read).has_value();
 }
 
 std::vector<Rule> numbered(std::size_t count) {
@@ -32,12 +32,12 @@ std::vector<Rule> numbered(std::size_t count) {
 }  // namespace
 
 TEST_CASE("the first enabled rule that matches decides") {
-  CHECK(RuleSet().match(read) == nullptr);
+  CHECK_FALSE(RuleSet().match(read));
   const RuleSet set({{.name = "off", .enabled = false},
                      {.name = "other", .user = "batch"},
                      {.name = "first", .cache = false},
                      {.name = "second"}});
-  CHECK(set.match(read) == &set.rules()[2]);
+  CHECK(set.match(read) == set.rules()[2]);
 }
 
 TEST_CASE("every matcher that is given must match") {

@@ -28,9 +28,7 @@ class Simulation {
         clients_, [](const Client& client) { return client.busy && !client.lost && client.link->alive(); }));
   }
 
-  [[nodiscard]] std::uint64_t count(observe::Outcome outcome) const {
-    return world_.recorder.totals().by_outcome.at(static_cast<std::size_t>(outcome));
-  }
+  [[nodiscard]] std::uint64_t count(observe::Outcome outcome) const { return world_.recorder.totals()[outcome].calls; }
 
   int wrong = 0;
   int stranded = 0;

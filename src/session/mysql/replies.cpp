@@ -36,7 +36,11 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   }
   if (part == Part::ending) on_ending(reply_.ending());
   if (part == Part::file_request) uploading_ = true;
-  if (part == Part::row && ticket_.fill) ++ticket_.fill->facts().rows;
+  if (purpose_ == Purpose::statement) {
+    ticket_.traffic.rows += part == Part::row ? 1 : 0;
+    ticket_.traffic.bytes += packet->size;
+    ticket_.affected += part == Part::ending ? reply_.ending().affected : 0;
+  }
   if (part == Part::row && purpose_ == Purpose::probe) {
     probe_row_ = wire::decode_row(packet->payload()).value_or(std::vector<std::string>());
   }

@@ -107,10 +107,11 @@ void PostgresSession::on_parameter(std::string_view body) {
 void PostgresSession::on_result(const wire::Message& message) {
   Owed& owed = owed_.front();
   reply_fill_ = owed.fill;
+  owed.ticket.traffic.bytes += message.size;
   route(message.bytes);
   switch (message.type) {
     case 'D':
-      if (owed.fill != nullptr) ++owed.fill->facts().rows;
+      ++owed.ticket.traffic.rows;
       if (owed.probes) probe_row_ = wire::decode_row(message.body()).value_or(std::vector<std::string>());
       return;
     case 'G':
@@ -119,6 +120,7 @@ void PostgresSession::on_result(const wire::Message& message) {
       if (owed.fill != nullptr) owed.fill->facts().leaves_rows = true;
       break;
     case 'C':
+      owed.ticket.affected += wire::affected_rows(message.body());
       if (owed.ticket.planned && (message.body().starts_with("DEALLOCATE") || message.body().starts_with("DISCARD"))) {
         for (const std::string& name : owed.ticket.planned->plan.effects.deallocates) statements_.deallocate(name);
       }

@@ -1,0 +1,95 @@
+"""ProxySQL's tables, commands and hints, and the examples in the console's documents."""
+
+import re
+
+import pytest
+
+from harness import ROOT, DatabaseError, run
+from harness.tools import shell
+
+LOAD = "LOAD MYSQL QUERY RULES TO RUNTIME"
+
+
+@pytest.fixture
+def proxy(table, start_cistern):
+    return start_cistern("", console=True)
+
+
+def add(admin, **columns):
+    admin.run(f"INSERT INTO mysql_query_rules (active, {', '.join(columns)}) VALUES (1{', ?' * len(columns)})",
+              *columns.values())
+
+
+def is_cached(proxy, client, sql):
+    return proxy.runs(client, sql, times=4) < 4
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/console.md", "docs/proxysql.md"])
+def test_the_documented_examples_run_and_end_with_the_top_query_cached(server, proxy, admin, page):
+    client, top = proxy.connect(), "SELECT name FROM products WHERE id = 1"
+    client.script("CREATE TABLE products (id int PRIMARY KEY, name text)", "INSERT INTO products VALUES (1, 'tea')")
+    try:
+        for _ in range(200):
+            client.run(top)
+        digest = admin.value("SELECT digest FROM digests ORDER BY calls DESC LIMIT 1")
+        examples = "".join(re.findall(r"```sql\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+        run(shell(server, proxy.consoles[server.engine]), examples.replace("0x3f2a9c0e5b7d1a46", digest))
+        assert proxy.warm(client, top).rows == [("tea",)]
+    finally:
+        client.run("DROP TABLE products")
+
+
+def test_a_rule_waits_for_load_and_survives_a_save(proxy, admin, apple):
+    client = proxy.connect()
+    add(admin, rule_id=10, match_digest=r"^SELECT name FROM \w+ WHERE id=\?$", cache_ttl=60000, apply=1)
+    staged = admin.rows("SELECT * FROM mysql_query_rules")
+    assert not is_cached(proxy, client, apple) and admin.rows("SELECT * FROM runtime_mysql_query_rules") == []
+    admin.script(LOAD, "SAVE MYSQL QUERY RULES TO DISK", "DELETE FROM rules", "RELOAD FORCE")
+    assert admin.rows("SELECT * FROM runtime_mysql_query_rules") == staged
+    proxy.warm(client, apple)
+    assert admin.rows("SELECT rule_id, hits > 0 FROM stats_mysql_query_rules") == [("10", "1")]
+    assert int(admin.value("SELECT count_star FROM stats_mysql_query_digest_reset WHERE hostgroup = -1")) > 0
+    assert admin.rows("SELECT * FROM stats_mysql_query_digest") == []
+    admin.run("PROXYSQL FLUSH QUERY CACHE")
+    assert admin.value("SELECT Variable_Value FROM stats_mysql_global WHERE Variable_Name LIKE '%Entries'") == "0"
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize("chain, cached", [
+    ([dict(match_digest="name", apply=1), dict(cache_ttl=60000)], False),
+    ([dict(match_digest="name"), dict(cache_ttl=60000)], True),
+    ([dict(cache_ttl=60000), dict(username="app", cache_ttl=0)], False),
+    ([dict(cache_ttl=60000), dict(schemaname="other", cache_ttl=0)], True),
+    ([dict(cache_ttl=60000, apply=1), dict(cache_ttl=0)], True),
+    ([dict(match_pattern="id = 1$", cache_ttl=60000)], True),
+    ([dict(match_pattern="id = 2$", cache_ttl=60000)], False),
+    ([dict(match_pattern="id = 2$", negate_match_pattern=1, cache_ttl=60000)], True),
+    ([dict(match_pattern="^select", re_modifiers="", cache_ttl=60000)], False),
+])
+def test_chains_and_matchers(proxy, admin, apple, chain, cached):
+    for rule in chain:
+        add(admin, **rule)
+    admin.run(LOAD)
+    client = proxy.connect()
+    client.run(apple.replace("= 1", "= 2"))  # The same shape, which must not decide for it.
+    assert is_cached(proxy, client, apple) == cached
+
+
+@pytest.mark.only("mysql")
+def test_a_column_that_cannot_be_honoured_is_refused_by_name(admin):
+    with pytest.raises(DatabaseError, match="destination_hostgroup"):
+        add(admin, destination_hostgroup=2)
+    assert admin.rows("SELECT * FROM mysql_query_rules") == []
+
+
+def test_hints_cache_and_bypass_but_never_overrule_the_dba(proxy, admin, apple, prepared):
+    client, hinted = proxy.connect(prepared=prepared), f"/* cache_ttl=60000 */ {apple}"
+    proxy.warm(client, hinted)
+    assert not is_cached(proxy, client, apple)
+    assert not is_cached(proxy, client, f"{apple} AND name <> '/* cache_ttl=60000 */'")
+    admin.run("DISABLE HINTS")
+    assert not is_cached(proxy, client, hinted)
+    admin.script("ENABLE HINTS", "INSERT INTO rules (name, cache) VALUES ('all', false)")
+    assert not is_cached(proxy, client, hinted)
+    admin.run("UPDATE rules SET cache = true")
+    assert is_cached(proxy, client, apple) and not is_cached(proxy, client, f"/* cache_ttl=0 */ {apple}")

@@ -1,0 +1,39 @@
+// A console connection's socket. Its calls block, on a thread that serves nothing else.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cistern::admin {
+
+// Ends a conversation.
+struct Hangup {};
+
+class Channel {
+ public:
+  static constexpr std::size_t max_message = std::size_t{1} << 20U;
+
+  // It does not own the socket. Until `logged_in`, the whole conversation has ten seconds.
+  explicit Channel(int descriptor);
+
+  // Sends what was written, and waits for exactly `size` bytes. Throws `Hangup`, as do `write` and `flush`.
+  std::string read(std::size_t size);
+  void skip(std::size_t size);
+  void write(std::string_view bytes);
+  void flush();
+
+  void logged_in() { deadline_.reset(); }
+  // Logs the attempt, and pauses so that passwords cannot be tried quickly.
+  static void refuse_login(std::string_view user);
+
+ private:
+  void await(short events, std::optional<std::chrono::steady_clock::time_point> deadline) const;
+
+  int descriptor_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+  std::string output_;
+};
+
+}  // namespace cistern::admin

@@ -1,0 +1,178 @@
+#include "admin/console.hpp"
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "admin/dialect.hpp"
+
+namespace cistern::admin {
+namespace {
+
+using Kind = Refusal::Kind;
+
+constexpr std::size_t max_savepoints = 64;
+
+std::vector<std::string_view> one_statement(std::string_view text) {
+  std::vector<std::string_view> words = split_words(text);
+  while (!words.empty() && words.back() == ";") words.pop_back();
+  if (std::ranges::count(words, ";") > 0) throw Refusal(Kind::syntax, "send one statement at a time");
+  if (text.find('\0') != std::string_view::npos) throw Refusal(Kind::syntax, "the statement holds a zero byte");
+  return words;
+}
+
+bool has_word(Words words, std::string_view keyword) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return is_word(word, keyword); });
+}
+
+bool controls_transaction(Words words) {
+  constexpr std::array<std::string_view, 8> verbs{"begin",    "start", "commit",    "end",
+                                                  "rollback", "abort", "savepoint", "release"};
+  return has_word(verbs, words.front());
+}
+
+}  // namespace
+
+const Account* Office::account(std::string_view name) const {
+  const auto found = std::ranges::find(accounts, name, &Account::name);
+  return found == accounts.end() ? nullptr : &*found;
+}
+
+Console::Console(Office& office, const Account& account, Engine wire)
+    : office_(office), account_(account), wire_(wire), database_(office.menu, account.name, office.closing) {}
+
+Description Console::describe(std::string_view text) {
+  const std::vector<std::string_view> words = one_statement(text);
+  if (words.empty() || controls_transaction(words)) return {};
+  for (const Command& command : office_.menu.commands) {
+    if (!match_syntax(command.syntax, words, {})) continue;
+    // The parameters of a query under EXPLAIN CACHE are part of its text.
+    if (command.syntax.ends_with("...")) return {command.columns};
+    return {command.columns, std::vector(parameter_types(words, office_.menu).size(), Type::text)};
+  }
+  if (const std::optional<Result> answer = answer_small_talk(words)) return {answer->columns};
+  const Database::Query query = database_.compile(to_sqlite(words));
+  Description description{.parameters = parameter_types(words, office_.menu)};
+  description.columns = database_.describe(query, Row(query.parameter_count(), number(1)), rules());
+  return description;
+}
+
+Result Console::execute(std::string_view text, std::span<const Cell> parameters) {
+  const std::vector<std::string_view> words = one_statement(text);
+  if (words.empty()) return {.verb = {}};
+  if (std::optional<Result> result = control(words)) return std::move(*result);
+  if (transaction_ == Transaction::failed) throw Refusal(Kind::aborted, "the transaction has failed; send ROLLBACK");
+  return dispatch(words, parameters);
+}
+
+void Console::spoil() {
+  if (wire_ == Engine::postgres && transaction_ == Transaction::open) transaction_ = Transaction::failed;
+}
+
+void Console::reset() {
+  end_transaction(false);
+  autocommit_ = true;
+}
+
+Result Console::dispatch(Words words, std::span<const Cell> parameters) {
+  for (const Command& command : office_.menu.commands) {
+    if (const auto arguments = match_syntax(command.syntax, words, parameters)) return run_command(command, *arguments);
+  }
+  if (std::optional<Result> answer = answer_small_talk(words)) return std::move(*answer);
+
+  const Database::Query query = database_.compile(to_sqlite(words));
+  const auto run = [&](Draft& draft) { return database_.run(query, parameters, draft); };
+  if (std::ranges::any_of(query.used, &Table::reading_resets)) require_writer();
+  Draft draft = rules();
+  if (query.written == nullptr) return run(draft);
+  Result result = edit(run);
+  result.verb = "INSERT";
+  if (!has_word(words, "insert") && has_word(words, "update")) result.verb = "UPDATE";
+  if (has_word(words, "delete")) result.verb = "DELETE";
+  return result;
+}
+
+Result Console::run_command(const Command& command, std::span<const std::string> arguments) {
+  const auto run = [&](Draft& draft) {
+    Result result{command.columns, command.run(arguments, draft)};
+    result.affected = result.rows.size();
+    if (command.columns.empty()) result.verb = command.syntax.substr(0, command.syntax.find(' '));
+    return result;
+  };
+  if (command.effect == Command::Effect::edits) return edit(run);
+  if (command.effect == Command::Effect::acts) {
+    require_writer();
+    if (edit_.edited) throw rules::Mistake("this transaction has changed rules; send COMMIT or ROLLBACK first");
+  }
+  Draft draft = rules();
+  return run(draft);
+}
+
+Result Console::edit(const std::function<Result(Draft&)>& change) {
+  require_writer();
+  const std::scoped_lock lock(office_.menu.writing);
+  const Draft before = rules();
+  Draft after = before;
+  Result result = change(after);
+  if (after == before) return result;
+  if (transaction_ == Transaction::none && autocommit_) {
+    office_.keeper.commit(before, after);
+  } else {
+    transaction_ = Transaction::open;
+    edit_ = {edit_.base ? edit_.base : before, after};
+  }
+  return result;
+}
+
+std::optional<Result> Console::control(Words words) {
+  const std::string_view verb = words.front();
+  const auto setting = std::ranges::find_if(
+      words, [](std::string_view word) { return rules::lower_case(word).ends_with("autocommit"); });
+  if (is_word(verb, "set") && words.end() - setting > 2) {
+    autocommit_ = fit(unquote(setting[2]), {"autocommit", Type::boolean}) == number(1);
+    if (autocommit_) end_transaction(true);
+    return Result{.verb = "SET"};
+  }
+  if (!controls_transaction(words)) return std::nullopt;
+  if (is_word(verb, "begin") || is_word(verb, "start")) {
+    if (transaction_ == Transaction::none) transaction_ = Transaction::open;
+    return Result{.verb = "BEGIN"};
+  }
+  if (is_word(verb, "savepoint") || is_word(verb, "release") || has_word(words, "to")) return use_savepoint(words);
+  return end_transaction(is_word(verb, "commit") || is_word(verb, "end"));
+}
+
+Result Console::end_transaction(bool commit) {
+  commit = std::exchange(transaction_, Transaction::none) != Transaction::failed && commit;
+  const Edit edit = std::exchange(edit_, {});
+  savepoints_.clear();
+  if (commit && edit.edited) office_.keeper.commit(edit.base, edit.edited);
+  return {.verb = commit ? "COMMIT" : "ROLLBACK"};
+}
+
+Result Console::use_savepoint(Words words) {
+  const std::string verb = boost::to_upper_copy(std::string(words.front()));
+  const std::string name = rules::lower_case(unquote(words.back()));
+  if (verb != "ROLLBACK" && transaction_ == Transaction::failed)
+    throw Refusal(Kind::aborted, "the transaction has failed; send ROLLBACK");
+  if (verb == "SAVEPOINT") {
+    if (transaction_ == Transaction::none && autocommit_)
+      throw rules::Mistake("a savepoint needs a transaction; send BEGIN first");
+    if (savepoints_.size() >= max_savepoints) throw Refusal(Kind::limit, "a transaction has at most 64 savepoints");
+    savepoints_.emplace_back(name, edit_);
+    return {.verb = verb};
+  }
+  const auto found =
+      std::find_if(savepoints_.rbegin(), savepoints_.rend(), [&](const auto& point) { return point.first == name; });
+  if (found == savepoints_.rend()) throw rules::Mistake("no savepoint is named " + rules::quote(name));
+  if (verb == "ROLLBACK") edit_ = found->second;
+  transaction_ = Transaction::open;
+  savepoints_.erase(found.base() - (verb == "RELEASE" ? 1 : 0), savepoints_.end());
+  return {.verb = verb};
+}
+
+void Console::require_writer() const {
+  if (!account_.may_write)
+    throw Refusal(Kind::denied, "the account " + account_.name + " can only read; log in as admin");
+}
+
+}  // namespace cistern::admin

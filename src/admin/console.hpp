@@ -1,0 +1,75 @@
+// One logged-in console connection, the same for both protocols.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "admin/database.hpp"
+#include "admin/rule_keeper.hpp"
+#include "admin/words.hpp"
+#include "protocol/engine.hpp"
+
+namespace cistern::admin {
+
+struct Account {
+  std::string name;
+  std::string password;
+  bool may_write = false;
+};
+
+// What all console connections share.
+struct Office {
+  Menu& menu;
+  RuleKeeper& keeper;
+  std::vector<Account> accounts;
+  std::atomic<bool> closing{false};
+
+  // Null for an unknown name.
+  [[nodiscard]] const Account* account(std::string_view name) const;
+};
+
+class Console {
+ public:
+  enum class Transaction : std::uint8_t { none, open, failed };
+
+  // As on PostgreSQL itself, an error on its `wire` spoils the whole transaction.
+  Console(Office& office, const Account& account, Engine wire);
+
+  // Each takes at most one statement, and throws `Mistake`.
+  Description describe(std::string_view text);
+  Result execute(std::string_view text, std::span<const Cell> parameters = {});
+
+  // For an error that the protocol found.
+  void spoil();
+  void reset();
+  [[nodiscard]] Transaction transaction() const { return transaction_; }
+  [[nodiscard]] bool autocommit() const { return autocommit_; }
+
+ private:
+  // A transaction's changes. Both are null until its first.
+  struct Edit {
+    Draft base;
+    Draft edited;
+  };
+
+  Result dispatch(Words words, std::span<const Cell> parameters);
+  std::optional<Result> control(Words words);
+  Result end_transaction(bool commit);
+  Result use_savepoint(Words words);
+  Result edit(const std::function<Result(Draft&)>& change);
+  Result run_command(const Command& command, std::span<const std::string> arguments);
+  void require_writer() const;
+  [[nodiscard]] Draft rules() const { return edit_.edited ? edit_.edited : office_.keeper.current(); }
+
+  Office& office_;
+  const Account& account_;
+  Engine wire_;
+  Database database_;
+  Transaction transaction_ = Transaction::none;
+  bool autocommit_ = true;
+  Edit edit_;
+  std::vector<std::pair<std::string, Edit>> savepoints_;
+};
+
+}  // namespace cistern::admin

@@ -1,0 +1,21 @@
+// What drivers for PostgreSQL and MySQL expect of a server, put in SQLite's terms.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "admin/menu.hpp"
+#include "admin/words.hpp"
+
+namespace cistern::admin {
+
+std::string to_sqlite(Words words);
+
+// Each parameter has the type of the column that it is compared with or stored in, or else is text.
+std::vector<Type> parameter_types(Words words, const Menu& menu);
+
+// The answer to what a driver sends of its own accord, such as SET NAMES. Throws `Mistake` for a SET that a DBA may
+// expect to do something.
+std::optional<Result> answer_small_talk(Words words);
+
+}  // namespace cistern::admin

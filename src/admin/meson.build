@@ -1,0 +1,14 @@
+admin_deps = [catalog_dep, config_dep, session_dep]
+admin_dep = declare_dependency(
+  link_with: library('admin',
+    # Conversations.
+    'channel.cpp', 'mysql_wire.cpp', 'postgres_wire.cpp', 'server.cpp',
+    # Statements.
+    'console.cpp', 'database.cpp', 'dialect.cpp', 'menu.cpp', 'values.cpp', 'words.cpp',
+    # Tables and commands.
+    'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp', 'rule_keeper.cpp',
+    'rules_table.cpp', 'statistics.cpp',
+    # No client waits for it, and it builds in half the time.
+    override_options: ['optimization=1'],
+    dependencies: admin_deps + [re2, dependency('sqlite3')]),
+  dependencies: admin_deps)

@@ -1,0 +1,193 @@
+// ProxySQL's mysql_query_rules: a table of changes that wait for LOAD, and then become rules with a `rule_id`.
+#include <algorithm>
+#include <map>
+
+#include "admin/site.hpp"
+#include "rules/document.hpp"
+#include "rules/quantity.hpp"
+
+namespace cistern::admin {
+namespace {
+
+using rules::Mistake;
+using rules::Rule;
+
+enum Honoured : std::uint8_t {
+  rule_id,
+  active,
+  username,
+  schemaname,
+  digest,
+  match_digest,
+  match_pattern,
+  negate_match_pattern,
+  re_modifiers,
+  cache_ttl,
+  cache_empty_result,
+  apply,
+  comment,
+  honoured_count,
+};
+
+constexpr std::string_view case_matters = "(?-i)";
+
+const Columns& columns() {
+  static const Columns all = [] {
+    Columns list = columns_of(
+        "rule_id:i active:i username schemaname digest match_digest match_pattern negate_match_pattern:i re_modifiers "
+        "cache_ttl:i cache_empty_result:i apply:i comment flagIN:i client_addr proxy_addr proxy_port:i flagOUT:i "
+        "replace_pattern destination_hostgroup:i cache_timeout:i reconnect:i timeout:i retries:i delay:i "
+        "next_query_flagIN:i mirror_flagOUT:i mirror_hostgroup:i error_msg OK_msg sticky_conn:i multiplex:i "
+        "gtid_from_hostgroup:i log:i attributes");
+    list[rule_id].constraint = "PRIMARY KEY";
+    list[re_modifiers].constraint = "DEFAULT 'CASELESS'";
+    return list;
+  }();
+  return all;
+}
+
+bool inherits(const Rule& rule, std::string_view key) { return std::ranges::count(rule.inherit, key) > 0; }
+
+Row to_row(const Rule& rule) {
+  const auto is_exact = [](const std::optional<std::string>& pattern) {
+    return !pattern || pattern->starts_with(case_matters);
+  };
+  const bool exact = (rule.pattern || rule.text_pattern) && is_exact(rule.pattern) && is_exact(rule.text_pattern);
+  const auto text = [](const std::optional<std::string>& value, std::size_t from = 0) {
+    return value ? Cell(value->substr(from)) : Cell();
+  };
+  const std::size_t prefix = exact ? case_matters.size() : 0;
+  Row row{*rule.rule_id,
+          number(rule.enabled),
+          text(rule.user),
+          text(rule.database),
+          rule.digest ? Cell(rules::format_digest(*rule.digest)) : Cell(),
+          text(rule.pattern, prefix),
+          text(rule.text_pattern, prefix),
+          number(rule.negate),
+          exact ? Cell() : "CASELESS",
+          inherits(rule, "ttl") ? Cell() : number(rule.cache ? rule.ttl.count() : 0),
+          inherits(rule, "cache_empty") ? Cell() : number(rule.cache_empty),
+          number(rule.apply),
+          text(rule.comment),
+          number(0)};
+  row.resize(columns().size());
+  return row;
+}
+
+// Keys that have no column here keep the values that `rule` has.
+Rule to_rule(const Row& row, Rule rule) {
+  for (std::size_t index = honoured_count; index < row.size(); ++index) {
+    const bool is_default = to_text(row[index]).empty() || (index == honoured_count && row[index] == number(0));
+    if (!is_default) throw Mistake("Cistern cannot honour the column " + columns()[index].name + "; leave it NULL");
+  }
+  const auto flag = [&](Honoured column) {
+    return fit(row[column], {columns()[column].name, Type::boolean}) == number(1);
+  };
+  const auto text = [&](Honoured column, std::string_view prefix = {}) {
+    const std::string value = to_text(row[column]);
+    return value.empty() ? std::nullopt : std::optional(std::string(prefix) + value);
+  };
+  const bool caseless = rules::lower_case(to_text(row[re_modifiers])).find("caseless") != std::string::npos;
+  rule.enabled = flag(active);
+  rule.user = text(username);
+  rule.database = text(schemaname);
+  rule.digest = text(digest) ? std::optional(rules::parse_digest(*text(digest))) : std::nullopt;
+  rule.pattern = text(match_digest, caseless ? "" : case_matters);
+  rule.text_pattern = text(match_pattern, caseless ? "" : case_matters);
+  rule.negate = flag(negate_match_pattern);
+  rule.cache_empty = is_null(row[cache_empty_result]) || flag(cache_empty_result);
+  rule.apply = flag(apply);
+  rule.comment = text(comment);
+  rule.inherit.clear();
+  const Cell ttl = fit(row[cache_ttl], columns()[cache_ttl]);
+  rule.cache = ttl != number(0);
+  if (is_null(ttl)) {
+    rule.inherit.emplace_back("ttl");
+  } else if (rule.cache) {
+    rule.ttl = rules::at("cache_ttl", [&] { return rules::parse_duration(to_text(ttl) + "ms"); });
+  }
+  if (is_null(row[cache_empty_result])) rule.inherit.emplace_back("cache_empty");
+  return rule;
+}
+
+Rows to_rows(const Draft& draft, bool only_active) {
+  std::map<std::int64_t, Row> by_id;
+  for (const Rule& rule : draft->rules()) {
+    if (rule.rule_id && (rule.enabled || !only_active)) by_id.emplace(*rule.rule_id, to_row(rule));
+  }
+  Rows rows;
+  for (auto& [id, row] : by_id) rows.push_back(std::move(row));
+  return rows;
+}
+
+// `rows` are in the order of their ids.
+Draft with_rows(const Draft& draft, const Rows& rows) {
+  const auto has_id = [](const Rule& rule) { return rule.rule_id.has_value(); };
+  std::vector<Rule> chain;
+  for (const Row& row : rows) {
+    const std::int64_t id = std::get<std::int64_t>(row[rule_id]);
+    const auto old = std::ranges::find(draft->rules(), id, &Rule::rule_id);
+    const Rule fresh{.name = "proxysql-" + std::to_string(id), .rule_id = id};
+    chain.push_back(to_rule(row, old != draft->rules().end() ? *old : fresh));
+  }
+  std::vector<Rule> rules = draft->rules();
+  const auto first = std::ranges::find_if(rules, has_id);
+  const auto place = (first != rules.end() ? first : default_place(rules)) - rules.begin();
+  std::erase_if(rules, has_id);
+  rules.insert(rules.begin() + place, chain.begin(), chain.end());
+  return std::make_shared<const rules::RuleSet>(std::move(rules), draft->hints());
+}
+
+// Shared by all consoles, as in ProxySQL. Without waiting changes it mirrors the rules.
+class Staging {
+ public:
+  Rows rows(const Draft& draft) const {
+    const std::scoped_lock lock(mutex_);
+    return rows_ ? *rows_ : to_rows(draft, false);
+  }
+  Draft applied_to(const Draft& draft) const {
+    const std::scoped_lock lock(mutex_);
+    return rows_ ? with_rows(draft, *rows_) : draft;
+  }
+  void set(std::optional<Rows> rows) {
+    const std::scoped_lock lock(mutex_);
+    rows_ = std::move(rows);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::optional<Rows> rows_;
+};
+
+}  // namespace
+
+void add_proxysql_rules(Menu& menu, Site& site) {
+  const auto staging = std::make_shared<Staging>();
+  menu.tables.push_back(
+      {"mysql_query_rules", "ProxySQL's rules; changes wait for LOAD", columns(),
+       [staging](const Draft& draft) { return staging->rows(draft); },
+       [staging](const Rows& rows, Draft& draft) { staging->set(to_rows(with_rows(draft, rows), false)); }});
+  menu.tables.push_back({"runtime_mysql_query_rules", "Those of them in force", columns(),
+                         [](const Draft& draft) { return to_rows(draft, true); }});
+
+  const auto load = action([staging, &menu, &site](auto) {
+    const std::scoped_lock lock(menu.writing);
+    const Draft base = site.keeper.current();
+    site.keeper.commit(base, staging->applied_to(base));
+    staging->set({});
+  });
+  const auto save =
+      action([staging, &site](auto) { site.keeper.save(false, staging->applied_to(site.keeper.current())); });
+  using enum Command::Effect;
+  menu.commands.insert(
+      menu.commands.end(),
+      {{"LOAD MYSQL QUERY RULES TO RUNTIME", "Puts mysql_query_rules in force", acts, load},
+       {"LOAD MYSQL QUERY RULES TO RUN", "", acts, load},
+       {"LOAD MYSQL QUERY RULES FROM MEMORY", "", acts, load},
+       {"SAVE MYSQL QUERY RULES TO DISK", "Writes it, with the other rules, to the rules file", acts, save},
+       {"SAVE MYSQL QUERY RULES FROM RUNTIME", "Drops its waiting changes", acts,
+        action([staging](auto) { staging->set({}); })}});
+}
+
+}  // namespace cistern::admin

@@ -1,0 +1,66 @@
+#include "admin/server.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "admin/wires.hpp"
+#include "protocol/mysql/packets.hpp"
+#include "protocol/postgres/messages.hpp"
+
+namespace cistern::admin {
+namespace {
+
+constexpr std::size_t max_connections = 32;
+constexpr int niceness = 10;
+
+void turn_away(Engine wire, int descriptor) {
+  constexpr std::string_view cause = "the console has 32 connections already";
+  const std::string error = wire == Engine::postgres ? protocol::postgres::encode_error("FATAL", "53300", cause)
+                                                     : protocol::mysql::encode_error(0, 1040, {}, cause);
+  send(descriptor, error.data(), error.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  shutdown(descriptor, SHUT_WR);
+  close(descriptor);
+}
+
+void converse(Engine wire, int descriptor, Office& office) {
+  setpriority(PRIO_PROCESS, gettid(), niceness);
+  const int on = 1;
+  setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  try {
+    Channel channel(descriptor);
+    (wire == Engine::postgres ? converse_postgres : converse_mysql)(channel, office);
+  } catch (const Hangup&) {
+    spdlog::debug("a console connection ended without a goodbye");
+  } catch (const std::exception& error) {
+    spdlog::error("a console connection failed: {}", error.what());
+  }
+}
+
+}  // namespace
+
+Server::Visit::~Visit() {
+  shutdown(descriptor, SHUT_RDWR);
+  if (thread.joinable()) thread.join();
+  close(descriptor);
+}
+
+Server::~Server() { office_.closing = true; }
+
+void Server::adopt(Engine wire, int descriptor) {
+  visits_.remove_if([](const Visit& visit) { return visit.over.load(); });
+  if (visits_.size() >= max_connections) return turn_away(wire, descriptor);
+  Visit& visit = visits_.emplace_back();
+  visit.descriptor = descriptor;
+  visit.thread = std::thread([this, wire, &visit] {
+    converse(wire, visit.descriptor, office_);
+    shutdown(visit.descriptor, SHUT_RDWR);
+    visit.over = true;
+  });
+}
+
+}  // namespace cistern::admin

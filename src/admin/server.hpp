@@ -1,0 +1,36 @@
+// Gives each console connection a thread of low priority, so that no statement there delays a client.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <thread>
+
+#include "admin/console.hpp"
+
+namespace cistern::admin {
+
+class Server {
+ public:
+  explicit Server(Office& office) : office_(office) {}
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  // Ends every conversation.
+  ~Server();
+
+  // Takes over a connected socket. Call from one thread.
+  void adopt(Engine wire, int descriptor);
+
+ private:
+  struct Visit {
+    ~Visit();
+
+    int descriptor = -1;
+    std::atomic<bool> over{false};
+    std::thread thread;
+  };
+
+  Office& office_;
+  std::list<Visit> visits_;
+};
+
+}  // namespace cistern::admin

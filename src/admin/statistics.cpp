@@ -1,0 +1,190 @@
+// The tables that are only read.
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "admin/site.hpp"
+#include "catalog/failure.hpp"
+#include "catalog/loader.hpp"
+#include "catalog/row_counts.hpp"
+#include "observe/advice.hpp"
+#include "rules/quantity.hpp"
+
+namespace cistern::admin {
+namespace {
+
+using observe::Outcome;
+using sql::Reason;
+
+constexpr std::string_view count_columns =
+    "calls:i hits:i misses:i merged:i bypasses:i hit_rate:r database_ms:r saved_ms:r rows:i bytes:i";
+
+Cell milliseconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1000; }
+
+Cell rounded(double per_cent) { return std::round(per_cent * 10) / 10; }
+
+Row with_counts(Row row, const observe::Counts& counts) {
+  const observe::Traffic all = counts.all();
+  const double rate = 100.0 * static_cast<double>(counts.served().calls) / static_cast<double>(all.calls);
+  row.insert(row.end(), {number(all.calls), number(counts[Outcome::hit].calls), number(counts[Outcome::miss].calls),
+                         number(counts[Outcome::merged].calls), number(counts[Outcome::bypass].calls),
+                         all.calls == 0 ? Cell() : rounded(rate), milliseconds(counts.relayed().microseconds),
+                         milliseconds(counts.served().microseconds), number(all.rows), number(all.bytes)});
+  return row;
+}
+
+Row identify(const observe::DigestKey& key, const observe::DigestCounts& counts) {
+  return {key == observe::DigestKey() ? Cell() : rules::format_digest(key.digest), counts.text,
+          text_or_null(key.backend), text_or_null(key.database), text_or_null(key.user)};
+}
+
+Rows digests(const Site& site) {
+  Rows rows;
+  for (const auto& [key, counts] : site.report().digests) {
+    Row& row = rows.emplace_back(with_counts(identify(key, counts), counts));
+    const auto* const commonest = std::ranges::max_element(counts.by_reason);
+    const auto reason = static_cast<Reason>(commonest - counts.by_reason.begin());
+    row.insert(row.end(), {text_or_null(counts.rule), *commonest == 0 ? Cell() : std::string(sql::explain(reason).name),
+                           number(unix_time(counts.first_seen)), number(unix_time(counts.last_seen))});
+  }
+  return rows;
+}
+
+Rows bypasses(const Site& site) {
+  Rows rows;
+  for (const auto& [key, counts] : site.report().digests) {
+    for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
+      if (counts.by_reason[reason] == 0) continue;
+      const auto& [name, meaning, cure] = sql::explain(static_cast<Reason>(reason));
+      Row& row = rows.emplace_back(identify(key, counts));
+      row.insert(row.end(),
+                 {std::string(name), number(counts.by_reason[reason]), std::string(meaning), std::string(cure)});
+    }
+  }
+  return rows;
+}
+
+Rows rule_stats(const Site& site) {
+  observe::Report report = site.report();
+  Rows rows;
+  const Draft current = site.keeper.current();
+  for (const rules::Rule& rule : current->rules()) rows.push_back(with_counts({rule.name}, report.rules[rule.name]));
+  const auto hinted = report.rules.find(std::string(rules::hint_rule));
+  if (hinted != report.rules.end()) rows.push_back(with_counts({hinted->first}, hinted->second));
+  return rows;
+}
+
+Rows table_stats(const Site& site) {
+  Rows rows;
+  for (const auto& [key, count] : site.report().invalidations) {
+    rows.push_back({text_or_null(key.backend), text_or_null(key.database), key.name, number(count)});
+  }
+  return rows;
+}
+
+Rows connections(const Site& site) {
+  Rows rows;
+  for (const session::Summary& client : site.clients()) {
+    rows.push_back({client.backend, client.address, text_or_null(client.user), text_or_null(client.database),
+                    std::string(client.state),
+                    client.server_connection == 0 ? Cell() : number(client.server_connection),
+                    number(client.statements), number(client.hits), number(unix_time(client.connected))});
+  }
+  return rows;
+}
+
+Rows cache_usage(const Site& site) {
+  const cache::Store::Usage usage = site.store.usage();
+  observe::Totals totals;
+  site.visit_recorders([&](observe::Recorder& recorder) { totals += recorder.totals(); });
+  return {with_counts(
+      {number(usage.entries), number(usage.bytes), number(site.settings.memory), number(usage.evictions)}, totals)};
+}
+
+Rows backends(const Site& site) {
+  const std::vector<session::Summary> clients = site.clients();
+  Rows rows;
+  for (const config::Backend& config : site.settings.backends) {
+    session::Backend& backend = *site.backends.at(rows.size());
+    const bool loaded = backend.catalog.watch(catalog::home_database(config))->generation() > 0;
+    rows.push_back({config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.server),
+                    to_string(config.listen),
+                    number(std::ranges::count(clients, config.name, &session::Summary::backend)),
+                    number(loaded && !backend.versions.is_held(cache::all_definitions) &&
+                           !backend.versions.is_held(cache::all_rows))});
+  }
+  return rows;
+}
+
+Rows status(const Site& site) {
+  const RuleKeeper::Status file = site.keeper.status();
+  return {{CISTERN_VERSION, number(unix_time(site.started)), number(site.keeper.current()->hints()),
+           text_or_null(file.file), number(file.unsaved), text_or_null(file.error)}};
+}
+
+Rows advice(const Site& site) {
+  std::map<std::tuple<std::string, std::string, catalog::Name>, std::uint64_t> sizes;
+  bool reachable = true;
+  const auto count_rows = [&](const observe::DigestKey& where, const catalog::Name& table) {
+    const auto [size, fresh] = sizes.try_emplace({where.backend, where.database, table});
+    const auto backend = std::ranges::find(site.settings.backends, where.backend, &config::Backend::name);
+    try {
+      if (fresh && reachable) size->second = catalog::estimate_rows(*backend, where.database, table);
+    } catch (const catalog::Failure& failure) {
+      reachable = failure.kind() != catalog::Failure::Kind::unreachable;
+      spdlog::warn("cannot advise on indexes: {:?}", std::string_view(failure.what()));
+    }
+    return size->second;
+  };
+  Rows rows;
+  for (const observe::Advice& piece : observe::advise(site.report(), *site.keeper.current(), count_rows)) {
+    rows.push_back({piece.kind, piece.digest ? Cell(rules::format_digest(*piece.digest)) : Cell(),
+                    text_or_null(piece.digest_text), piece.detail, piece.hit_rate ? rounded(*piece.hit_rate) : Cell(),
+                    milliseconds(piece.microseconds), text_or_null(piece.statement)});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::int64_t unix_time(cache::Instant instant) {
+  const auto time = std::chrono::system_clock::now() - (std::chrono::steady_clock::now() - instant);
+  return std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch()).count();
+}
+
+observe::Report Site::report(void (observe::Recorder::*then)()) const {
+  observe::Report sum;
+  std::vector<observe::Report> parts;
+  visit_recorders([&](observe::Recorder& recorder) {
+    parts.push_back(recorder.report());
+    if (then != nullptr) (recorder.*then)();
+  });
+  for (const observe::Report& part : parts) sum += part;
+  return sum;
+}
+
+void add_statistics(Menu& menu, Site& site) {
+  const auto add = [&](const char* name, const char* help, const std::string& columns, Rows (*fill)(const Site&)) {
+    menu.tables.push_back({name, help, columns_of(columns), [&site, fill](const Draft&) { return fill(site); }});
+  };
+  const std::string identity = "digest digest_text backend database user ";
+  const std::string counts(count_columns);
+  add("advice", "What is worth caching or fixing", "kind digest digest_text detail hit_rate:r database_ms:r statement",
+      advice);
+  add("digests", "What became of each kind of statement",
+      identity + counts + " rule bypass_reason first_seen:i last_seen:i", digests);
+  add("bypasses", "Why each was not cached, and the cure", identity + "reason calls:i meaning cure", bypasses);
+  add("rule_stats", "What became of each rule's reads", "name " + counts, rule_stats);
+  add("table_stats", "Statements that wrote each table", "backend database name invalidations:i", table_stats);
+  add("connections", "The clients",
+      "backend address user database state server_connection:i statements:i hits:i connected:i", connections);
+  add("cache", "Memory in use, and totals since the start",
+      "entries:i memory_used:i memory_limit:i evictions:i " + counts, cache_usage);
+  add("backends", "The databases", "name engine server listen clients:i caching:b", backends);
+  add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);
+  menu.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables", Command::Effect::acts,
+                           action([&site](auto) { site.visit_recorders(&observe::Recorder::reset); })});
+}
+
+}  // namespace cistern::admin

@@ -1,0 +1,34 @@
+// The console and the watch on the rules file: what a DBA uses, on threads that serve no client.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "admin/server.hpp"
+#include "admin/site.hpp"
+
+namespace cistern::app {
+
+class BackOffice {
+ public:
+  explicit BackOffice(admin::Site site);
+
+  void adopt(Engine wire, int descriptor) { server_.adopt(wire, descriptor); }
+  // For SIGHUP. It returns at once.
+  void request_reload();
+
+ private:
+  void watch_files(const std::stop_token& stop);
+
+  admin::Site site_;
+  admin::Menu menu_;
+  admin::Office office_;
+  admin::Server server_{office_};
+
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  bool reload_requested_ = false;
+  std::jthread watcher_;
+};
+
+}  // namespace cistern::app

@@ -1,0 +1,1 @@
+suites += {'observe': {'sources': files('recorder_test.cpp'), 'dependencies': [observe_dep]}}
