@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import SERVERS, Cistern, MySQLServer, PostgresServer, exit_on_signals
+from harness import CACHE_EVERYTHING, SERVERS, Cistern, MySQLServer, PostgresServer, RedisServer, exit_on_signals
 from harness.mysql_server import is_mariadb
 
 collect_ignore = ["test_mysql_sha2_login.py"] if is_mariadb() else []  # MariaDB lacks caching_sha2_password.
@@ -34,6 +34,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def mysql():
     with MySQLServer() as started:
+        yield started
+
+
+@pytest.fixture
+def redis():
+    with RedisServer() as started:
         yield started
 
 
@@ -113,6 +119,20 @@ def start_cistern(server, make_table, make_database):
 def proxy(table, start_cistern):
     """A Cistern with one rule that caches everything, started after `table` was made."""
     return start_cistern(flags=["--threads", "2"], console=True)
+
+
+@pytest.fixture
+def start_fleet(table, redis, start_cistern):
+    """Starts an instance for each URL, and waits until each serves hits."""
+    def start(urls=None, consistency="bounded", rules=CACHE_EVERYTHING, flags=()):
+        fleet = [start_cistern(rules, ["--threads", "1", "--redis", url, "--consistency", consistency, *flags],
+                               console=True) for url in urls or [redis.url()] * 3]
+        for proxy in fleet:
+            with proxy.connect() as client:
+                proxy.warm(client, f"SELECT 0 FROM {table}")
+        return fleet
+
+    return start
 
 
 @pytest.fixture

@@ -18,6 +18,11 @@ def test_every_answer_is_the_databases(rig):
     assert tally.errors.total() < 0.25 * tally.statements, tally
 
 
+def test_so_is_every_answer_of_a_strict_fleet(rig):
+    tally = rig.play(rig.start_fleet(3), Options(seed=2, statements=5_000, round_size=5_000))
+    assert tally.hits > 0.2 * tally.reads, tally
+
+
 def test_two_instances_that_do_not_hear_of_each_others_writes_are_caught(rig):
     with pytest.raises(Difference, match="through Cistern"):
         rig.play([rig.start_cistern(), rig.start_cistern()], Options())

@@ -8,6 +8,7 @@
 #include "app/serve.hpp"
 #include "catalog/inspect.hpp"
 #include "config/command.hpp"
+#include "fleet/hub.hpp"
 
 namespace cistern {
 namespace {
@@ -34,12 +35,14 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
   }
   for (const std::string& warning : warnings(settings, rule_set)) std::cout << "warn  " << warning << '\n';
   bool healthy = true;
+  const auto report = [&](const std::string& subject, const catalog::Finding& finding) {
+    std::cout << (finding.ok ? "ok    " : "FAIL  ") << subject << ": " << finding.text << '\n' << std::flush;
+    healthy = healthy && finding.ok;
+  };
   for (const config::Backend& backend : settings.backends) {
-    for (const catalog::Finding& finding : catalog::inspect(backend)) {
-      std::cout << (finding.ok ? "ok    " : "FAIL  ") << backend.name << ": " << finding.text << '\n' << std::flush;
-      healthy = healthy && finding.ok;
-    }
+    for (const catalog::Finding& finding : catalog::inspect(backend)) report(backend.name, finding);
   }
+  if (settings.redis) report("redis", fleet::inspect(*settings.redis));
   return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

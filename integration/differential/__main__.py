@@ -16,7 +16,7 @@ def main() -> int:
     parser.add_argument("--statements", type=int, default=100_000, help="for each engine (default: %(default)s)")
     parser.add_argument("--round-size", type=int, default=Options.round_size, help="statements on each schema")
     parser.add_argument("--first-round", type=int, default=0)
-    parser.add_argument("--instances", type=int, default=1, help="how many Cisterns share the connections")
+    parser.add_argument("--instances", type=int, default=1, help="more than one make a strict fleet")
     parser.add_argument("--direct-writes", type=float, default=0, help="the share of writes that pass by Cistern")
     parser.add_argument("--lag", type=float, default=0, help="seconds for which a read may be out of date")
     parser.add_argument("flags", nargs="*", default=["--threads", "2"], help="Cistern's flags, after --")
@@ -26,7 +26,8 @@ def main() -> int:
     exit_on_signals()
     for engine in [arguments.engine] if arguments.engine else SERVERS:
         with Rig(engine) as rig:
-            proxies = [rig.start_cistern(arguments.flags) for _ in range(arguments.instances)]
+            proxies = (rig.start_fleet(arguments.instances, arguments.flags) if arguments.instances > 1
+                       else [rig.start_cistern(arguments.flags)])
             try:
                 tally = rig.play(proxies, options, lambda number, tally: print(f"round {number}: {tally}"))
             except Difference as difference:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
-from harness import SERVERS, Cistern, Endpoint, Server
+from harness import SERVERS, Cistern, Endpoint, RedisServer, Server
 
 from . import mysql, postgres
 from .player import READ_MARK, Difference, Player, Side, Tally, describe
@@ -25,7 +25,7 @@ class Rig:
     """Runs inside a `with` block:
 
         with Rig("postgres") as rig:
-            fleet = [rig.start_cistern(["--threads", "2"]) for _ in range(3)]
+            fleet = rig.start_fleet(3, ["--threads", "2"])
             print(rig.play(fleet, Options(seed=7, statements=50_000)))
 
     `server` is the database behind Cistern. It alone gets `server_options`.
@@ -54,6 +54,11 @@ class Rig:
     def start_cistern(self, flags: Sequence[str] = ()) -> Cistern:
         """An instance that caches everything, and ends with the rig."""
         return self._cleanup.enter_context(Cistern(self.server, flags=flags))
+
+    def start_fleet(self, size: int, flags: Sequence[str] = ()) -> list[Cistern]:
+        """Strict instances on a Redis of their own."""
+        url = self._cleanup.enter_context(RedisServer()).url()
+        return [self.start_cistern(["--redis", url, "--consistency", "strict", *flags]) for _ in range(size)]
 
     def play(self, proxies: Sequence[Endpoint], options: Options,
              progress: Callable[[int, Tally], None] = lambda *_: None) -> Tally:

@@ -6,6 +6,7 @@ from .mysql_server import MySQLServer
 from .postgres_server import PostgresServer
 from .processes import ROOT, Process, eventually, exit_on_signals, run, scratch_directory
 from .proxy import CACHE_EVERYTHING, Cistern, cistern_binary
+from .redis_server import RedisServer, redis_cluster
 from .server import Server, StatementLog
 from .sockets import free_port
 
@@ -13,6 +14,6 @@ SERVERS: dict[str, type[Server]] = {"postgres": PostgresServer, "mysql": MySQLSe
 
 __all__ = [
     "CACHE_EVERYTHING", "PASSWORD", "ROOT", "SERVERS", "Address", "Cistern", "Client", "DatabaseError", "Endpoint",
-    "MySQLServer", "PostgresServer", "Process", "Result", "Server", "StatementLog", "cistern_binary", "eventually",
-    "exit_on_signals", "free_port", "run", "scratch_directory",
+    "MySQLServer", "PostgresServer", "Process", "RedisServer", "Result", "Server", "StatementLog", "cistern_binary",
+    "eventually", "exit_on_signals", "free_port", "redis_cluster", "run", "scratch_directory",
 ]

@@ -58,11 +58,18 @@ class Cistern(Endpoint):
         with self._cleanup:
             for endpoint in (self, *self.consoles.values()):
                 endpoint.close_clients()
+            self.resume()
             survived = self.process.running
             status = self.process.stop()
             if not self._doomed and (not survived or status != 0):
                 when = "when told to stop" if survived else "by itself"
                 raise AssertionError(f"Cistern ended {when} with status {status}:\n{self.process.output()[-8000:]}")
+
+    def pause(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
 
     def expect_death(self) -> None:
         self._doomed = True

@@ -18,6 +18,7 @@ class Relay(Endpoint):
         super().__init__(target.engine, free_port())
         self.target_port = target.port
         self.reply_delay = 0.0  # Seconds for each piece that the target sends.
+        self.request_delay = 0.0
         self.flowing = threading.Event()  # While it is clear nothing passes, and every socket stays open.
         self.flowing.set()
         self.refusing = False
@@ -42,6 +43,7 @@ class Relay(Endpoint):
                 each.shutdown(socket.SHUT_RDWR)
 
     def forward(self, request: bytes, client: socket.socket, server: socket.socket) -> None:
+        time.sleep(self.request_delay)
         server.sendall(request)
 
     def _accept(self) -> None:

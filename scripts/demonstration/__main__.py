@@ -4,13 +4,14 @@ import argparse
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from statistics import median
 from threading import Barrier
 from typing import Any
 
-from harness import SERVERS, Cistern, Endpoint, Server, exit_on_signals, run
+from harness import SERVERS, Cistern, Endpoint, RedisServer, Server, exit_on_signals, run
 from harness.tools import shell
 
 from .shop import ORDERS, PRODUCT, PRODUCTS, Application, best_sellers, stock_shop
@@ -58,10 +59,10 @@ def show_timings(proxy: Cistern) -> None:
         print(f"    {label:<40}{direct:7.3f} ms{cached:10.3f} ms{direct / cached:9.1f} times as fast")
 
 
-def stampede(label: str, target: Endpoint, server: Server, sql: str) -> tuple[int, list[Any]]:
+def stampede(label: str, targets: Sequence[Endpoint], server: Server, sql: str) -> tuple[int, list[Any]]:
     """Returns how often the database ran `sql`, and what each client got."""
     with ExitStack() as connections, ThreadPoolExecutor(CROWD) as threads:
-        crowd = [connections.enter_context(closing(Application(target))) for _ in range(CROWD)]
+        crowd = [connections.enter_context(closing(Application(targets[n % len(targets)]))) for n in range(CROWD)]
         together = Barrier(CROWD, timeout=60)
 
         def ask(application: Application) -> list[Any]:
@@ -71,30 +72,34 @@ def stampede(label: str, target: Endpoint, server: Server, sql: str) -> tuple[in
         log, start = server.watch(), time.perf_counter()
         answers = list(threads.map(ask, crowd))
         seconds, runs = time.perf_counter() - start, log.runs(sql)
-    print(f"    {label:<18}all answered in {seconds:5.2f} s; queries run by the database: {runs}")
+    print(f"    {label:<20}all answered in {seconds:5.2f} s; queries run by the database: {runs}")
     return runs, answers
 
 
-def show_stampede(proxy: Cistern) -> None:
+def show_stampede(proxies: list[Cistern]) -> None:
+    server = proxies[0].server
     print(f"\n  {CROWD} clients ask at once for a report that is not cached:")
-    _, expected = stampede("direct", proxy.server, proxy.server, best_sellers(10))
-    runs, answers = stampede("through Cistern", proxy, proxy.server, best_sellers(10))
+    _, expected = stampede("direct", [server], server, best_sellers(10))
+    runs, answers = stampede(f"through {len(proxies)} Cisterns" if proxies[1:] else "through Cistern", proxies, server,
+                             best_sellers(10))
     require(answers == expected, "Cistern's answers differ from the database's")
     require(runs == 1, "the stampede should have cost one query")
 
 
-def show(engine: str, running: ExitStack) -> Cistern:
+def show(engine: str, running: ExitStack, redis: RedisServer | None) -> list[Cistern]:
     print(f"\n==> Starting {NAMES[engine][0]} with {PRODUCTS} products and {ORDERS:,} orders, and Cistern before it")
     server = running.enter_context(SERVERS[engine]())
     stock_shop(server)
-    proxy = running.enter_context(Cistern(server))
-    with proxy.connect() as client:
-        proxy.warm(client, "SELECT count(*) FROM products")  # Hits begin once the catalog is loaded.
+    flags = ["--redis", redis.url()] if redis else []
+    proxies = [running.enter_context(Cistern(server, flags=flags, console=True)) for _ in range(3 if redis else 1)]
+    for proxy in proxies:
+        with proxy.connect() as client:
+            proxy.warm(client, "SELECT count(*) FROM products")  # Hits begin once the catalog is loaded.
     print("    One rule caches every read. What ran on the database is counted from its own statement log.")
     show_reads_and_a_write(proxy)
     show_timings(proxy)
-    show_stampede(proxy)
-    return proxy
+    show_stampede(proxies)
+    return proxies
 
 
 def stay(proxies: list[Cistern]) -> None:
@@ -104,6 +109,7 @@ def stay(proxies: list[Cistern]) -> None:
                   else f"mariadb -h 127.0.0.1 -P {proxy.port} -u app -psecret shop")
         print(f"\n  {NAMES[proxy.engine][0]}\n    through Cistern  {proxy.url()}\n"
               f"    direct           {proxy.server.url()}\n    statement log    {proxy.server.log_path}\n"
+              f"    console          {proxy.consoles[proxy.engine].url()}\n"
               f"    try              {client}")
     with suppress(KeyboardInterrupt):
         signal.pause()
@@ -112,10 +118,12 @@ def stay(proxies: list[Cistern]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
     parser.add_argument("--stay", action="store_true", help="keep everything up, and print the connection strings")
+    parser.add_argument("--fleet", action="store_true", help="three instances for each database, on one Redis")
     options = parser.parse_args()
     exit_on_signals()
     with ExitStack() as running:
-        proxies = [show(engine, running) for engine in SERVERS]
+        redis = running.enter_context(RedisServer()) if options.fleet else None
+        proxies = [proxy for engine in SERVERS for proxy in show(engine, running, redis)]
         if options.stay:
             stay(proxies)
     print("\n==> Stopped the servers and removed their files")

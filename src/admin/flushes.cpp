@@ -1,5 +1,5 @@
 // FLUSH CACHE marks tags, as a write does, so that a fill under way is outdated too.
-#include <algorithm>
+#include <future>
 
 #include "admin/site.hpp"
 #include "rules/quantity.hpp"
@@ -8,7 +8,14 @@ namespace cistern::admin {
 namespace {
 
 void flush(Site& site, cache::Tag tag) {
-  for (session::Backend* backend : site.backends) backend->versions.touch({&tag, 1});
+  for (session::Backend* backend : site.backends) {
+    const cache::Hold hold(backend->versions, {&tag, 1});
+    if (backend->fleet == nullptr) continue;
+    const auto logged = std::make_shared<std::promise<void>>();
+    const auto intent = backend->fleet->intend({.tags = {tag}}, [logged] { logged->set_value(); });
+    logged->get_future().wait();
+    backend->fleet->announce({.tags = {tag}});
+  }
 }
 
 void flush_rule(Site& site, const std::string& name) {

@@ -32,12 +32,14 @@ void RuleKeeper::commit(const Rules& base, const Rules& edited) {
   } catch (const rules::Conflict& conflict) {
     throw Mistake(std::string("the rules were changed meanwhile: ") + conflict.what() + "; try again");
   }
+  changes_ = {changes_ ? changes_->base : saved_, current()};
   spdlog::info("the console changed the rules; there are {}", current()->rules().size());
 }
 
 void RuleKeeper::reload(bool force) {
   const std::scoped_lock lock(mutex_);
   read_changes(force);
+  if (force && changes_) changes_ = {saved_, saved_};
   spdlog::info("reloaded {}; there are {} rules{}", file().string(), current()->rules().size(),
                *current() == *saved_ ? "" : ", with the console's unsaved changes");
 }
@@ -67,6 +69,35 @@ void RuleKeeper::save(bool force, const Rules& instead) {
   spdlog::info("saved {} rules to {}", rules->rules().size(), file().string());
 }
 
+std::optional<RuleKeeper::Changes> RuleKeeper::unshared(bool forgotten) const {
+  const std::scoped_lock lock(mutex_);
+  return changes_ && (forgotten || changes_->edited != shared_) ? changes_ : std::nullopt;
+}
+
+void RuleKeeper::mark_shared(const Changes& changes) {
+  const std::scoped_lock lock(mutex_);
+  shared_ = changes.edited;
+}
+
+void RuleKeeper::adopt(const Changes& changes) {
+  const std::scoped_lock lock(mutex_);
+  // Where two sides disagree the fleet's wins, or its instances would differ.
+  const auto apply = [&](const RuleSet& base, const Rules& fleets, const RuleSet& ours) {
+    try {
+      return std::make_shared<const RuleSet>(rules::merge(base, *fleets, ours));
+    } catch (const Mistake& mistake) {
+      spdlog::warn("the fleet's rules replace this instance's own: {}", mistake.what());
+      return fleets;
+    }
+  };
+  const bool has_news = changes_ && changes_->edited != shared_;
+  changes_ = {changes.base, has_news ? apply(shared_ ? *shared_ : *changes_->base, changes.edited, *changes_->edited)
+                                     : changes.edited};
+  shared_ = changes.edited;
+  publish(apply(*changes.base, changes_->edited, *saved_));
+  spdlog::info("took the fleet's rule changes; there are {} rules", current()->rules().size());
+}
+
 void RuleKeeper::poll(bool at_once) {
   if (!file_) return;
   {
@@ -88,7 +119,10 @@ void RuleKeeper::read_changes(bool force) {
   try {
     std::string text = rules::read_file(file());
     Rules read = std::make_shared<const RuleSet>(rules::parse_rules(text, file().string()));
+    const Rules before = current();
     publish(force ? read : std::make_shared<const RuleSet>(rules::merge(*saved_, *current(), *read)));
+    // Or an instance that joins later would apply a change that the file has since undone.
+    if (changes_ && current() != before) changes_->edited = current();
     text_ = std::move(text);
     saved_ = std::move(read);
     error_.clear();

@@ -38,6 +38,16 @@ class RuleKeeper {
   // Writes the rules in force, or `instead`. With `force`, the file's changes since it was read are dropped.
   void save(bool force, const Rules& instead = nullptr);
 
+  // The consoles' changes as a fleet shares them, so that each instance can apply them to its own file.
+  struct Changes {
+    Rules base;
+    Rules edited;
+  };
+  // What the fleet should be told, if it lacks something. `forgotten`: it has lost what it was told.
+  [[nodiscard]] std::optional<Changes> unshared(bool forgotten) const;
+  void mark_shared(const Changes& changes);
+  void adopt(const Changes& changes);
+
   // Call a few times a second. It reloads a file that has changed and then stood still, and logs a failure.
   void poll(bool at_once);
 
@@ -53,6 +63,8 @@ class RuleKeeper {
   std::string text_;  // Of the file, when it was last read without a fault or written.
   Rules saved_ = std::make_shared<const rules::RuleSet>();  // What `text_` says.
   std::string error_;
+  std::optional<Changes> changes_;  // Absent until a console has made one.
+  Rules shared_;                    // What the fleet has as `edited`.
   std::string read_version_;
   std::string polled_version_;
 };

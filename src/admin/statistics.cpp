@@ -108,11 +108,14 @@ Rows backends(const Site& site) {
   for (const config::Backend& config : site.settings.backends) {
     session::Backend& backend = *site.backends.at(rows.size());
     const bool loaded = backend.catalog.watch(catalog::home_database(config))->generation() > 0;
-    rows.push_back({config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.server),
-                    to_string(config.listen),
-                    number(std::ranges::count(clients, config.name, &session::Summary::backend)),
-                    number(loaded && !backend.versions.is_held(cache::all_definitions) &&
-                           !backend.versions.is_held(cache::all_rows))});
+    rows.push_back(
+        {config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.server),
+         to_string(config.listen), number(std::ranges::count(clients, config.name, &session::Summary::backend)),
+         number(loaded &&
+                (backend.fleet == nullptr ||
+                 backend.fleet->vouches_for(std::chrono::steady_clock::now() -
+                                            std::chrono::milliseconds(backend.fleet->strict() ? 250 : 0))) &&
+                !backend.versions.is_held(cache::all_definitions) && !backend.versions.is_held(cache::all_rows))});
   }
   return rows;
 }

@@ -7,14 +7,26 @@ namespace {
 
 constexpr std::chrono::milliseconds poll_interval{200};
 
+admin::Rows members(fleet::Hub* hub) {
+  admin::Rows rows;
+  for (const fleet::Peer& peer : hub != nullptr ? hub->peers() : std::vector<fleet::Peer>()) {
+    rows.push_back({peer.backend, peer.name, admin::number(peer.is_self),
+                    peer.lag ? admin::Cell(*peer.lag) : admin::Cell(), admin::text_or_null(peer.error)});
+  }
+  return rows;
+}
+
 }  // namespace
 
-BackOffice::BackOffice(admin::Site site) : site_(std::move(site)), office_{menu_, site_.keeper} {
+BackOffice::BackOffice(admin::Site site, fleet::Hub* hub) : site_(std::move(site)), office_{menu_, site_.keeper} {
   admin::add_help(menu_);
   for (const auto add : {admin::add_explain, admin::add_rules, admin::add_flushes, admin::add_statistics,
                          admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
     add(menu_, site_);
   }
+  menu_.tables.push_back({"members", "The fleet's instances", admin::columns_of("backend name self:b lag_ms:i error"),
+                          [hub](const admin::Draft&) { return members(hub); }});
+  if (hub != nullptr) sharing_.emplace(site_.keeper, *hub).exchange();
   office_.accounts.push_back({"admin", site_.settings.admin_password, true});
   if (!site_.settings.viewer_password.empty()) office_.accounts.push_back({"viewer", site_.settings.viewer_password});
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch_files(stop); });
@@ -33,6 +45,7 @@ void BackOffice::watch_files(const std::stop_token& stop) {
         wake_.wait_for(lock, stop, poll_interval, [this] { return std::exchange(reload_requested_, false); });
     lock.unlock();
     site_.keeper.poll(at_once);
+    if (sharing_) sharing_->exchange();
   }
 }
 

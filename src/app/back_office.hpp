@@ -6,12 +6,14 @@
 
 #include "admin/server.hpp"
 #include "admin/site.hpp"
+#include "app/rule_sharing.hpp"
 
 namespace cistern::app {
 
 class BackOffice {
  public:
-  explicit BackOffice(admin::Site site);
+  // `hub` is null for a lone instance.
+  BackOffice(admin::Site site, fleet::Hub* hub);
 
   void adopt(Engine wire, int descriptor) { server_.adopt(wire, descriptor); }
   // For SIGHUP. It returns at once.
@@ -24,6 +26,7 @@ class BackOffice {
   admin::Menu menu_;
   admin::Office office_;
   admin::Server server_{office_};
+  std::optional<RuleSharing> sharing_;
 
   std::mutex mutex_;
   std::condition_variable_any wake_;

@@ -49,7 +49,9 @@ class Proxy {
         worker.add_route(settings.backends[route], upstreams_[route].backend);
       }
     }
-    back_office_.emplace(site(rules));
+    admin::Site whole = site(rules);
+    if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
+    back_office_.emplace(std::move(whole), hub_.get());
   }
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
@@ -58,6 +60,7 @@ class Proxy {
   ~Proxy() {
     back_office_.reset();
     for (net::Worker& worker : workers_) worker.stop();
+    hub_.reset();
     for (Upstream& upstream : upstreams_) upstream.keeper.reset();
   }
 
@@ -137,6 +140,7 @@ class Proxy {
   cache::Store store_;
   std::deque<Upstream> upstreams_;
   std::deque<net::Worker> workers_;
+  std::unique_ptr<fleet::Hub> hub_;
   std::optional<BackOffice> back_office_;
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};

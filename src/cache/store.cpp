@@ -26,7 +26,7 @@ Store::~Store() {
 EntryPtr Store::find(const Key& key) const { return find_owned(key); }
 
 Store::Owned Store::find_owned(const Key& key) const {
-  const Shard& shard = shards_[shard_of(key)];
+  const Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock lock(shard.mutex);
   const auto found = shard.entries.find(key);
   return found == shard.entries.end() ? nullptr : *found;
@@ -45,14 +45,16 @@ void Store::insert(const Owned& entry) {
   }
   while (small_.bytes + main_.bytes + entry->cost() > budget_) evict_one();
   enqueue(*entry, in_main);
-  Shard& shard = shards_[shard_of(key)];
+  Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock shard_lock(shard.mutex);
   shard.entries.insert(entry);
 }
 
-void Store::erase(const Key& key) {
+void Store::erase(std::uint64_t hashed) {
   const std::scoped_lock lock(queue_mutex_);
-  if (const Owned entry = find_owned(key)) retire(*entry);
+  // Only the holder of that lock changes a shard.
+  const auto& entries = shards_[shard_of(hashed)].entries;
+  if (const auto found = entries.find(hashed); found != entries.end()) retire(*Owned(*found));
 }
 
 void Store::clear() {
@@ -94,7 +96,7 @@ void Store::retire(Entry& entry) {
   entry.evicted_ = true;
   ++retirements_;
   const Key key(entry.key());
-  Shard& shard = shards_[shard_of(key)];
+  Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock lock(shard.mutex);
   shard.entries.erase(key);
 }

@@ -47,7 +47,8 @@ class Store {
   [[nodiscard]] EntryPtr find(const Key& key) const;
   // Replaces the entry of the same key, unless that one is younger.
   void insert(const boost::intrusive_ptr<Entry>& entry);
-  void erase(const Key& key);
+  // Takes `Key::hashed`.
+  void erase(std::uint64_t hashed);
   void clear();
   [[nodiscard]] Usage usage() const;
 
@@ -64,6 +65,8 @@ class Store {
     using is_avalanching = void;
     std::size_t operator()(const Key& key) const { return key.hashed; }
     std::size_t operator()(const Owned& entry) const { return hash(entry->key()); }
+    std::size_t operator()(std::uint64_t hashed) const { return hashed; }
+    bool operator()(std::uint64_t hashed, const Owned& entry) const { return hashed == hash(entry->key()); }
     bool operator()(const Key& key, const Owned& entry) const { return key.bytes == entry->key(); }
     bool operator()(const Owned& left, const Owned& right) const { return left->key() == right->key(); }
   };
@@ -77,7 +80,7 @@ class Store {
   };
 
   static constexpr std::size_t shard_count = 64;
-  static std::size_t shard_of(const Key& key) { return (key.hashed >> 32U) % shard_count; }
+  static std::size_t shard_of(std::uint64_t hashed) { return (hashed >> 32U) % shard_count; }
 
   [[nodiscard]] Owned find_owned(const Key& key) const;
   void enqueue(Entry& entry, bool in_main);

@@ -8,7 +8,7 @@
 namespace cistern::cache {
 namespace {
 
-constexpr std::uint32_t first_definition = 2;
+constexpr std::uint32_t first_definition = 3;
 constexpr std::uint32_t first_table = 1U << 17U;
 constexpr std::uint32_t first_value = 1U << 18U;
 

@@ -15,6 +15,8 @@ inline constexpr std::uint32_t tag_count = 1U << 20U;
 // Every read depends on both. A write of unknown reach marks the first; a schema change of unknown reach, the second.
 inline constexpr Tag all_rows{0};
 inline constexpr Tag all_definitions{1};
+// Always held. It marks an entry from another instance whose rows are known to have been written since.
+inline constexpr Tag outdated{2};
 
 // Identifies a table within a backend. `database` is empty on MySQL, where `schema` is the database.
 enum class TableId : std::uint64_t {};

@@ -7,6 +7,7 @@ namespace cistern::cache {
 
 Versions::Versions() : slots_(static_cast<std::uint64_t*>(std::calloc(tag_count, sizeof(std::uint64_t))), &std::free) {
   if (!slots_) throw std::bad_alloc();
+  begin({&outdated, 1});
 }
 
 void Versions::touch(std::span<const Tag> tags) {

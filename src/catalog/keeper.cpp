@@ -59,6 +59,12 @@ class Keeper::Databases {
     if (found != watchers_.end()) found->second->request(std::move(change), std::move(hold));
   }
 
+  void reload_all() {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [name, watcher] : watchers_)
+      watcher->request({.anything = true}, {versions_, std::array{cache::all_definitions}});
+  }
+
   bool await_load(const std::string& database, std::function<void()> done) {
     const std::scoped_lock lock(mutex_);
     const auto found = find(database);
@@ -137,6 +143,11 @@ void Keeper::reload(const std::string& database, Change change, cache::Hold hold
 
 bool Keeper::await_load(const std::string& database, std::function<void()> done) {
   return databases_->await_load(database, std::move(done));
+}
+
+void Keeper::doubt_everything() {
+  vigil_->start_over();
+  databases_->reload_all();
 }
 
 void Keeper::outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) {

@@ -26,6 +26,7 @@ class Keeper final : public Source {
   void reload(const std::string& database, Change change, cache::Hold hold) override;
   bool await_load(const std::string& database, std::function<void()> done) override;
   void outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) override;
+  void doubt_everything() override;
 
  private:
   class Databases;

@@ -47,9 +47,10 @@ bool Publisher::publish(Loaded loaded, const Change& announced) {
              std::ranges::any_of(announced.names, [&](const auto& given) { return folded(given) == folded(name); });
     };
     const std::vector<cache::Tag> tags = changed_tags(*before, *loaded.schema, is_announced);
-    if (tags.empty() && !new_era) return false;
+    if (tags.empty() && !new_era && before->server_run == loaded.server_run) return false;
     hold.add(versions_, tags);
   }
+  loaded.schema->server_run = loaded.server_run;
   loaded.schema->privilege_eras = eras_;
   published_.publish(std::make_shared<const Schema>(std::move(*loaded.schema)));
   return true;

@@ -147,6 +147,7 @@ struct Schema {
   bool has_event_triggers = false;
   bool names_ignore_case = false;  // MySQL's lower_case_table_names.
   std::uint64_t server_wide = 0;   // A hash of roles, types, schemas, grants and all else that no one object owns.
+  std::uint64_t server_run = 0;    // Changes when the server restarts or another takes its place.
   std::uint64_t settings = 0;      // Changes when the server rereads its configuration.
   std::vector<PrivilegeEra> privilege_eras;  // MySQL: the newest few. A login in none of them shares no entry.
 };

@@ -63,6 +63,10 @@ class Source {
 
   // For a commit whose connection broke: the same as `reload`, once that connection has left the server.
   virtual void outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) = 0;
+
+  // For when writes may have passed unseen: nothing is cached until every schema has been read again, and the writes
+  // now running on the server have ended.
+  virtual void doubt_everything() = 0;
 };
 
 }  // namespace cistern::catalog

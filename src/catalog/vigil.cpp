@@ -30,7 +30,14 @@ void Vigil::outlive(std::uint64_t connection, const std::string& database, cache
   Orphan& orphan = orphans_[{connection, database}];
   orphan.since = Clock::now();
   orphan.hold.absorb(std::move(hold));
-  has_new_orphan_ = true;
+  has_news_ = true;
+  wake_.notify_one();
+}
+
+void Vigil::start_over() {
+  const std::scoped_lock lock(mutex_);
+  restart_hold_.add(versions_, every_row);
+  has_news_ = true;
   wake_.notify_one();
 }
 
@@ -47,11 +54,13 @@ void Vigil::run(const std::stop_token& stop) {
     if (!saw || !busy || pause >= longest_pause) probe->disconnect();
     lock.lock();
     if (busy) {
-      wake_.wait_for(lock, stop, pause, [&] { return has_new_orphan_; });
+      wake_.wait_for(lock, stop, pause, [&] { return has_news_; });
     } else {
-      wake_.wait(lock, stop, [&] { return has_new_orphan_; });
+      wake_.wait(lock, stop, [&] { return has_news_; });
     }
-    if (std::exchange(has_new_orphan_, false)) looks = 0;
+    if (std::exchange(has_news_, false)) looks = 0;
+    if (!restart_hold_.empty()) early_.reset();
+    start_hold_.absorb(std::move(restart_hold_));
   }
 }
 
@@ -66,7 +75,7 @@ bool Vigil::look(Loader& probe) {
   if (census.sessions) {
     follow_early_statements(*census.sessions);
     release_orphans(*census.sessions, asked);
-    if (!start_hold_.empty()) census.problems.emplace_back("caching waits for writes that were running at start-up");
+    if (!start_hold_.empty()) census.problems.emplace_back("caching waits for writes whose end Cistern cannot see");
   }
   notices_.report(std::move(census.problems));
   return census.sessions.has_value();

@@ -27,6 +27,8 @@ class Vigil {
   // Holds `all_rows` from here on, until the writes now running have ended.
   Vigil(std::string subject, cache::Versions& versions, MakeProbe make_probe, Departed departed);
 
+  // The same again.
+  void start_over();
   // Passes the hold to `departed` once the connection has left the server.
   void outlive(std::uint64_t connection, const std::string& database, cache::Hold hold);
 
@@ -54,7 +56,8 @@ class Vigil {
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::map<std::pair<std::uint64_t, std::string>, Orphan> orphans_;  // By connection and database.
-  bool has_new_orphan_ = false;
+  cache::Hold restart_hold_;
+  bool has_news_ = false;
 
   std::jthread thread_;
 };

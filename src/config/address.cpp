@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <boost/url/ipv6_address.hpp>
-#include <boost/url/parse.hpp>
-#include <boost/url/url_view.hpp>
 #include <utility>
 
-#include "rules/mistake.hpp"
+#include "config/url.hpp"
+#include "rules/document.hpp"
 #include "rules/quantity.hpp"
 
 namespace cistern::config {
@@ -33,15 +32,6 @@ constexpr std::array schemes{
 constexpr std::array<std::string_view, 3> url_options{"host", "port", "socket"};
 constexpr std::string_view postgres_socket_prefix = ".s.PGSQL.";
 
-std::uint16_t parse_port(std::string_view text) {
-  try {
-    return static_cast<std::uint16_t>(rules::parse_count(text, 1, 65535));
-  } catch (const Mistake&) {
-    // Not quoted: in a URL that lacks its host, this is the password.
-    throw Mistake("the port must be a number from 1 to 65535");
-  }
-}
-
 std::string socket_path(const std::filesystem::path& path) {
   constexpr std::size_t longest = sizeof(sockaddr_un::sun_path) - 1;
   if (path.native().size() > longest) {
@@ -50,14 +40,8 @@ std::string socket_path(const std::filesystem::path& path) {
   return path.native();
 }
 
-std::string decode(boost::urls::pct_string_view encoded) {
-  std::string text = encoded.decode();
-  if (text.find('\0') != std::string::npos) throw Mistake("the URL holds %00, which no server accepts; remove it");
-  return text;
-}
-
-const Scheme& scheme_of(std::string_view text) {
-  const std::string name = rules::lower_case(text.substr(0, text.find("://")));
+const Scheme& backend_scheme(std::string_view text) {
+  const std::string name = scheme_of(text);
   const auto* scheme = std::ranges::find(schemes, name, &Scheme::name);
   if (scheme == schemes.end()) {
     throw Mistake(
@@ -65,19 +49,6 @@ const Scheme& scheme_of(std::string_view text) {
         "postgres://monitor:PASSWORD@db:5432/shop");
   }
   return *scheme;
-}
-
-boost::urls::url_view parse_url(std::string_view text) {
-  const auto url = boost::urls::parse_uri(text);
-  // Boost.URL 1.81 ends a port at its first letter, and takes the rest for a path.
-  const bool sound = url && (url->encoded_path().empty() || url->encoded_path().starts_with('/'));
-  // A raw / ? or # in a password ends the host early, and the rest would be taken for a database or an option.
-  if (!sound || url->has_fragment() || std::ranges::count(text, '@') != (url->has_userinfo() ? 1 : 0)) {
-    throw Mistake(
-        "the URL is not of the form SCHEME://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode special characters, "
-        "such as @ (%40), / (%2F), ? (%3F), # (%23), % (%25) and space (%20)");
-  }
-  return *url;
 }
 
 // libpq names the directory, and derives the socket's own name from the port.
@@ -89,18 +60,11 @@ Address postgres_socket(const std::filesystem::path& path, std::uint16_t port) {
   return {.port = port, .path = socket_path(path / (std::string(postgres_socket_prefix) + std::to_string(port)))};
 }
 
-Address server_of(const boost::urls::url_view& url, const Scheme& scheme) {
-  std::string host = decode(url.encoded_host_address());
-  std::uint16_t port = url.port().empty() ? scheme.port : parse_port(url.port());
-  for (const auto& option : url.encoded_params()) {
-    const std::string key = decode(option.key);
-    if (key.empty()) continue;
-    if (std::ranges::count(url_options, key) == 0) throw Mistake(rules::unknown("URL option", key, url_options));
-    if (key == "port") {
-      port = parse_port(decode(option.value));
-    } else {
-      host = decode(option.value);
-    }
+Address server_of(const Url& url, Address written, const Scheme& scheme) {
+  auto& [host, port, path] = written;
+  for (const auto& [key, value] : url.options) {
+    if (key == "port") port = parse_port(value);
+    if (key == "host" || key == "socket") host = value;
     if (key == "socket" && !host.starts_with('/')) throw Mistake("the URL's socket must be an absolute path");
   }
   if (host.empty()) throw Mistake("the URL has no host; add one after the @, or add ?socket=/PATH");
@@ -136,14 +100,40 @@ Address parse_address(std::string_view text, const std::filesystem::path& base) 
 
 void parse_backend_url(std::string_view text, Backend& backend) {
   text = rules::trim(text);
-  const Scheme& scheme = scheme_of(text);
-  const boost::urls::url_view url = parse_url(text);
+  const Scheme& scheme = backend_scheme(text);
+  const Url url = parse_url(text, scheme.port, url_options);
+  if (url.hosts.size() > 1) throw Mistake("the URL has several hosts; name one");
   backend.engine = scheme.engine;
-  backend.server = server_of(url, scheme);
-  backend.user = decode(url.encoded_user());
-  backend.password = decode(url.encoded_password());
-  backend.database = decode(url.encoded_path()).erase(0, 1);
+  backend.server = server_of(url, url.hosts.front(), scheme);
+  backend.user = url.user;
+  backend.password = url.password;
+  backend.database = url.path;
   if (backend.user.empty()) throw Mistake("the URL names no monitor account; put USER:PASSWORD@ before the host");
+}
+
+Redis parse_redis_url(std::string_view text) {
+  constexpr std::array<std::string_view, 6> known{"prefix", "sentinel", "sentinel_password", "cacert", "cert", "key"};
+  text = rules::trim(text);
+  const std::string scheme = scheme_of(text);
+  if (scheme != "redis" && scheme != "rediss")
+    throw Mistake("the URL must start with redis:// or rediss://, as in redis://:PASSWORD@cache:6379/0");
+  const bool sentinels = text.find("sentinel=") != std::string_view::npos;
+  const Url url = parse_url(text, sentinels ? 26379 : 6379, known);
+  Redis redis{.servers = url.hosts, .user = url.user, .password = url.password};
+  if (std::ranges::count(url.hosts, "", &Address::host) > 0) throw Mistake("the URL has no host");
+  if (!url.path.empty())
+    redis.database = rules::at("the database", [&] { return rules::parse_count(url.path, 0, 9999); });
+  const std::array targets{&redis.prefix,        &redis.sentinel,        &redis.sentinel_password,
+                           &redis.tls.authority, &redis.tls.certificate, &redis.tls.key};
+  for (const auto& [key, value] : url.options) *targets.at(std::ranges::find(known, key) - known.begin()) = value;
+  if (scheme == "rediss") redis.tls.mode = Tls::Mode::verify_full;
+  if (scheme == "redis" && !(redis.tls.authority + redis.tls.certificate).empty())
+    throw Mistake("the URL names certificates; start it with rediss://");
+  if (redis.prefix.empty() || redis.prefix.find_first_of("{}*?[\\") != std::string::npos)
+    throw Mistake(R"(the prefix must be text without { } * ? [ or \)");
+  if (!redis.user.empty() && redis.password.empty())
+    throw Mistake("the URL has a user and no password; a password alone is written redis://:PASSWORD@HOST");
+  return redis;
 }
 
 }  // namespace cistern::config

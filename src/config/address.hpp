@@ -14,4 +14,6 @@ Address parse_address(std::string_view text, const std::filesystem::path& base =
 // Sets the engine, the server and the monitor's login. A Unix socket's `path` names the socket, not its directory.
 void parse_backend_url(std::string_view text, Backend& backend);
 
+Redis parse_redis_url(std::string_view text);
+
 }  // namespace cistern::config

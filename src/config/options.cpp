@@ -57,6 +57,21 @@ void set_log_level(Settings& settings, const Input& input) {
   settings.log_level = level;
 }
 
+void set_redis(Settings& settings, const Input& input) { settings.redis = parse_redis_url(input.text); }
+
+void set_consistency(Settings& settings, const Input& input) {
+  constexpr std::array<std::string_view, 2> modes{"bounded", "strict"};
+  const std::string mode = rules::lower_case(rules::trim(input.text));
+  if (std::ranges::count(modes, mode) == 0) throw Mistake(rules::unknown("mode", mode, modes));
+  settings.strict = mode == "strict";
+}
+
+void set_max_lag(Settings& settings, const Input& input) {
+  settings.max_lag = rules::parse_duration(input.text);
+  if (settings.max_lag < std::chrono::milliseconds(20))
+    throw Mistake("the least is 20ms; for no lag, use --consistency strict");
+}
+
 void set_name(Backend& backend, const Input& input) { backend.name = input.text; }
 void set_url(Backend& backend, const Input& input) { parse_backend_url(input.text, backend); }
 void set_listen(Backend& backend, const Input& input) { backend.listen = parse_address(input.text, input.base); }
@@ -78,6 +93,10 @@ constexpr std::array table{
     Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
            set_duration<&Settings::catalog_poll>},
     Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
+    Option{"redis", "URL", "The Redis that a fleet shares: redis://:PASSWORD@HOST:PORT/DB or rediss://...", set_redis},
+    Option{"consistency", "MODE", "In a fleet: bounded or strict (default: bounded)", set_consistency},
+    Option{"max_lag", "DURATION", "In a bounded fleet, how late another instance's write may be seen (default: 100ms)",
+           set_max_lag},
     Option{"admin_postgres", "ADDRESS", "Where psql reaches the console; needs CISTERN_ADMIN_PASSWORD",
            set_address<&Settings::admin_postgres>},
     Option{"admin_mysql", "ADDRESS", "Where the mysql client reaches the console", set_address<&Settings::admin_mysql>},

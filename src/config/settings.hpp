@@ -24,6 +24,27 @@ struct Address {
 // `HOST:PORT`, `[IPV6]:PORT` or the socket's path.
 std::string to_string(const Address& address);
 
+// How Cistern secures a connection that it opens.
+struct Tls {
+  enum class Mode : std::uint8_t { disable, prefer, require, verify_ca, verify_full };
+
+  Mode mode = Mode::disable;
+  std::string authority;  // A file. Without one, the system's are trusted.
+  std::string certificate;
+  std::string key;
+};
+
+struct Redis {
+  std::vector<Address> servers;  // Of a cluster, some of its nodes.
+  std::string sentinel;          // The master's name, if `servers` are sentinels.
+  std::string sentinel_password;
+  std::string user;
+  std::string password;
+  unsigned database = 0;
+  std::string prefix = "cistern";
+  Tls tls;
+};
+
 struct Backend {
   std::string name;
   Engine engine = Engine::postgres;
@@ -45,6 +66,10 @@ struct Settings {
   std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
   std::string log_level = "info";
   unsigned max_clients = 10'000;
+
+  std::optional<Redis> redis;
+  bool strict = false;
+  std::chrono::milliseconds max_lag{100};
 
   std::optional<Address> admin_postgres;
   std::optional<Address> admin_mysql;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cache/flights.hpp"
+#include "session/fleet.hpp"
 #include "session/waiters.hpp"
 
 namespace cistern::session {
@@ -14,17 +15,24 @@ namespace cistern::session {
 struct Attempt {
   bool probed = false;
   bool waited_for_catalog = false;
+  bool waited_for_fleet = false;
   int failed_flights = 0;
 
+  std::optional<cache::Instant> arrived;  // Set at the first wait.
   cache::Instant deadline;
-  std::shared_ptr<const std::atomic<bool>> catalog_loaded;
+  std::shared_ptr<const std::atomic<bool>> signal;
   std::shared_ptr<const cache::Flight> flight;
   std::unique_ptr<Waiters::Listing> listing;
+  std::shared_ptr<void> intent;
+  // While it asks the fleet.
+  std::unique_ptr<cache::Permit> permit;
+  std::shared_ptr<Fetch> fetch;
+  std::shared_ptr<const std::atomic<bool>> fetched;
 
   [[nodiscard]] bool cancelled() const { return listing && listing->cancelled(); }
   [[nodiscard]] bool waiting(cache::Instant now) const {
     const bool pending =
-        (catalog_loaded && !catalog_loaded->load()) || (flight && flight->outcome() == cache::Flight::Outcome::running);
+        (signal && !signal->load()) || (flight && flight->outcome() == cache::Flight::Outcome::running);
     return pending && now < deadline;
   }
 };

@@ -10,6 +10,7 @@
 #include "observe/shadow.hpp"
 #include "protocol/engine.hpp"
 #include "rules/rule_book.hpp"
+#include "session/fleet.hpp"
 #include "session/waiters.hpp"
 
 namespace cistern::session {
@@ -24,6 +25,7 @@ struct Backend {
   catalog::Source& catalog;
   const rules::RuleBook& rules;
   observe::Shadow* shadow = nullptr;  // Null unless somebody can ask for advice.
+  Fleet* fleet = nullptr;             // Null for a lone instance.
   cache::Flights flights;
   Waiters waiters;
 };

@@ -21,6 +21,11 @@ Fill::Fill(cache::Store& store, cache::Permit permit, std::vector<cache::Tag> de
       tags_(std::move(tags)),
       cache_empty_(cache_empty) {}
 
+void Fill::share(std::unique_ptr<Lease> lease, Position known) {
+  lease_ = std::move(lease);
+  known_ = known;
+}
+
 void Fill::append(std::string_view bytes) {
   if (!running()) return;
   const std::size_t size = reply_.size() + bytes.size();
@@ -37,6 +42,8 @@ void Fill::refuse(Reason reason) {
   if (!running()) return;
   refusal_ = reason;
   permit_.land(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
+  if (lease_ && reason != Reason::result_is_error) lease_->settle(nullptr, known_);
+  lease_.reset();
   std::string().swap(reply_);
   store_.release_for_fill(std::exchange(reserved_, 0));
 }
@@ -56,6 +63,7 @@ Reason Fill::finish(bool succeeded) {
       new cache::Entry(flight.key(), reply_, facts_, flight.birth(), {definitions_, tags_.tags}));
   const bool keep = facts_.rows > 0 || cache_empty_;
   if (keep) store_.insert(entry);
+  if (lease_) lease_->settle(keep ? entry : nullptr, known_);
   permit_.land(Flight::Outcome::answered, entry);
   return keep ? Reason::none : Reason::result_empty;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cache/flights.hpp"
+#include "session/fleet.hpp"
 #include "sql/plan.hpp"
 
 namespace cistern::session {
@@ -22,6 +23,8 @@ class Fill {
   [[nodiscard]] std::size_t size() const { return reply_.size(); }
   cache::ReplyFacts& facts() { return facts_; }
 
+  // The fleet gets the reply too. The query is sent after this call.
+  void share(std::unique_ptr<Lease> lease, Position known);
   void append(std::string_view bytes);
   // Frees the waiters at once. After an error one of them leads; otherwise each asks for itself.
   void refuse(sql::Reason reason);
@@ -38,6 +41,8 @@ class Fill {
   cache::ReplyFacts facts_;
   std::string reply_;
   std::size_t reserved_ = 0;
+  std::unique_ptr<Lease> lease_;
+  Position known_;
 };
 
 }  // namespace cistern::session

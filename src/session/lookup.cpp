@@ -15,6 +15,8 @@ constexpr int max_failed_flights = 2;
 // Preparing a statement takes a lock, behind which a schema change from outside could hold up the leader.
 constexpr std::chrono::milliseconds wait_with_locks{1000};
 
+constexpr std::chrono::seconds fleet_wait{1};
+
 template <typename Value>
 void append_bytes(std::string& out, const Value& value) {
   const auto bytes = std::bit_cast<std::array<char, sizeof(Value)>>(value);
@@ -100,8 +102,18 @@ bool Policy::can_serve(const cache::Entry& entry, const Planned& planned) const 
 }
 
 Decision Policy::look_up(Statement& statement, const Request& request, cache::Birth now) {
+  if (Fleet* const fleet = backend_.fleet;
+      fleet != nullptr && !fleet->vouches_for(attempt_.arrived.value_or(now.time))) {
+    const auto ask = [&](auto done) {
+      return fleet->await_current(attempt_.arrived.value_or(now.time), std::move(done));
+    };
+    attempt_.waited_for_fleet = !attempt_.waited_for_fleet && await(fleet_wait, ask);
+    return attempt_.waited_for_fleet ? Decision{Action::wait} : relay(statement, request, now, Reason::not_current);
+  }
   const cache::Key key = build_key(statement, request);
   key_hash_ = key.hashed;
+  if (attempt_.permit && attempt_.permit->flight().key() == key.bytes) return take_fetched(statement, request, now);
+  attempt_.permit.reset();
   const std::shared_ptr<const cache::Flight> flight = std::exchange(attempt_.flight, nullptr);
   if (flight && flight->outcome() == cache::Flight::Outcome::answered && flight->key() == key.bytes) {
     desk_.merged = flight->entry();
@@ -167,19 +179,64 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
       desk_.merged = std::move(landed);
       return serve(statement, request, now, *desk_.merged, observe::Outcome::hit);
     }
-    return relay(statement, request, now, Reason::none,
-                 std::make_unique<Fill>(backend_.store, std::move(*permit), plan.definitions, tags, rule.cache_empty));
+    // The fleet can use only a snapshot that has yet to begin.
+    const bool shares = backend_.fleet != nullptr && !request.pipelined && birth.time == now.time;
+    return shares ? ask_fleet(statement, key, std::move(*permit), can_wait)
+                  : lead(statement, request, now, std::move(*permit), nullptr);
   }
   if (auto* const flight = std::get_if<std::shared_ptr<const cache::Flight>>(&admission)) {
-    std::chrono::milliseconds limit = backend_.fill_wait;
-    const std::chrono::milliseconds statement_timeout = state_.current()->statement_timeout;
-    if (statement_timeout.count() > 0) limit = std::min(limit, statement_timeout);
-    if (transaction_.prepared_statements()) limit = std::min(limit, wait_with_locks);
     attempt_.flight = std::move(*flight);
-    start_waiting(limit);
+    start_waiting(fill_wait());
     return {Action::wait};
   }
   return relay(statement, request, now, request.pipelined ? Reason::pipelined : Reason::cannot_wait);
+}
+
+std::chrono::milliseconds Policy::fill_wait() const {
+  std::chrono::milliseconds limit = backend_.fill_wait;
+  const std::chrono::milliseconds statement_timeout = state_.current()->statement_timeout;
+  if (statement_timeout.count() > 0) limit = std::min(limit, statement_timeout);
+  return transaction_.prepared_statements() ? std::min(limit, wait_with_locks) : limit;
+}
+
+// `desk_.read_tags` are the statement's.
+Decision Policy::lead(Statement& statement, const Request& request, cache::Birth now, cache::Permit permit,
+                      std::unique_ptr<Lease> lease) {
+  const Planned& planned = *statement.planned;
+  auto fill = std::make_unique<Fill>(backend_.store, std::move(permit), planned.plan.definitions, desk_.read_tags,
+                                     planned.rule->cache_empty);
+  if (lease) fill->share(std::move(lease), backend_.fleet->position());
+  return relay(statement, request, now, Reason::none, std::move(fill));
+}
+
+Decision Policy::ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait) {
+  const Planned& planned = *statement.planned;
+  const rules::Rule& rule = *planned.rule;
+  attempt_.permit = std::make_unique<cache::Permit>(std::move(permit));
+  attempt_.fetch = std::make_shared<Fetch>(Fetch{std::string(key.bytes), planned.plan.schema_hash, planned.flushes,
+                                                 rule.ttl, rule.ttl, rule.invalidate, can_wait});
+  await(fill_wait(), [&](auto done) {
+    backend_.fleet->fetch(attempt_.fetch, std::move(done));
+    return true;
+  });
+  attempt_.fetched = attempt_.signal;
+  return {Action::wait};
+}
+
+Decision Policy::take_fetched(Statement& statement, const Request& request, cache::Birth now) {
+  cache::Permit permit = std::move(*std::exchange(attempt_.permit, nullptr));
+  const std::shared_ptr<Fetch> fetch = std::move(attempt_.fetch);
+  const Planned& planned = *statement.planned;
+  // The schema may have changed meanwhile.
+  const bool answered = attempt_.fetched->load() && fetch->schema_hash == planned.plan.schema_hash;
+  if (answered && fetch->entry && can_serve(*fetch->entry, planned)) {
+    backend_.store.insert(fetch->entry);
+    permit.land(cache::Flight::Outcome::answered, fetch->entry);
+    desk_.merged = fetch->entry;
+    return serve(statement, request, now, *desk_.merged, observe::Outcome::hit);
+  }
+  sql::read_tags(planned.plan, {statement.text, statement.scan.literals, request.parameters}, desk_.read_tags);
+  return lead(statement, request, now, std::move(permit), answered ? std::move(fetch->lease) : nullptr);
 }
 
 }  // namespace cistern::session

@@ -11,6 +11,7 @@ using sql::Reason;
 
 // Long enough for a reload after DDL, so that the next statement is planned exactly and evicts nothing else.
 constexpr std::chrono::milliseconds catalog_wait{200};
+constexpr std::chrono::seconds intent_wait{2};
 constexpr std::size_t max_sql_prepared = 256;
 constexpr std::size_t max_sql_prepared_size = std::size_t{64} << 10U;
 
@@ -118,7 +119,8 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   }
   if (rehearses) rehearse(statement, request, now);
   if (reason == Reason::none) reason = refusal_by_state(statement);
-  return reason == Reason::none ? look_up(statement, request, now) : relay(statement, request, now, reason);
+  if (reason == Reason::none) return look_up(statement, request, now);
+  return await_intent(statement, request, now.stamp) ? Decision{Action::wait} : relay(statement, request, now, reason);
 }
 
 void Policy::withdraw() {
@@ -127,7 +129,7 @@ void Policy::withdraw() {
 
 cache::Birth Policy::begin_offer() {
   const cache::Birth now{backend_.versions.now(), desk_.now};
-  attempt_.catalog_loaded.reset();
+  attempt_.signal.reset();
   // New schemas and grants change what PostgreSQL's search path comes to, and a new configuration its settings.
   if (backend_.engine == Engine::postgres && !attempt_.probed &&
       !backend_.versions.unchanged_since(cache::all_definitions, state_.read_at())) {
@@ -161,16 +163,32 @@ bool Policy::await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool prepa
   // Such a reload may take long, and there is no entry left to spare. A prepared statement has a longer life.
   if (!preparing && backend_.versions.is_held(cache::all_definitions)) return false;
 
-  auto loaded = std::make_shared<std::atomic<bool>>(false);
-  const bool due = backend_.catalog.await_load(database_, [loaded, wake = waker_] {
-    *loaded = true;
+  attempt_.waited_for_catalog =
+      await(catalog_wait, [&](auto done) { return backend_.catalog.await_load(database_, std::move(done)); });
+  return attempt_.waited_for_catalog;
+}
+
+bool Policy::await(std::chrono::milliseconds limit, const std::function<bool(std::function<void()>)>& ask) {
+  auto signal = std::make_shared<std::atomic<bool>>(false);
+  const bool due = ask([signal, wake = waker_] {
+    *signal = true;
     wake();
   });
   if (!due) return false;
-  attempt_.waited_for_catalog = true;
-  attempt_.catalog_loaded = std::move(loaded);
-  start_waiting(catalog_wait);
+  attempt_.signal = std::move(signal);
+  start_waiting(limit);
   return true;
+}
+
+bool Policy::await_intent(const Statement& statement, const Request& request, cache::Stamp stamp) {
+  if (backend_.fleet == nullptr || !backend_.fleet->strict() || attempt_.intent) return false;
+  const std::optional<WriteSet> writes = writes_of(statement, request, stamp);
+  std::optional<Notice> notice =
+      writes ? writes_.would_hold(*writes, may_commit(statement.planned->plan)) : std::nullopt;
+  return notice && await(intent_wait, [&](auto done) {
+           attempt_.intent = backend_.fleet->intend(std::move(*notice), std::move(done));
+           return true;
+         });
 }
 
 bool Policy::wants_probe(const Statement& statement, bool may_cache) {
@@ -192,6 +210,7 @@ bool Policy::wants_probe(const Statement& statement, bool may_cache) {
 }
 
 void Policy::start_waiting(std::chrono::milliseconds limit) {
+  attempt_.arrived = attempt_.arrived.value_or(desk_.now);
   attempt_.deadline = desk_.now + limit;
   if (!attempt_.listing) attempt_.listing = std::make_unique<Waiters::Listing>(backend_.waiters, cancel_key_, waker_);
 }
@@ -201,13 +220,15 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   const sql::Plan& plan = statement.planned->plan;
   const sql::Effects& effects = plan.effects;
   ++statements_;
+  std::shared_ptr<void> intent = std::move(attempt_.intent);
   withdraw();
   batch_open_ = true;
   unanswered_work_ += effects.uses_tables ? 1 : 0;
   transaction_.touch(now);
   transaction_.sent(plan, *state_.current());
 
-  follow_writes(statement, request, now.stamp);
+  if (const auto writes = writes_of(statement, request, now.stamp))
+    writes_.send(*writes, may_commit(plan), std::move(intent));
   state_.sent(effects);
   state_unanswered_ = state_unanswered_ || effects.state != sql::StateChange::none;
   follow_prepared(plan, false);
@@ -215,7 +236,9 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   return {Action::relay, nullptr, {statement.planned, std::move(fill), reason, now.time, key}};
 }
 
-void Policy::follow_writes(const Statement& statement, const Request& request, cache::Stamp stamp) {
+// Absent for a statement that neither writes nor commits.
+std::optional<WriteSet> Policy::writes_of(const Statement& statement, const Request& request,
+                                          cache::Stamp stamp) const {
   const sql::Plan& plan = statement.planned->plan;
   const bool writes_known = !plan.table_writes.empty() || plan.change;
   // A view or a routine that is being replaced may write after all.
@@ -223,10 +246,9 @@ void Policy::follow_writes(const Statement& statement, const Request& request, c
                         (is_doubtful(plan, stamp) || (!plan.change && writes_.redefines(plan.definitions)));
   if (writes_known || doubtful) {
     const sql::Values values{statement.text, statement.scan.literals, request.parameters};
-    writes_.send(WriteSet::of(plan, values, stamp, doubtful), plan.effects.may_commit || !transaction_.surely_open());
-  } else if (plan.effects.may_commit) {
-    writes_.send({}, true);
+    return WriteSet::of(plan, values, stamp, doubtful);
   }
+  return plan.effects.may_commit ? std::optional(WriteSet()) : std::nullopt;
 }
 
 void Policy::follow_prepared(const sql::Plan& plan, bool succeeded) {

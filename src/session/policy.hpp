@@ -91,7 +91,7 @@ class Policy {
 
   [[nodiscard]] const Transaction& transaction() const { return transaction_; }
   [[nodiscard]] bool commit_unanswered() const { return writes_.commit_unanswered(); }
-  [[nodiscard]] bool waiting() const { return attempt_.catalog_loaded || attempt_.flight; }
+  [[nodiscard]] bool waiting() const { return attempt_.signal || attempt_.flight; }
   [[nodiscard]] std::chrono::milliseconds idle_timeout() const { return state_.idle_timeout(); }
   [[nodiscard]] cache::Stamp login_began() const { return login_began_; }
   [[nodiscard]] const State& state() const { return *state_.current(); }
@@ -107,9 +107,16 @@ class Policy {
   bool await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool preparing);
   [[nodiscard]] bool wants_probe(const Statement& statement, bool may_cache);
   void start_waiting(std::chrono::milliseconds limit);
+  // Gives `ask` a function that ends the wait, and waits if `ask` returns true.
+  bool await(std::chrono::milliseconds limit, const std::function<bool(std::function<void()>)>& ask);
+  bool await_intent(const Statement& statement, const Request& request, cache::Stamp stamp);
+  [[nodiscard]] std::optional<WriteSet> writes_of(const Statement& statement, const Request& request,
+                                                  cache::Stamp stamp) const;
+  [[nodiscard]] bool may_commit(const sql::Plan& plan) const {
+    return plan.effects.may_commit || !transaction_.surely_open();
+  }
   Decision relay(Statement& statement, const Request& request, cache::Birth now, sql::Reason reason,
                  std::unique_ptr<Fill> fill = {});
-  void follow_writes(const Statement& statement, const Request& request, cache::Stamp stamp);
   void follow_prepared(const sql::Plan& plan, bool succeeded);
 
   // lookup.cpp: whether a read may use the cache, and the look-up itself.
@@ -124,6 +131,11 @@ class Policy {
   [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const;
   Decision look_up(Statement& statement, const Request& request, cache::Birth now);
   Decision miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key);
+  Decision lead(Statement& statement, const Request& request, cache::Birth now, cache::Permit permit,
+                std::unique_ptr<Lease> lease);
+  Decision ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait);
+  Decision take_fetched(Statement& statement, const Request& request, cache::Birth now);
+  [[nodiscard]] std::chrono::milliseconds fill_wait() const;
   Decision serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
                  observe::Outcome outcome);
 

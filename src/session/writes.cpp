@@ -57,6 +57,7 @@ Writes::~Writes() {
   cache::Hold hold;
   for (const auto& commit : sealed_) {
     if (!commit) continue;
+    announce(*commit, server_connection_);
     hold.absorb(std::move(commit->rows));
     hold.absorb(std::move(commit->definitions));
   }
@@ -71,12 +72,44 @@ bool Writes::redefines(std::span<const cache::Tag> definitions) const {
   return std::ranges::any_of(definitions, [&](cache::Tag tag) { return uncommitted_.redefines.contains(tag); });
 }
 
-void Writes::send(const WriteSet& writes, bool may_commit) {
+void Writes::send(const WriteSet& writes, bool may_commit, std::shared_ptr<void> intent) {
   if (!writes.empty()) uncommitted_.merge(writes);
-  if (open_) return hold(*open_, writes);
-  if (!may_commit || uncommitted_.empty()) return;
-  open_ = std::make_unique<Commit>();
-  hold(*open_, uncommitted_);
+  if (open_) {
+    hold(*open_, writes);
+  } else if (may_commit && !uncommitted_.empty()) {
+    open_ = std::make_unique<Commit>();
+    if (backend_.fleet != nullptr) open_->known = backend_.fleet->position();
+    hold(*open_, uncommitted_);
+  }
+  if (open_ && intent) open_->intents.push_back(std::move(intent));
+}
+
+std::optional<Notice> Writes::would_hold(const WriteSet& writes, bool may_commit) const {
+  if (!open_ && !may_commit) return std::nullopt;
+  WriteSet all = writes;
+  if (!open_) all.merge(uncommitted_);
+  if (all.empty()) return std::nullopt;
+  Notice notice = notice_of(all, backend_.fleet->position());
+  if (!backend_.versions.unchanged_since(all.definitions.sequence(), all.planned))
+    notice.tags.push_back(cache::all_rows);
+  return notice;
+}
+
+Notice Writes::notice_of(const WriteSet& writes, Position known) const {
+  return {{writes.marks().begin(), writes.marks().end()},
+          writes.definitions.sequence(),
+          known,
+          writes.redefines.sequence(),
+          writes.change,
+          database_};
+}
+
+void Writes::announce(const Commit& commit, std::optional<std::uint64_t> server_connection) {
+  if (backend_.fleet == nullptr) return;
+  Notice notice = notice_of(commit.writes, commit.known);
+  if (std::ranges::binary_search(commit.rows.tags(), cache::all_rows)) notice.tags = {cache::all_rows};
+  notice.server_connection = server_connection;
+  backend_.fleet->announce(std::move(notice));
 }
 
 void Writes::seal(bool transaction_may_go_on) {
@@ -90,6 +123,7 @@ void Writes::answered() {
   sealed_.erase(sealed_.begin());
   if (!commit) return;
   widen_if_redefined(*commit, commit->writes);
+  announce(*commit, {});
   if (commit->writes.change) {
     backend_.catalog.reload(database_, std::move(*commit->writes.change), std::move(commit->definitions));
   }

@@ -50,7 +50,10 @@ class Writes {
   [[nodiscard]] bool batch_unanswered() const { return !sealed_.empty(); }
 
   // Before sending a statement. `may_commit`: it may commit its own writes and the transaction's earlier ones.
-  void send(const WriteSet& writes, bool may_commit);
+  // `intent` lives until the commit has been announced.
+  void send(const WriteSet& writes, bool may_commit, std::shared_ptr<void> intent);
+  // What that would hold, if anything.
+  [[nodiscard]] std::optional<Notice> would_hold(const WriteSet& writes, bool may_commit) const;
   void seal(bool transaction_may_go_on);
   // The server has answered the oldest sealed batch.
   void answered();
@@ -63,7 +66,12 @@ class Writes {
     WriteSet writes;
     cache::Hold rows;
     cache::Hold definitions;
+    Position known;
+    std::vector<std::shared_ptr<void>> intents;
   };
+
+  [[nodiscard]] Notice notice_of(const WriteSet& writes, Position known) const;
+  void announce(const Commit& commit, std::optional<std::uint64_t> server_connection);
 
   void hold(Commit& commit, const WriteSet& writes);
   void widen_if_redefined(Commit& commit, const WriteSet& writes);

@@ -54,7 +54,10 @@ void Findings::tie(Tie kind) {
   if (plan.effects.ties == Tie::none) plan.effects.ties = kind;
 }
 
-void Findings::rest_on(std::string_view name) { plan.definitions.push_back(cache::definition_tag(name)); }
+void Findings::rest_on(std::string_view name) {
+  plan.definitions.push_back(cache::definition_tag(name));
+  rested_on.emplace_back(name);
+}
 
 void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }
 

@@ -3,6 +3,7 @@
 #include "cache/hash.hpp"
 #include "sql/digest.hpp"
 #include "sql/filters.hpp"
+#include "sql/fingerprint.hpp"
 #include "sql/row_proofs.hpp"
 #include "sql/statements.hpp"
 
@@ -66,6 +67,10 @@ Plan analyse(std::string_view text, const Context& context) {
   const Statement only{tokens, single ? statements.front() : Range{}, {context.search_path}};
   findings.plan.row_keys = prove_rows(reach, single && !tokens.has_gates() ? &only : nullptr);
   if (findings.plan.is_read) findings.plan.unindexed_filters = unindexed_filters(only, reach.names());
+  if (findings.plan.is_read && context.schema != nullptr) {
+    make_set(findings.rested_on);
+    findings.plan.schema_hash = fingerprint(*context.schema, findings.rested_on);
+  }
   return std::move(findings).finish();
 }
 

@@ -133,6 +133,8 @@ struct Plan {
 
   // `all_definitions`, and the definition tag of each relation and user routine that the plan rests on.
   std::vector<cache::Tag> definitions;
+  std::uint64_t schema_hash =
+      0;  // Of what those tags stand for, so that instances of a fleet can tell that they agree.
   std::uint64_t columns_hash = 0;  // Of the names and column types of the relations that the text names.
 
   // Covers every execution without looking at values. Empty when nothing cacheable is written; `all_rows` when the

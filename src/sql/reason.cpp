@@ -66,6 +66,8 @@ constexpr auto explanations = std::to_array<Explanation>({
      "None is needed: caching resumes after the reload."},
     {"write_in_progress", "A write to the read's rows is being committed.",
      "None is needed: caching resumes after the commit."},
+    {"not_current", "The instance cannot show that it has heard of every write in time.",
+     "See `members` in the console, and check Redis."},
     {"cannot_wait",
      "The same read is running on another connection, and this transaction may hold locks that it needs.",
      "Read outside the transaction."},

@@ -39,6 +39,7 @@ enum class Reason : std::uint8_t {
   // From the moment, or the result.
   schema_changing,
   write_in_progress,
+  not_current,
   cannot_wait,
   waited_too_long,
   result_too_large,

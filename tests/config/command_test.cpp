@@ -121,10 +121,12 @@ TEST_CASE_FIXTURE(Invocation, "check takes the same options, or a part of them")
   check_flags({"check"}, "c.toml:1: no address for clients");
 }
 
-TEST_CASE_FIXTURE(Invocation, "help lists every option") {
+TEST_CASE_FIXTURE(Invocation, "help lists every option but the secrets") {
   const Command help = parse({"check", "--help"});
   CHECK(help.action == Action::print);
-  for (const Option& option : options()) CHECK(help.text.find(flag_name(option.key)) != std::string::npos);
+  for (const Option& option : options()) {
+    CHECK((help.text.find(flag_name(option.key)) == std::string::npos) == (option.value_name == secret));
+  }
   CHECK(parse({"--version"}).text.starts_with("cistern "));
 }
 

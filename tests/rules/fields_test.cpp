@@ -19,6 +19,8 @@ TEST_CASE("each key sets its own member") {
   CHECK(rule_from_examples() == Rule{.name = "products",
                                      .digest = 0x3f2a9c0e5b7d1a46,
                                      .pattern = R"(from products\b)",
+                                     .text_pattern = R"(/\* report \*/)",
+                                     .negate = true,
                                      .tables = {"orders", "shop.items"},
                                      .user = "web",
                                      .database = "shop",
@@ -29,7 +31,11 @@ TEST_CASE("each key sets its own member") {
                                      .invalidate = false,
                                      .allow_volatile = true,
                                      .allow_repeatable_read = true,
-                                     .ttl = std::chrono::seconds(30)});
+                                     .ttl = std::chrono::seconds(30),
+                                     .comment = "for the front page",
+                                     .rule_id = 10,
+                                     .apply = false,
+                                     .inherit = {"ttl"}});
   Rule rule;
   field("cache_empty").set(rule, false);
   field("allow_volatile").set(rule, true);

@@ -1,0 +1,47 @@
+// The bytes that are kept in Redis. Each value starts with its format's version and a checksum of the rest.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "session/fleet.hpp"
+
+namespace cistern::fleet {
+
+struct Record {
+  enum class Kind : std::uint8_t {
+    commit,
+    intent,   // Hold the notice's tags...
+    release,  // ...until this.
+    gone,     // The member fell silent, and may have written anything.
+    lost,     // The same, but it is still there. Also stands for a record that cannot be read.
+  };
+
+  Kind kind = Kind::lost;
+  std::string member;
+  std::uint64_t intent = 0;
+  session::Notice notice;
+};
+
+std::string encode(const Record& record);
+Record decode_record(std::string_view bytes);
+
+// Its views point into the bytes that it was decoded from, or the entry that it is made of.
+struct SharedEntry {
+  session::Position known;
+  std::int64_t born = 0;  // In milliseconds, by Redis's clock.
+  cache::ReplyFacts facts;
+  std::vector<cache::Tag> definitions;
+  std::vector<cache::Tag> rows;
+  std::string_view key;
+  std::string_view reply;
+};
+
+// This much of the start of a value tells it from any other.
+inline constexpr std::size_t seal_size = 9;
+
+std::string encode(const SharedEntry& entry);
+std::optional<SharedEntry> decode_entry(std::string_view bytes);
+
+}  // namespace cistern::fleet

@@ -1,0 +1,101 @@
+// One backend's place in the fleet. A single call, one at a time, carries its writes, its heartbeat and its reading of
+// the log. The members of `session::Fleet` are safe from any thread, and all others are for the fleet's own.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "fleet/client.hpp"
+#include "fleet/ledger.hpp"
+#include "session/backend.hpp"
+
+namespace cistern::fleet {
+
+class Log : public session::Fleet {
+ public:
+  struct Options {
+    std::string space;  // What its keys start with.
+    std::string member;
+    std::chrono::milliseconds lag;
+  };
+
+  Log(net::asio::io_context& context, Client& client, session::Backend& backend, Options options);
+
+  bool await_current(cache::Instant arrival, Done done) override;
+  [[nodiscard]] session::Position position() const override;
+  void announce(session::Notice notice) override;
+  std::shared_ptr<void> intend(session::Notice notice, Done done) override;
+
+  // Each calls `done` when it has succeeded or failed once.
+  void join(Done done);
+  void leave(Done done);
+  // Calls `done` once the writes that were acknowledged here so far have been logged, or could not be.
+  void after_own_writes(Done done);
+
+  // Whether no write that this instance has heard of, or made, has marked these after `known`.
+  [[nodiscard]] bool unchanged_since(std::span<const cache::Tag> tags, session::Position known) const;
+  // Both err towards the past.
+  [[nodiscard]] std::int64_t to_redis_time(cache::Instant instant) const;
+  [[nodiscard]] cache::Instant from_redis_time(std::int64_t time) const;
+
+  [[nodiscard]] std::string key(std::string_view name) const { return options_.space + std::string(name); }
+  [[nodiscard]] const std::string& error() const { return error_; }
+
+ private:
+  enum class Phase : std::uint8_t { new_, broken, joining, member };
+
+  struct Outgoing {
+    Record record;
+    Done logged;
+  };
+  struct Waiter {
+    cache::Instant arrival;
+    Done done;
+  };
+
+  void enqueue(Outgoing outgoing);
+  void request_sync();
+  void sync();
+  void take_batch();
+  void return_batch();
+  void on_reply(const Reply& reply);
+  void on_failure(const std::string& cause);
+  void apply(const Reply& records);
+  void wake();
+
+  net::asio::io_context& context_;
+  Client& client_;
+  const Options options_;
+  Ledger ledger_;
+  net::asio::steady_timer timer_;
+  Phase phase_ = Phase::new_;
+  bool syncing_ = false;
+  bool leaving_ = false;
+  std::vector<Outgoing> batch_;
+  std::vector<Done> after_this_;
+  std::vector<Done> after_next_;
+  std::vector<Done> after_joining_;
+  std::string error_;
+  cache::Instant sent_;
+  cache::Instant last_heartbeat_;
+  // Redis's clock showed `time` between the two instants.
+  struct {
+    std::int64_t time = 0;
+    cache::Instant asked;
+    cache::Instant answered;
+  } clock_;
+
+  mutable std::mutex mutex_;
+  session::Position position_;
+  std::deque<Outgoing> queue_;
+  std::size_t queued_tags_ = 0;
+  bool overflowed_ = false;
+  std::map<std::uint64_t, session::Notice> intents_;
+  std::uint64_t last_intent_ = 0;
+  std::vector<Waiter> waiters_;
+  bool requested_ = false;
+  bool hopeful_ = false;  // That it will soon be current.
+  bool alone_ = true;     // No other member relies on hearing of its writes first.
+};
+
+}  // namespace cistern::fleet
