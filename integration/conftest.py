@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import CACHE_EVERYTHING, SERVERS, Cistern, MySQLServer, PostgresServer, RedisServer, exit_on_signals
+from harness import (CACHE_EVERYTHING, SERVERS, USERS, Cistern, MySQLServer, PostgresServer, RedisServer,
+                     exit_on_signals)
 from harness.mysql_server import is_mariadb
 
 collect_ignore = ["test_mysql_sha2_login.py"] if is_mariadb() else []  # MariaDB lacks caching_sha2_password.
@@ -122,11 +123,21 @@ def proxy(table, start_cistern):
 
 
 @pytest.fixture
+def start_pool(table, start_cistern):
+    """Starts a Cistern that checks logins itself, and shares `size` server connections."""
+    def start(size=1, rules=CACHE_EVERYTHING, flags=(), users=USERS, **options):
+        flags = ["--threads", "2", *(["--pool-size", str(size)] if size else []), *flags]
+        return start_cistern(rules, flags, console=True, users=users, **options)
+
+    return start
+
+
+@pytest.fixture
 def start_fleet(table, redis, start_cistern):
     """Starts an instance for each URL, and waits until each serves hits."""
-    def start(urls=None, consistency="bounded", rules=CACHE_EVERYTHING, flags=()):
+    def start(urls=None, consistency="bounded", rules=CACHE_EVERYTHING, flags=(), **options):
         fleet = [start_cistern(rules, ["--threads", "1", "--redis", url, "--consistency", consistency, *flags],
-                               console=True) for url in urls or [redis.url()] * 3]
+                               console=True, **options) for url in urls or [redis.url()] * 3]
         for proxy in fleet:
             with proxy.connect() as client:
                 proxy.warm(client, f"SELECT 0 FROM {table}")

@@ -44,7 +44,7 @@ def toml_example(page):
 def test_the_documented_options_are_those_of_the_help():
     shown = cistern("--help")
     assert shown.returncode == 0
-    assert set(re.findall(r"^  (--[a-z-]+) [A-Z]", shown.stdout, re.MULTILINE)) == set(
+    assert set(re.findall(r"^  (--(?!version)[a-z-]+) ", shown.stdout, re.MULTILINE)) == set(
         re.findall(r"^\| `(--[a-z-]+)`", documented("configuration.md"), re.MULTILINE))
 
 

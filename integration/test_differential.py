@@ -23,6 +23,12 @@ def test_so_is_every_answer_of_a_strict_fleet(rig):
     assert tally.hits > 0.2 * tally.reads, tally
 
 
+def test_so_is_every_answer_through_a_pool(rig):
+    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "8"])],
+                     Options(seed=3, statements=5_000, round_size=5_000))
+    assert tally.hits > 0.2 * tally.reads, tally
+
+
 def test_two_instances_that_do_not_hear_of_each_others_writes_are_caught(rig):
     with pytest.raises(Difference, match="through Cistern"):
         rig.play([rig.start_cistern(), rig.start_cistern()], Options())

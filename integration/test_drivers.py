@@ -18,6 +18,11 @@ def each_driver(test):
     return pytest.mark.parametrize("engine, driver_name", cases)(test)
 
 
+@pytest.fixture(params=["relayed", "pooled"])
+def proxy(request, table, start_cistern, start_pool):
+    return start_pool(2) if request.param == "pooled" else start_cistern(flags=["--threads", "2"])
+
+
 @pytest.fixture
 def driver(engine, driver_name, proxy):
     with closing(DRIVERS[engine][driver_name](proxy)) as connected:

@@ -5,6 +5,8 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <array>
+#include <boost/algorithm/hex.hpp>
 
 #include <algorithm>
 #include <cstdlib>
@@ -45,6 +47,19 @@ std::string pbkdf2_sha256(std::string_view password, std::string_view salt, unsi
   require(PKCS5_PBKDF2_HMAC(password.begin(), length(password), in(salt), length(salt), static_cast<int>(rounds),
                             EVP_sha256(), length(result), out(result)) == 1);
   return result;
+}
+
+std::string md5_hex(std::string_view bytes) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_Digest(bytes.begin(), bytes.size(), digest.data(), &size, EVP_md5(), nullptr);
+  return to_hex(std::string(digest.begin(), digest.begin() + size));
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string text;
+  boost::algorithm::hex_lower(bytes, std::back_inserter(text));
+  return text;
 }
 
 std::string random_bytes(std::size_t size) {

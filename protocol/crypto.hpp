@@ -8,6 +8,7 @@
 
 namespace cistern::protocol {
 
+std::string md5_hex(std::string_view bytes);
 std::string sha1(std::string_view bytes);
 std::string sha256(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
@@ -19,6 +20,7 @@ std::string exclusive_or(std::string_view left, std::string_view right);
 // Its time does not depend on where the two differ.
 bool same_secret(std::string_view left, std::string_view right);
 
+std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
 

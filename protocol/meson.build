@@ -1,8 +1,9 @@
 protocol_dep = declare_dependency(
   link_with: library('protocol',
     'crypto.cpp',
-    'mysql/answers.cpp', 'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp',
+    'mysql/answers.cpp', 'mysql/client_login.cpp',
+    'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp',
     'mysql/server_login.cpp',
     'postgres/answers.cpp', 'postgres/messages.cpp', 'postgres/scram.cpp',
-    include_directories: includes, dependencies: openssl),
+    include_directories: includes, dependencies: [boost, openssl]),
   include_directories: includes)

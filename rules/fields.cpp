@@ -54,6 +54,17 @@ constexpr Field describe(std::string_view key, Kind kind, std::string_view examp
           }};
 }
 
+constexpr std::array<std::string_view, 2> routes{"primary", "replica"};
+
+Value get_route(const Rule& rule) { return std::string(routes.at(rule.to_replica ? 1 : 0)); }
+
+void set_route(Rule& rule, const Value& value) {
+  const auto* const text = std::get_if<std::string>(&value);
+  const std::string route = text != nullptr ? lower_case(trim(*text)) : "primary";
+  if (std::ranges::count(routes, route) == 0) throw Mistake(unknown("route", route, routes));
+  rule.to_replica = route == "replica";
+}
+
 constexpr std::array table{
     describe<&Rule::name>("name", Kind::text, R"("products")"),
     describe<&Rule::enabled>("enabled", Kind::boolean, "false"),
@@ -71,6 +82,7 @@ constexpr std::array table{
     describe<&Rule::invalidate>("invalidate", Kind::boolean, "false"),
     describe<&Rule::allow_volatile>("allow_volatile", Kind::boolean, "true"),
     describe<&Rule::allow_repeatable_read>("allow_repeatable_read", Kind::boolean, "true"),
+    Field{"route", Kind::text, R"("replica")", get_route, set_route},
     describe<&Rule::comment>("comment", Kind::text, R"("for the front page")"),
     describe<&Rule::rule_id>("rule_id", Kind::number, "10"),
     describe<&Rule::apply>("apply", Kind::boolean, "false"),

@@ -31,6 +31,8 @@ struct Rule {
   bool allow_repeatable_read = false;
   std::chrono::milliseconds ttl = std::chrono::minutes(1);
 
+  bool to_replica = false;  // For a read that goes to the database and is not stored.
+
   std::optional<std::string> comment;
 
   // ProxySQL's way of chaining rules.

@@ -5,8 +5,10 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "app/secrets.hpp"
 #include "app/serve.hpp"
 #include "catalog/inspect.hpp"
+#include "catalog/topology.hpp"
 #include "config/command.hpp"
 #include "fleet/hub.hpp"
 
@@ -20,6 +22,8 @@ std::vector<std::string> warnings(const config::Settings& settings, const rules:
   std::vector<std::string> found;
   if (rule_set.rules().empty()) found.emplace_back("there are no rules, so nothing is cached; see --rules");
   for (const rules::Rule& rule : rule_set.rules()) {
+    if (rule.to_replica && !settings.users)
+      found.push_back("rule " + rules::quote(rule.name) + " cannot use replicas without --users");
     if (!rule.backend || settings.backends.empty()) continue;
     if (std::ranges::count(settings.backends, *rule.backend, &config::Backend::name) > 0) continue;
     found.push_back("rule " + rules::quote(rule.name) + " never matches: no backend is named " +
@@ -34,12 +38,21 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
     std::cout << "ok    " << settings.rules->string() << ": " << count << (count == 1 ? " rule\n" : " rules\n");
   }
   for (const std::string& warning : warnings(settings, rule_set)) std::cout << "warn  " << warning << '\n';
+  const app::Secrets secrets(settings);
+  if (secrets.users)
+    std::cout << "ok    " << settings.users->string() << ": " << secrets.users->current()->size() << " users\n";
+  if (secrets.certificate) std::cout << "ok    " << settings.tls_cert->string() << ": the key fits the certificate\n";
   bool healthy = true;
   const auto report = [&](const std::string& subject, const catalog::Finding& finding) {
     std::cout << (finding.ok ? "ok    " : "FAIL  ") << subject << ": " << finding.text << '\n' << std::flush;
     healthy = healthy && finding.ok;
   };
   for (const config::Backend& backend : settings.backends) {
+    const catalog::Topology topology(backend, settings.replica_lag, [](const auto& change_host) { change_host(); });
+    for (std::size_t index = 0; const catalog::Topology::Host& host : topology.hosts()) {
+      const std::string name = to_string(backend.host(index++));
+      if (!host.error.empty()) report(backend.name, {false, name + ": " + host.error});
+    }
     for (const catalog::Finding& finding : catalog::inspect(backend)) report(backend.name, finding);
   }
   if (settings.redis) report("redis", fleet::inspect(*settings.redis));

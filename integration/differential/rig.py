@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
-from harness import SERVERS, Cistern, Endpoint, RedisServer, Server
+from harness import SERVERS, USERS, Cistern, Endpoint, RedisServer, Server
 
 from . import mysql, postgres
 from .player import READ_MARK, Difference, Player, Side, Tally, describe
@@ -53,7 +53,8 @@ class Rig:
 
     def start_cistern(self, flags: Sequence[str] = ()) -> Cistern:
         """An instance that caches everything, and ends with the rig."""
-        return self._cleanup.enter_context(Cistern(self.server, flags=flags))
+        users = USERS if "--pool-size" in flags else None
+        return self._cleanup.enter_context(Cistern(self.server, flags=flags, users=users))
 
     def start_fleet(self, size: int, flags: Sequence[str] = ()) -> list[Cistern]:
         """Strict instances on a Redis of their own."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .client import PASSWORD, Client
 from .mysql_client import NATIVE_PASSWORD, MySQLClient
-from .processes import Process, run, unprivileged
+from .processes import Process, eventually, run, unprivileged
 from .server import Server
 
 
@@ -27,6 +27,10 @@ def is_mariadb() -> bool:
 class MySQLServer(Server):
     ENGINE = "mysql"
     LOG_ENTRY = re.compile(r"^(?:\d[\d :.TZ-]+|\t)\t *\d+ (?:(Query|Execute)|[A-Z][\w ]*)\t", re.MULTILINE)
+    COUNT_CONNECTIONS = "SELECT count(*) FROM information_schema.processlist WHERE user = ?"
+    PAUSE_REPLAY = ["STOP REPLICA SQL_THREAD"]
+    RESUME_REPLAY = ["START REPLICA SQL_THREAD"]
+    PROMOTE = ["STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF"]
 
     @property
     def socket_path(self) -> Path:
@@ -73,6 +77,7 @@ class MySQLServer(Server):
             "local-infile": "ON", "innodb-flush-log-at-trx-commit": 2, "log-bin-trust-function-creators": "ON",
             "general-log": int(self.statement_log), "general-log-file": self.log_path,
             **({} if is_mariadb() else mysql_only), **self.options,
+            "server-id": self.port, **({"read-only": "ON"} if self.source else {}),
         }
         flags = [f"--{name}={value}" for name, value in options.items()]
         command = unprivileged([program("mysqld"), *self._storage_flags(), *flags])
@@ -84,7 +89,17 @@ class MySQLServer(Server):
             *(f"CREATE USER {name} IDENTIFIED {method} BY '{PASSWORD}'" for name in ("app", "reader", "monitor")),
             "GRANT CREATE TEMPORARY TABLES ON shop.* TO reader",  # Any privilege lets it log in to shop.
             "GRANT SELECT, SHOW VIEW, TRIGGER, EXECUTE, EVENT, REFERENCES, PROCESS ON *.* TO monitor",
+            "GRANT REPLICATION SLAVE, REPLICATION CLIENT" + (", SLAVE MONITOR" if is_mariadb() else "")
+            + " ON *.* TO monitor",
         )
+
+    def _follow(self, source: Server) -> None:
+        """The source must have had a binary log from its start."""
+        change, word = ("MASTER", "MASTER") if is_mariadb() else ("REPLICATION SOURCE", "SOURCE")
+        self.administer(f"CHANGE {change} TO {word}_HOST = '127.0.0.1', {word}_PORT = {source.port},"
+                        f" {word}_USER = 'monitor', {word}_PASSWORD = '{PASSWORD}'", "START REPLICA")
+        with self.superuser() as client:
+            eventually(lambda: client.rows("SELECT 1 FROM mysql.db WHERE db = 'shop' AND user = 'app'"), "the accounts")
 
     def lock_statements(self, table: str) -> list[str]:
         return [f"LOCK TABLES {table} WRITE"]

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from .client import PASSWORD, Client
 from .postgres_client import PostgresClient
-from .processes import Process, run, unprivileged
+from .processes import Process, eventually, run, unprivileged
 from .server import Server
 
 # The members of md5_logins and password_logins log in by those methods.
 HOST_RULES = """
 local all postgres trust
+local replication postgres trust
 local all all scram-sha-256
 host all +md5_logins 127.0.0.1/32 md5
 host all +password_logins 127.0.0.1/32 password
@@ -32,6 +33,10 @@ def bin_directory() -> Path:
 class PostgresServer(Server):
     ENGINE = "postgres"
     LOG_ENTRY = re.compile(r"^> (?:(LOG:  (?:statement|execute (?!fetch from)[^:\n]*): ))?", re.MULTILINE)
+    COUNT_CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE usename = ?"
+    PAUSE_REPLAY = ["SELECT pg_wal_replay_pause()"]
+    RESUME_REPLAY = ["SELECT pg_wal_replay_resume()"]
+    PROMOTE = ["SELECT pg_promote()"]
 
     @property
     def socket_path(self) -> Path:
@@ -57,6 +62,10 @@ class PostgresServer(Server):
 
     def _initialise(self) -> None:
         data = self.directory / "data"
+        if self.source:
+            run(unprivileged([self.program("pg_basebackup"), "--no-sync", "--checkpoint=fast", "--write-recovery-conf",
+                              "-h", self.source.directory, "-p", self.source.port, "-U", "postgres", "-D", data]))
+            return
         run(unprivileged([self.program("initdb"), "--no-sync", "--username=postgres", "--encoding=UTF8",
                           "--locale=C.UTF-8", data]))
         (data / "pg_hba.conf").write_text(HOST_RULES)
@@ -77,8 +86,13 @@ class PostgresServer(Server):
             "CREATE ROLE password_logins",
             *(f"CREATE USER {name} PASSWORD '{PASSWORD}'" for name in ("app", "reader", "monitor")),
             "GRANT pg_monitor TO monitor",
+            "ALTER USER monitor REPLICATION",
             "GRANT reader TO app",
         )
+
+    def _follow(self, source: Server) -> None:
+        with self.superuser() as client:
+            eventually(lambda: client.rows("SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming'"), "streaming")
 
     def lock_statements(self, table: str) -> list[str]:
         return ["BEGIN", f"LOCK TABLE {table} IN ACCESS EXCLUSIVE MODE"]

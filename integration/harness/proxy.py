@@ -14,6 +14,7 @@ from .server import Server
 from .sockets import accepts_connections, free_port, unread_bytes
 
 CACHE_EVERYTHING = '[[rule]]\nname = "everything"\nttl = "10m"\n'
+USERS = "".join(f'[[user]]\nname = "{name}"\npassword = "{PASSWORD}"\n' for name in ("app", "reader"))
 
 
 def cistern_binary() -> Path:
@@ -28,12 +29,15 @@ class Cistern(Endpoint):
 
     process: Process
     rules_file: Path
+    users_file: Path
 
     def __init__(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (),
-                 listen: Address | None = None, backend: str | None = None, console: bool = False) -> None:
+                 listen: Address | None = None, backend: str | None = None, console: bool = False,
+                 users: str | None = None) -> None:
         super().__init__(server.engine, listen or free_port())
         self.server = server
         self._rules = rules
+        self._users = users
         self._flags = ["--backend", backend or server.url("monitor"), *flags]
         self._doomed = False
         self.consoles = {wire: Endpoint(wire, free_port(), "admin") for wire in ("postgres", "mysql") if console}
@@ -45,6 +49,10 @@ class Cistern(Endpoint):
             directory = cleanup.enter_context(scratch_directory())
             rules = self.rules_file = directory / "rules.toml"
             rules.write_text(self._rules)
+            self.users_file = directory / "users.toml"
+            if self._users is not None:
+                self.users_file.write_text(self._users)
+                self._flags += ["--users", str(self.users_file)]
             listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
             self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
                                    directory / "cistern.log",

@@ -40,13 +40,21 @@ class Server(Endpoint, ABC):
     ENGINE: ClassVar[str]
     LOG_ENTRY: ClassVar[re.Pattern[str]]  # The start of a log entry. Its one group matches if that is an execution.
 
+    COUNT_CONNECTIONS: ClassVar[str]
+    # What a replica's superuser says for each.
+    PAUSE_REPLAY: ClassVar[list[str]]
+    RESUME_REPLAY: ClassVar[list[str]]
+    PROMOTE: ClassVar[list[str]]
+
     directory: Path
     process: Process
 
-    def __init__(self, options: Mapping[str, object] | None = None, statement_log: bool = True) -> None:
+    def __init__(self, options: Mapping[str, object] | None = None, statement_log: bool = True,
+                 source: "Server | None" = None) -> None:
         super().__init__(self.ENGINE, free_port())
         self.options = dict(options or {})
         self.statement_log = statement_log
+        self.source = source
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -54,8 +62,11 @@ class Server(Endpoint, ABC):
             self._initialise()
             self.start()
             cleanup.callback(self.stop)
-            self._create_accounts()
-            self.create_database("shop")
+            if self.source:
+                self._follow(self.source)
+            else:
+                self._create_accounts()
+                self.create_database("shop")
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -119,6 +130,16 @@ class Server(Endpoint, ABC):
 
             return eventually(probe, f"{count} blocked connections")[0]
 
+    def connections(self, user: str = "app") -> int:
+        with self.superuser() as client:
+            return int(str(client.value(self.COUNT_CONNECTIONS, user)))
+
+    @contextmanager
+    def replica(self) -> Iterator[Self]:
+        """A server that follows this one."""
+        with type(self)(self.options, source=self) as started:
+            yield started
+
     @property
     def log_path(self) -> Path:
         return self.directory / "statements.log"
@@ -152,6 +173,9 @@ class Server(Endpoint, ABC):
 
     @abstractmethod
     def _create_accounts(self) -> None: ...
+
+    @abstractmethod
+    def _follow(self, source: "Server") -> None: ...
 
     @abstractmethod
     def lock_statements(self, table: str) -> list[str]: ...

@@ -19,7 +19,9 @@ NEEDS_MORE = re.compile(r"^\s*(--\s*)?(exec|system|perl|(send_)?shutdown)\b|have
                         r"|change\s+master|start\s+(all\s+)?slave|create\s+server|federated", re.I | re.M)
 # They take minutes on InnoDB, or repeat another test with other optimiser settings.
 SLOW = re.compile(r"jcl6|join_cache|cond_pushdown|big|sp-fib|stress|pkeycache|type_enum|hires|_round|ctype")
+# InnoDB takes its estimates from random pages, and connections have other numbers in each run.
 PLAN_ROW = re.compile(r"(\d+|NULL)\t(SIMPLE|PRIMARY|\w* ?(DERIVED|SUBQUERY|UNION|MATERIALIZED|INTERSECT|EXCEPT|UNIT))")
+UNSTEADY_ROW = re.compile(r"(.*\t){10}BTREE\t|\w+\tInnoDB\t10\t|\d+\t\w+\tlocalhost(:\d+)?\t|id=\d+ AND state=")
 KEPT_DATABASES = ("mysql", "information_schema", "performance_schema", "sys", "shop", "mtr")
 TABLE_FILES = (".frm", ".opt", ".par", ".ibd", ".TRG", ".TRN")  # Any other file would make DROP DATABASE fail.
 SECONDS_FOR_A_TEST = 120
@@ -95,5 +97,5 @@ class MariaDBSuite:
             return output.replace(bytes(directory), b"SCRATCH").replace(str(target.port).encode(), b"PORT")
 
     def comparable(self, output: str) -> list[str]:
-        """Without EXPLAIN's rows, whose estimates InnoDB takes from random pages."""
-        return [line for line in output.splitlines() if not PLAN_ROW.match(line)]
+        lines = re.sub(r"/cistern-\w{8}/", "/SERVER/", output).splitlines()
+        return [line for line in lines if not PLAN_ROW.match(line) and not UNSTEADY_ROW.match(line)]

@@ -30,6 +30,11 @@ std::uint64_t restrict(std::string& payload, Field field, std::uint64_t allowed)
   return kept;
 }
 
+// It is the same bit of the second byte in both packets.
+void set_tls_flag(std::string& payload, std::size_t flags) {
+  payload[flags + 1] = static_cast<char>(static_cast<std::uint8_t>(payload[flags + 1]) | (capability::tls >> 8U));
+}
+
 std::string_view read_auth_data(Reader& reader, std::uint64_t capabilities) {
   if ((capabilities & capability::long_auth_data) != 0) return read_string(reader);
   return (capabilities & capability::secure_connection) != 0 ? reader.bytes(reader.byte()) : reader.c_string();
@@ -37,33 +42,40 @@ std::string_view read_auth_data(Reader& reader, std::uint64_t capabilities) {
 
 }  // namespace
 
-std::optional<Greeting> restrict_greeting(std::string_view payload) {
+std::optional<Greeting> restrict_greeting(std::string_view payload, bool with_tls) {
   Reader reader(payload);
   const std::uint8_t protocol_version = reader.byte();
-  Greeting greeting{.is_mariadb = reader.c_string().find("MariaDB") != std::string_view::npos};
+  Greeting greeting{.version = std::string(reader.c_string())};
+  greeting.is_mariadb = greeting.version.find("MariaDB") != std::string::npos;
   greeting.connection_id = static_cast<std::uint32_t>(reader.little_endian(4));
-  reader.bytes(9);
+  greeting.nonce = reader.bytes(9).substr(0, 8);
   const std::size_t flags = payload.size() - reader.rest().size();
-  reader.bytes(18);
+  greeting.offers_tls = (reader.little_endian(2) & capability::tls) != 0;
+  reader.bytes(16);
   if (!reader.ok() || protocol_version != 10) return std::nullopt;
+  greeting.nonce += reader.bytes(13).substr(0, 12);
+  greeting.plugin = reader.c_string();
 
   greeting.payload = payload;
   for (const Field field : {Field{flags, 2, 0}, Field{flags + 5, 2, 16}, Field{flags + 14, 4, 32}}) {
     greeting.capabilities |= restrict(greeting.payload, field, followed);
   }
+  if (with_tls) set_tls_flag(greeting.payload, flags);
   return greeting;
 }
 
-std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered) {
+std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, bool with_tls) {
   constexpr std::size_t fixed_size = 32;
   const std::uint64_t asked = Reader(payload).little_endian(4);
   if (payload.size() < fixed_size || (asked & capability::protocol_41) == 0) return std::nullopt;
-  if ((asked & capability::tls) != 0) return Login{.asks_for_tls = true};
+  if ((asked & capability::tls) != 0 && payload.size() == fixed_size) return Login{.asks_for_tls = true};
 
   Login login{.payload = std::string(payload)};
   login.capabilities = restrict(login.payload, {0, 4, 0}, offered | capability::not_mariadb);
   const bool extended = (login.capabilities & capability::not_mariadb) == 0;
   login.capabilities |= restrict(login.payload, {28, 4, 32}, extended ? offered : 0);
+
+  if (with_tls) set_tls_flag(login.payload, 0);
 
   Reader reader(payload.substr(fixed_size));
   login.user = reader.c_string();
@@ -77,9 +89,12 @@ std::optional<ChangeUser> decode_change_user(std::string_view payload, std::uint
   Reader reader(payload);
   reader.byte();
   ChangeUser change{.user = reader.c_string()};
-  read_auth_data(reader, capabilities & ~capability::long_auth_data);
+  change.proof = read_auth_data(reader, capabilities & ~capability::long_auth_data);
   change.database = reader.c_string();
-  return reader.ok() ? std::optional(change) : std::nullopt;
+  if (!reader.ok()) return std::nullopt;
+  change.collation = static_cast<std::uint8_t>(reader.little_endian(2));
+  change.plugin = reader.c_string();
+  return change;
 }
 
 }  // namespace cistern::protocol::mysql

@@ -12,9 +12,14 @@ struct Greeting {
   std::uint32_t connection_id = 0;
   std::uint64_t capabilities = 0;
   bool is_mariadb = false;
+  bool offers_tls = false;
+  std::string version;
+  std::string nonce;
+  std::string plugin;
   std::string payload;  // As the client should get it.
 };
-std::optional<Greeting> restrict_greeting(std::string_view payload);
+// `with_tls`: whether Cistern itself offers TLS, or asks the server for it.
+std::optional<Greeting> restrict_greeting(std::string_view payload, bool with_tls = false);
 
 struct Login {
   bool asks_for_tls = false;
@@ -23,11 +28,14 @@ struct Login {
   std::string database;
   std::string payload;  // As the server should get it.
 };
-std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered);
+std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, bool with_tls = false);
 
 struct ChangeUser {
   std::string_view user;
+  std::string_view proof;
   std::string_view database;
+  std::uint8_t collation = 0;
+  std::string_view plugin;
 };
 std::optional<ChangeUser> decode_change_user(std::string_view payload, std::uint64_t capabilities);
 

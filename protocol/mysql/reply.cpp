@@ -11,8 +11,9 @@ bool ends_rows(const Packet& packet) { return packet.marker() == eof_marker && !
 }  // namespace
 
 Reply::Reply(Shape shape, std::uint64_t capabilities)
-    : deprecate_eof_((capabilities & capability::deprecate_eof) != 0) {
+    : deprecate_eof_((capabilities & capability::deprecate_eof) != 0), asked_for_cursor_(shape == Shape::cursor) {
   switch (shape) {
+    case Shape::cursor:
     case Shape::results: state_ = State::result; break;
     case Shape::prepared: state_ = State::prepared; break;
     case Shape::rows: state_ = State::rows; break;
@@ -38,10 +39,16 @@ Reply::Part Reply::next(const Packet& packet) {
       return Part::other;
     case State::after_columns: {
       const Part part = end(decode_eof(packet.payload()));
-      if ((ending_.status & status::cursor_exists) == 0) state_ = State::rows;
+      // MariaDB also sets the flag while a routine has a cursor of its own open.
+      const bool held_back = asked_for_cursor_ &&
+                             (ending_.status & (status::cursor_exists | status::more_results)) == status::cursor_exists;
+      if (!held_back) state_ = State::rows;
       return part;
     }
-    case State::rows: return ends_rows(packet) ? end(decode_end_of_rows(packet)) : Part::row;
+    case State::rows:
+      if (ends_rows(packet)) return end(decode_end_of_rows(packet));
+      ++rows_;
+      return Part::row;
     case State::prepared: return start_prepared(packet);
     case State::definitions:
       if (--left_ == 0) state_ = State::done;

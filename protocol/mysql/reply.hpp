@@ -12,6 +12,7 @@ class Reply {
  public:
   enum class Shape : std::uint8_t {
     results,   // Any number of OKs and result sets.
+    cursor,    // The same, but the server may hold the rows back.
     prepared,  // A statement's id, parameters and columns.
     rows,      // Rows or definitions up to an EOF.
     single,    // One packet of any kind.
@@ -31,6 +32,7 @@ class Reply {
   // Of the last `Part::ending`.
   [[nodiscard]] const Ending& ending() const { return ending_; }
   [[nodiscard]] bool had_result_set() const { return had_result_set_; }
+  [[nodiscard]] std::uint64_t rows() const { return rows_; }
   [[nodiscard]] std::uint32_t statement_id() const { return statement_id_; }
   [[nodiscard]] std::uint16_t parameter_count() const { return parameter_count_; }
 
@@ -44,11 +46,13 @@ class Reply {
 
   State state_ = State::done;
   bool deprecate_eof_ = false;
+  bool asked_for_cursor_ = false;
   bool continued_ = false;
   bool had_result_set_ = false;
   std::uint16_t parameter_count_ = 0;
   std::uint32_t statement_id_ = 0;
   std::uint64_t left_ = 0;
+  std::uint64_t rows_ = 0;
   Ending ending_;
 };
 

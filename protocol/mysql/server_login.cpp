@@ -37,7 +37,9 @@ std::string encode(const ServerGreeting& greeting) {
 std::optional<Credentials> decode_credentials(std::string_view payload, std::uint64_t offered) {
   Reader reader(payload);
   Credentials credentials{.capabilities = reader.little_endian(4)};
-  reader.bytes(24);
+  reader.bytes(4);
+  credentials.collation = reader.byte();
+  reader.bytes(19);
   credentials.capabilities = (credentials.capabilities | (reader.little_endian(4) << 32U)) & offered;
   const auto has = [&](std::uint64_t flag) { return (credentials.capabilities & flag) != 0; };
   credentials.user = reader.c_string();

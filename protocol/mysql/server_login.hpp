@@ -31,6 +31,7 @@ struct Credentials {
   std::string database;
   std::string plugin;
   std::string proof;
+  std::uint8_t collation = 0;
 };
 std::optional<Credentials> decode_credentials(std::string_view payload, std::uint64_t offered);
 

@@ -47,7 +47,8 @@ std::optional<Startup> decode_startup(std::string_view packet) {
   Reader reader(packet);
   reader.bytes(4);
   const std::uint64_t code = reader.big_endian(4);
-  if (code == tls_code || code == gss_code) return when(reader.at_end(), Startup{.kind = Startup::Kind::encryption});
+  if (code == tls_code) return when(reader.at_end(), Startup{.kind = Startup::Kind::tls});
+  if (code == gss_code) return when(reader.at_end(), Startup{.kind = Startup::Kind::gss});
   if (code == cancel_code) return Startup{.kind = Startup::Kind::cancel, .cancel_key = reader.rest()};
   if (code >> 16U != 3) return when(reader.ok(), Startup{.kind = Startup::Kind::unsupported_version});
 
@@ -56,6 +57,7 @@ std::optional<Startup> decode_startup(std::string_view packet) {
     const std::string_view value = reader.c_string();
     if (name == "user") startup.user = value;
     if (name == "database") startup.database = value;
+    if (name != "user" && name != "database") startup.parameters.emplace_back(name, value);
   }
   if (startup.database.empty()) startup.database = startup.user;
   // The server cuts names to this length.
@@ -64,6 +66,34 @@ std::optional<Startup> decode_startup(std::string_view packet) {
   startup.database = startup.database.substr(0, max_name);
   return when(reader.at_end(), startup);
 }
+
+std::string_view error_field(std::string_view body, char letter) {
+  Reader reader(body);
+  for (auto field = reader.c_string(); !field.empty(); field = reader.c_string()) {
+    if (field.front() == letter) return field.substr(1);
+  }
+  return {};
+}
+
+std::string encode_startup(const Startup& startup) {
+  std::string body;
+  if (startup.kind == Startup::Kind::cancel) {
+    put_big_endian(body, cancel_code, 4);
+    body.append(startup.cancel_key);
+  } else {
+    put_big_endian(body, 3U << 16U, 4);
+    auto parameters = startup.parameters;
+    parameters.insert(parameters.end(), {{"user", startup.user}, {"database", startup.database}});
+    for (const auto& [name, value] : parameters) {
+      put_c_string(body, name);
+      put_c_string(body, value);
+    }
+    body.push_back('\0');
+  }
+  return encode('\0', body).substr(1);
+}
+
+std::string encode_describe(const Target& target) { return 'D' + encode_close(target).substr(1); }
 
 std::uint64_t affected_rows(std::string_view body) {
   std::uint64_t count = 0;
@@ -170,9 +200,12 @@ std::string encode_query(std::string_view text) {
   return encode('Q', body);
 }
 
-std::string encode_error(std::string_view severity, std::string_view sql_state, std::string_view text) {
+std::string encode_error(std::string_view severity, std::string_view sql_state, std::string_view text,
+                         std::string_view routine) {
   std::string body;
-  for (const auto& [field, value] : {std::pair{'S', severity}, {'V', severity}, {'C', sql_state}, {'M', text}}) {
+  for (const auto& [field, value] :
+       {std::pair{'S', severity}, {'V', severity}, {'C', sql_state}, {'M', text}, {'R', routine}}) {
+    if (field == 'R' && value.empty()) break;
     body.push_back(field);
     put_c_string(body, value);
   }

@@ -37,10 +37,11 @@ inline std::optional<Message> peek(std::string_view input) {
 }
 
 struct Startup {
-  enum class Kind : std::uint8_t { login, encryption, cancel, unsupported_version };
+  enum class Kind : std::uint8_t { login, tls, gss, cancel, unsupported_version };
   Kind kind = Kind::login;
   std::string_view user;
   std::string_view database;
+  std::vector<std::pair<std::string_view, std::string_view>> parameters;  // The others.
   std::string_view cancel_key;  // The body of the BackendKeyData that it names.
 };
 // `packet` starts with its length.
@@ -85,12 +86,20 @@ inline constexpr std::string_view flush{"H\0\0\0\4", header_size};
 inline constexpr std::string_view parse_complete{"1\0\0\0\4", header_size};
 inline constexpr std::string_view bind_complete{"2\0\0\0\4", header_size};
 
+inline constexpr std::string_view tls_request{"\0\0\0\x08\x04\xd2\x16\x2f", 8};
+
+// Of an ErrorResponse's body, the field with this letter.
+std::string_view error_field(std::string_view body, char letter);
+
+std::string encode_startup(const Startup& startup);
+std::string encode_describe(const Target& target);
 std::string encode(char type, std::string_view body);
 std::string encode(const Parse& parse);
 std::string encode(const Bind& bind);
 std::string encode(const Execute& execute);
 std::string encode_close(const Target& target);
 std::string encode_query(std::string_view text);
-std::string encode_error(std::string_view severity, std::string_view sql_state, std::string_view text);
+std::string encode_error(std::string_view severity, std::string_view sql_state, std::string_view text,
+                         std::string_view routine = {});
 
 }  // namespace cistern::protocol::postgres

@@ -105,4 +105,42 @@ ScramServer::Verdict ScramServer::check(std::string_view message, std::string& o
   return Verdict::accepted;
 }
 
+ScramClient::ScramClient(Keys keys, std::string nonce, std::string certificate_hash)
+    : keys_(std::move(keys)), nonce_(std::move(nonce)), certificate_hash_(std::move(certificate_hash)) {}
+
+std::string ScramClient::start(std::string_view mechanisms) {
+  const bool bound = !certificate_hash_.empty() && mechanisms.find(bound_mechanism) != std::string_view::npos;
+  header_ = certificate_hash_.empty() ? "n,," : "y,,";
+  if (bound) header_ = "p=tls-server-end-point,,";
+  if (!bound) certificate_hash_.clear();
+  const std::string message = header_ + "n=,r=" + nonce_;
+  std::string body;
+  put_c_string(body, bound ? bound_mechanism : plain_mechanism);
+  put_big_endian(body, message.size(), 4);
+  return body + message;
+}
+
+std::optional<std::string> ScramClient::answer(std::string_view challenge) {
+  constexpr unsigned most_rounds = 1'000'000;
+  std::string transcript = "n=,r=" + nonce_ + ',' + std::string(challenge) + ',';
+  const std::string_view nonce = take_until(challenge, ',');
+  take_until(challenge, '=');
+  const std::string salt = from_base64(take_until(challenge, ',')).value_or("");
+  take_until(challenge, '=');
+  unsigned rounds = 0;
+  std::from_chars(challenge.begin(), challenge.end(), rounds);
+  if (!nonce.starts_with("r=" + nonce_) || salt.empty() || rounds == 0 || rounds > most_rounds) return std::nullopt;
+  if (!keys_.password.empty()) {
+    const std::string salted = pbkdf2_sha256(keys_.password, salt, rounds);
+    keys_.client_key = hmac_sha256(salted, "Client Key");
+    keys_.verifier.server_key = hmac_sha256(salted, "Server Key");
+  } else if (keys_.verifier.salt != salt || keys_.verifier.rounds != rounds) {
+    return std::nullopt;
+  }
+  const std::string message = "c=" + to_base64(header_ + certificate_hash_) + ',' + std::string(nonce);
+  transcript += message;
+  signature_ = "v=" + to_base64(hmac_sha256(keys_.verifier.server_key, transcript));
+  return message + ",p=" + to_base64(exclusive_or(keys_.client_key, hmac_sha256(sha256(keys_.client_key), transcript)));
+}
+
 }  // namespace cistern::protocol::postgres

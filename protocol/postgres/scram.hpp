@@ -1,4 +1,4 @@
-// The server's side of a SCRAM-SHA-256 login (RFC 5802 and 7677), in PostgreSQL's messages.
+// Both sides of a SCRAM-SHA-256 login (RFC 5802 and 7677), in PostgreSQL's messages.
 #pragma once
 
 #include <cstdint>
@@ -49,6 +49,31 @@ class ScramServer {
   std::string binding_;     // What the client must repeat of its header and the channel.
   std::string transcript_;  // Empty until the challenge.
   std::string client_key_;
+};
+
+class ScramClient {
+ public:
+  // A password, or else the key that a client's own login gave with the verifier that it was checked against.
+  struct Keys {
+    std::string password;
+    std::string client_key;
+    ScramVerifier verifier;
+  };
+
+  ScramClient(Keys keys, std::string nonce, std::string certificate_hash);
+
+  // Each takes the data of an authentication message. The first two give the body of the answer.
+  std::string start(std::string_view mechanisms);
+  // Nothing if the challenge is malformed, or the keys are not for its salt.
+  std::optional<std::string> answer(std::string_view challenge);
+  [[nodiscard]] bool trusts(std::string_view signature) const { return !signature_.empty() && signature == signature_; }
+
+ private:
+  Keys keys_;
+  std::string nonce_;
+  std::string certificate_hash_;
+  std::string header_;
+  std::string signature_;
 };
 
 }  // namespace cistern::protocol::postgres

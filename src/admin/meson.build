@@ -1,4 +1,4 @@
-admin_deps = [catalog_dep, config_dep, session_dep]
+admin_deps = [catalog_dep, config_dep, net_dep, session_dep]
 admin_dep = declare_dependency(
   link_with: library('admin',
     # Conversations.

@@ -9,6 +9,7 @@
 #include "admin/menu.hpp"
 #include "admin/rule_keeper.hpp"
 #include "config/settings.hpp"
+#include "net/hosts.hpp"
 #include "session/desk.hpp"
 #include "session/summary.hpp"
 
@@ -19,6 +20,7 @@ struct Site {
   RuleKeeper& keeper;
   cache::Store& store;
   std::vector<session::Backend*> backends;  // In the order of `settings.backends`.
+  std::vector<net::Hosts*> hosts;
   // Runs the function on each I/O thread in turn, and waits for it.
   std::function<void(const std::function<void(observe::Recorder&)>&)> visit_recorders;
   std::function<std::vector<session::Summary>()> clients;

@@ -87,7 +87,7 @@ Rows connections(const Site& site) {
   Rows rows;
   for (const session::Summary& client : site.clients()) {
     rows.push_back({client.backend, client.address, text_or_null(client.user), text_or_null(client.database),
-                    std::string(client.state),
+                    std::string(client.state), text_or_null(client.pinned), number(client.tls),
                     client.server_connection == 0 ? Cell() : number(client.server_connection),
                     number(client.statements), number(client.hits), number(unix_time(client.connected))});
   }
@@ -109,13 +109,44 @@ Rows backends(const Site& site) {
     session::Backend& backend = *site.backends.at(rows.size());
     const bool loaded = backend.catalog.watch(catalog::home_database(config))->generation() > 0;
     rows.push_back(
-        {config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.server),
+        {config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.host(*config.primary)),
          to_string(config.listen), number(std::ranges::count(clients, config.name, &session::Summary::backend)),
          number(loaded &&
                 (backend.fleet == nullptr ||
                  backend.fleet->vouches_for(std::chrono::steady_clock::now() -
                                             std::chrono::milliseconds(backend.fleet->strict() ? 250 : 0))) &&
                 !backend.versions.is_held(cache::all_definitions) && !backend.versions.is_held(cache::all_rows))});
+  }
+  return rows;
+}
+
+Rows hosts(const Site& site) {
+  Rows rows;
+  for (net::Hosts* backend : site.hosts) {
+    const std::vector<catalog::Topology::Host> known = backend->topology.hosts();
+    for (std::size_t index = 0; index < known.size(); ++index) {
+      const catalog::Topology::Host& host = known[index];
+      const bool up = host.asked ? host.standing.has_value() : !backend->gate(index).is_down();
+      const auto lag =
+          std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - host.as_of);
+      const bool is_primary = index == *backend->config.primary;
+      rows.push_back({backend->config.name, to_string(backend->config.host(index)), is_primary ? "primary" : "replica",
+                      number(up), is_primary || host.as_of == cache::Instant() ? Cell() : number(lag.count()),
+                      text_or_null(host.error)});
+    }
+  }
+  return rows;
+}
+
+Rows pools(const Site& site) {
+  Rows rows;
+  for (const net::Hosts* backend : site.hosts) {
+    for (const auto& [key, pool] : backend->pools()) {
+      const auto& [user, database, host] = key;
+      const net::Pool::Usage usage = pool->usage();
+      rows.push_back({backend->config.name, to_string(backend->config.host(host)), user, database, number(usage.open),
+                      number(usage.idle), number(usage.waiting)});
+    }
   }
   return rows;
 }
@@ -181,10 +212,13 @@ void add_statistics(Menu& menu, Site& site) {
   add("rule_stats", "What became of each rule's reads", "name " + counts, rule_stats);
   add("table_stats", "Statements that wrote each table", "backend database name invalidations:i", table_stats);
   add("connections", "The clients",
-      "backend address user database state server_connection:i statements:i hits:i connected:i", connections);
+      "backend address user database state pinned tls:b server_connection:i statements:i hits:i connected:i",
+      connections);
   add("cache", "Memory in use, and totals since the start",
       "entries:i memory_used:i memory_limit:i evictions:i " + counts, cache_usage);
   add("backends", "The databases", "name engine server listen clients:i caching:b", backends);
+  add("hosts", "Each database's primary and replicas", "backend host role up:b lag_ms:i error", hosts);
+  add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i", pools);
   add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);
   menu.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables", Command::Effect::acts,
                            action([&site](auto) { site.visit_recorders(&observe::Recorder::reset); })});

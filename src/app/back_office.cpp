@@ -18,7 +18,8 @@ admin::Rows members(fleet::Hub* hub) {
 
 }  // namespace
 
-BackOffice::BackOffice(admin::Site site, fleet::Hub* hub) : site_(std::move(site)), office_{menu_, site_.keeper} {
+BackOffice::BackOffice(admin::Site site, fleet::Hub* hub, std::function<void(bool)> poll_files)
+    : site_(std::move(site)), poll_files_(std::move(poll_files)), office_{menu_, site_.keeper} {
   admin::add_help(menu_);
   for (const auto add : {admin::add_explain, admin::add_rules, admin::add_flushes, admin::add_statistics,
                          admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
@@ -45,6 +46,7 @@ void BackOffice::watch_files(const std::stop_token& stop) {
         wake_.wait_for(lock, stop, poll_interval, [this] { return std::exchange(reload_requested_, false); });
     lock.unlock();
     site_.keeper.poll(at_once);
+    poll_files_(at_once);
     if (sharing_) sharing_->exchange();
   }
 }

@@ -1,4 +1,4 @@
-// The console and the watch on the rules file: what a DBA uses, on threads that serve no client.
+// The console and the watch on files: what a DBA uses, on threads that serve no client.
 #pragma once
 
 #include <condition_variable>
@@ -13,7 +13,7 @@ namespace cistern::app {
 class BackOffice {
  public:
   // `hub` is null for a lone instance.
-  BackOffice(admin::Site site, fleet::Hub* hub);
+  BackOffice(admin::Site site, fleet::Hub* hub, std::function<void(bool at_once)> poll_files);
 
   void adopt(Engine wire, int descriptor) { server_.adopt(wire, descriptor); }
   // For SIGHUP. It returns at once.
@@ -23,6 +23,7 @@ class BackOffice {
   void watch_files(const std::stop_token& stop);
 
   admin::Site site_;
+  std::function<void(bool)> poll_files_;
   admin::Menu menu_;
   admin::Office office_;
   admin::Server server_{office_};

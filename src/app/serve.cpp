@@ -8,26 +8,12 @@
 #include <deque>
 
 #include "app/back_office.hpp"
-#include "catalog/keeper.hpp"
+#include "app/upstream.hpp"
 #include "net/listener.hpp"
 #include "net/worker.hpp"
 
 namespace cistern::app {
 namespace {
-
-struct Upstream {
-  Upstream(const config::Backend& config, const config::Settings& settings, cache::Store& store,
-           const rules::RuleBook& rules)
-      : keeper(std::make_unique<catalog::Keeper>(config, versions, settings.catalog_poll)),
-        backend{config.name, config.engine, settings.fill_wait, store, versions, *keeper, rules} {
-    if (settings.has_console()) backend.shadow = &shadow;
-  }
-
-  cache::Versions versions;
-  observe::Shadow shadow;
-  std::unique_ptr<catalog::Keeper> keeper;
-  session::Backend backend;
-};
 
 // Each client takes two descriptors, and the usual soft limit is 1,024.
 void raise_descriptor_limit() {
@@ -40,26 +26,24 @@ void raise_descriptor_limit() {
 class Proxy {
  public:
   Proxy(const config::Settings& settings, admin::RuleKeeper& rules)
-      : settings_(settings), store_(settings.memory, settings.max_entry) {
-    for (const config::Backend& config : settings.backends)
-      upstreams_.emplace_back(config, settings, store_, rules.book());
+      : settings_(settings), secrets_(settings), store_(settings.memory, settings.max_entry) {
+    for (const config::Backend& config : settings.backends) {
+      upstreams_.emplace_back(config, settings, store_, rules.book(), secrets_);
+    }
     for (unsigned i = 0; i < settings.threads; ++i) {
       net::Worker& worker = workers_.emplace_back(store_);
-      for (std::size_t route = 0; route < upstreams_.size(); ++route) {
-        worker.add_route(settings.backends[route], upstreams_[route].backend);
-      }
+      for (Upstream& upstream : upstreams_) worker.add_route(upstream.hosts, upstream.backend);
     }
     admin::Site whole = site(rules);
     if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
-    back_office_.emplace(std::move(whole), hub_.get());
+    back_office_.emplace(std::move(whole), hub_.get(), [this](bool at_once) { poll_files(at_once); });
   }
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
   // Workers and keepers call each other, so all must stop before any is destroyed.
   ~Proxy() {
-    back_office_.reset();
-    for (net::Worker& worker : workers_) worker.stop();
+    stop();
     hub_.reset();
     for (Upstream& upstream : upstreams_) upstream.keeper.reset();
   }
@@ -80,15 +64,12 @@ class Proxy {
   }
 
   void run() {
-    for (net::Worker& worker : workers_) worker.start();
+    for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front());
     await_signal();
     context_.run();
-    back_office_.reset();
+    stop();
     observe::Totals totals;
-    for (net::Worker& worker : workers_) {
-      worker.stop();
-      totals += worker.totals();
-    }
+    for (const net::Worker& worker : workers_) totals += worker.totals();
     observe::log_totals(totals);
   }
 
@@ -106,6 +87,18 @@ class Proxy {
     return true;
   }
 
+  void stop() {
+    back_office_.reset();
+    for (Upstream& upstream : upstreams_) upstream.hosts.close();
+    for (net::Worker& worker : workers_) worker.stop();
+  }
+
+  void poll_files(bool at_once) {
+    if (secrets_.users) secrets_.users->poll(at_once);
+    if (secrets_.certificate) secrets_.certificate->poll(at_once);
+    for (Upstream& upstream : upstreams_) upstream.hosts.server_tls.poll(at_once);
+  }
+
   void await_signal() {
     signals_.async_wait([this](net::ErrorCode, int signal) {
       if (signal != SIGHUP) return context_.stop();
@@ -116,7 +109,10 @@ class Proxy {
 
   admin::Site site(admin::RuleKeeper& rules) {
     admin::Site site{settings_, rules, store_};
-    for (Upstream& upstream : upstreams_) site.backends.push_back(&upstream.backend);
+    for (Upstream& upstream : upstreams_) {
+      site.backends.push_back(&upstream.backend);
+      site.hosts.push_back(&upstream.hosts);
+    }
     site.visit_recorders = [this](const auto& visitor) {
       for (net::Worker& worker : workers_) worker.visit(visitor);
     };
@@ -135,6 +131,7 @@ class Proxy {
   }
 
   const config::Settings& settings_;
+  Secrets secrets_;
   std::atomic<std::size_t> clients_{0};
   std::size_t accepted_ = 0;
   cache::Store store_;

@@ -30,6 +30,10 @@ class Versions {
   [[nodiscard]] bool unchanged_since(std::span<const Tag> tags, Stamp stamp) const {
     return std::ranges::all_of(tags, [&](Tag tag) { return unchanged_since(tag, stamp); });
   }
+  // The same, but heedless of commits in progress.
+  [[nodiscard]] bool unstamped_since(Tag tag, Stamp stamp) const {
+    return slot(tag).load() % one_hold <= static_cast<std::uint64_t>(stamp);
+  }
   [[nodiscard]] bool is_held(Tag tag) const { return slot(tag).load() >= one_hold; }
 
   // Records a write that has already happened.

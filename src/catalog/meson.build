@@ -2,7 +2,7 @@ catalog_deps = [cache_dep, config_dep, threads]
 catalog_dep = declare_dependency(
   link_with: library('catalog',
     'activity.cpp', 'diff.cpp', 'inspect.cpp', 'keeper.cpp', 'notices.cpp', 'publisher.cpp', 'row_counts.cpp',
-    'socket_wait.cpp', 'vigil.cpp', 'watcher.cpp',
+    'socket_wait.cpp', 'topology.cpp', 'vigil.cpp', 'watcher.cpp',
     'mysql/bodies.cpp', 'mysql/connection.cpp', 'mysql/grants.cpp', 'mysql/loader.cpp', 'mysql/objects.cpp',
     'postgres/connection.cpp', 'postgres/loader.cpp', 'postgres/objects.cpp',
     include_directories: includes,

@@ -49,6 +49,8 @@ bool Publisher::publish(Loaded loaded, const Change& announced) {
     const std::vector<cache::Tag> tags = changed_tags(*before, *loaded.schema, is_announced);
     if (tags.empty() && !new_era && before->server_run == loaded.server_run) return false;
     hold.add(versions_, tags);
+    // Connections of Cistern's own must log in again.
+    if (new_era) hold.add(versions_, std::array{cache::all_definitions});
   }
   loaded.schema->server_run = loaded.server_run;
   loaded.schema->privilege_eras = eras_;

@@ -73,6 +73,9 @@ Assignment to_assignment(const rules::Entry& entry, std::span<const Option> tabl
     assignment.text = *text;
   } else if (const auto* integer = std::get_if<std::int64_t>(&entry.value)) {
     assignment.text = std::to_string(*integer);
+  } else if (const auto* flag = std::get_if<bool>(&entry.value);
+             flag != nullptr && assignment.option->value_name == switched) {
+    assignment.text = *flag ? "true" : "false";
   } else {
     throw Mistake(assignment.place + ": write one value in quotes, or a whole number");
   }
@@ -152,6 +155,15 @@ void finish_backends(std::vector<Backend>& backends, const std::vector<std::stri
   }
 }
 
+void check_together(const Settings& settings) {
+  if (settings.has_console() && settings.admin_password.empty())
+    throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
+  if (settings.pool_size > 0 && !settings.users)
+    throw Mistake("a pool needs logins of Cistern's own; give --users FILE");
+  if ((settings.tls_key || settings.require_tls) && !settings.tls_cert)
+    throw Mistake("TLS for clients needs a certificate; give --tls-cert FILE");
+}
+
 }  // namespace
 
 Command parse_command(const std::vector<std::string>& arguments, const Environment& environment) {
@@ -177,9 +189,7 @@ Command parse_command(const std::vector<std::string>& arguments, const Environme
     throw Mistake("no backend is given; use --backend URL --listen HOST:PORT, or --config FILE with a [[backend]]");
   }
   finish_backends(settings.backends, file.places, !partial);
-  if (settings.has_console() && settings.admin_password.empty()) {
-    throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
-  }
+  check_together(settings);
   return {.action = flags.check ? Action::check : Action::serve, .settings = std::move(settings)};
 }
 

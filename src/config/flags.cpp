@@ -22,6 +22,11 @@ void add_flag(CLI::App& app, const Option& option, Flags& flags) {
     flags.values[std::string(option.key)] = values.back();
     return true;
   };
+  if (option.value_name == switched) {
+    const auto note = [&](std::int64_t count) { flags.values[std::string(option.key)] = count > 0 ? "true" : "false"; };
+    app.add_flag_function(flag_name(option.key), note, std::string(option.help));
+    return;
+  }
   app.add_option(flag_name(option.key), keep, std::string(option.help))
       ->type_name(std::string(option.value_name))
       ->take_all();

@@ -49,6 +49,15 @@ void set_text(Settings& settings, const Input& input) {
   settings.*member = input.text;
 }
 
+template <auto member>
+void set_switch(Settings& settings, const Input& input) {
+  constexpr std::array<std::string_view, 8> words{"false", "true", "off", "on", "no", "yes", "0", "1"};
+  const std::string word = rules::lower_case(rules::trim(input.text));
+  const auto* const found = std::ranges::find(words, word);
+  if (found == words.end()) throw Mistake(rules::unknown("value", word, words));
+  settings.*member = (found - words.begin()) % 2 == 1;
+}
+
 void set_log_level(Settings& settings, const Input& input) {
   constexpr std::array<std::string_view, 5> levels{"debug", "info", "warn", "error", "off"};
   std::string level = rules::lower_case(rules::trim(input.text));
@@ -93,6 +102,17 @@ constexpr std::array table{
     Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
            set_duration<&Settings::catalog_poll>},
     Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
+    Option{"tls_cert", "FILE", "The PEM certificate to offer clients", set_path<&Settings::tls_cert>},
+    Option{"tls_key", "FILE", "Its key (default: the same file)", set_path<&Settings::tls_key>},
+    Option{"require_tls", switched, "Refuse TCP clients that do not use TLS", set_switch<&Settings::require_tls>},
+    Option{"users", "FILE", "Check logins against this file, and own the server connections",
+           set_path<&Settings::users>},
+    Option{"pool_size", "N", "Server connections for each user and database; needs --users",
+           set_count<&Settings::pool_size, 10'000>},
+    Option{"pool_wait", "DURATION", "How long a statement waits for one (default: 30s)",
+           set_duration<&Settings::pool_wait>},
+    Option{"replica_lag", "DURATION", "The most that a replica may be behind and get reads (default: 1s)",
+           set_duration<&Settings::replica_lag>},
     Option{"redis", "URL", "The Redis that a fleet shares: redis://:PASSWORD@HOST:PORT/DB or rediss://...", set_redis},
     Option{"consistency", "MODE", "In a fleet: bounded or strict (default: bounded)", set_consistency},
     Option{"max_lag", "DURATION", "In a bounded fleet, how late another instance's write may be seen (default: 100ms)",

@@ -19,6 +19,9 @@ struct Input {
 // The `value_name` of an option that has no flag, since other users can read a command line.
 inline constexpr std::string_view secret = "SECRET";
 
+// That of an option whose flag takes no value.
+inline constexpr std::string_view switched = "true or false";
+
 // Exactly one of the two setters is given. They throw `rules::Mistake`.
 struct Option {
   std::string_view key;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,11 +51,20 @@ struct Backend {
   std::string name;
   Engine engine = Engine::postgres;
   Address server;
+  std::vector<Address> other_servers;  // Any of these may be, or become, the writable one.
+  Tls tls{.mode = Tls::Mode::prefer};
   Address listen;
   // The monitor's login.
   std::string user;
   std::string password;
   std::string database;
+  // Which host is writable now. Copies share it, so that every thread follows a failover.
+  std::shared_ptr<std::atomic<std::size_t>> primary = std::make_shared<std::atomic<std::size_t>>(0);
+
+  [[nodiscard]] std::size_t host_count() const { return 1 + other_servers.size(); }
+  [[nodiscard]] const Address& host(std::size_t index) const {
+    return index == 0 ? server : other_servers.at(index - 1);
+  }
 };
 
 struct Settings {
@@ -66,6 +77,14 @@ struct Settings {
   std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
   std::string log_level = "info";
   unsigned max_clients = 10'000;
+
+  std::optional<std::filesystem::path> tls_cert;
+  std::optional<std::filesystem::path> tls_key;
+  bool require_tls = false;
+  std::optional<std::filesystem::path> users;
+  unsigned pool_size = 0;  // Zero gives each client a connection of its own.
+  std::chrono::milliseconds pool_wait = std::chrono::seconds(30);
+  std::chrono::milliseconds replica_lag = std::chrono::seconds(1);
 
   std::optional<Redis> redis;
   bool strict = false;

@@ -1,7 +1,5 @@
 #include "fleet/client.hpp"
 
-#include <fmt/format.h>
-
 #include <boost/asio/post.hpp>
 #include <boost/crc.hpp>
 #include <charconv>
@@ -40,9 +38,7 @@ void require(const std::shared_ptr<Link>& link, const Command& command) {
 
 }  // namespace
 
-Script::Script(std::string_view text) : source(text) {
-  for (const char byte : protocol::sha1(text)) sha1 += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-}
+Script::Script(std::string_view text) : source(text), sha1(protocol::to_hex(protocol::sha1(text))) {}
 
 Client::Client(net::asio::io_context& context, const config::Redis& options)
     : context_(context), options_(options), sentinel_timer_(context) {

@@ -1,6 +1,5 @@
 #include "net/connection.hpp"
 
-#include <boost/asio/post.hpp>
 #include <utility>
 
 #include "net/dial.hpp"
@@ -8,161 +7,171 @@
 namespace cistern::net {
 namespace {
 
+using session::Fault;
+using session::Refusal;
+
 constexpr std::chrono::seconds farewell_timeout{10};
-// So that one large result cannot keep the thread from its other connections.
-constexpr int max_reads_in_a_turn = 4;
+// How long a client may keep the server waiting for its login while others wait for their turn.
+constexpr std::chrono::seconds patience_under_load{3};
 
 }  // namespace
 
-Connection::Connection(Worker& worker, Route& route, Socket client, Seat seat)
-    : worker_(worker),
+template <typename Event>
+auto Connection::later(Event event) {
+  return [weak = weak_from_this(), event](auto&&... arguments) {
+    const auto self = std::static_pointer_cast<Connection>(weak.lock());
+    if (!self || !self->session_) return;
+    self->route_.note_time();
+    event(*self, arguments...);
+    self->advance();
+  };
+}
+
+Connection::Connection(Route& route, Seat seat)
+    : Stream(route.worker.make_socket(), route.worker.spare_buffer()),
       route_(route),
       seat_(std::move(seat)),
-      client_{std::move(client)},
-      server_{Socket(worker.context_.get_executor())} {}
+      borrower_(route) {}
 
-void Connection::start() {
-  place_ = worker_.connections_.insert(worker_.connections_.end(), shared_from_this());
-  tune(client_.socket);
-  note_time();
-  cache::Waker waker = [executor = worker_.context_.get_executor(), weak = weak_from_this()] {
-    asio::post(executor, [weak] {
-      const std::shared_ptr<Connection> self = weak.lock();
-      if (!self || !self->session_) return;
-      self->note_time();
-      self->session_->resume();
-      self->advance();
-    });
-  };
+void Connection::start(Socket client) {
+  place_ = route_.worker.connections().insert(route_.worker.connections().end(), self<Connection>());
+  adopt(std::move(client));
+  route_.note_time();
   const auto make =
-      route_.config.engine == Engine::postgres ? session::make_postgres_session : session::make_mysql_session;
-  session_ = make(route_.desk, std::move(waker));
-  if (!seat_) session_->fail(session::Fault::too_many_clients, "too many clients; see --max-clients");
+      route_.hosts.config.engine == Engine::postgres ? session::make_postgres_session : session::make_mysql_session;
+  session_ = make(route_.desk, waker(), *this);
+  seat_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
   advance();
 }
 
 void Connection::tick(cache::Instant now) {
-  route_.desk.now = now;
-  if (!session_) {
-    if (now > farewell_deadline_) close();
-  } else if (session_->tick()) {
-    shared_from_this()->advance();
+  if (!session_) return now > farewell_deadline_ ? close() : void();
+  borrower_.tick(now);
+  if (!session_) return;
+  if (link_ && !link_->line().is_replica && link_->host() != *route_.hosts.config.primary) {
+    std::exchange(link_, nullptr)->close();
+    session_->server_closed("another host has become the writable one");
+  } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {
+    session_->fail(Fault::bad_message, "the login took too long");
+  } else if (!session_->tick()) {
+    return;
   }
+  advance();
 }
 
 void Connection::close() {
-  if (!client_.socket.is_open()) return;
-  session_.reset();
-  seat_.reset();
-  ErrorCode ignored;
-  std::ignore = client_.socket.close(ignored);
-  std::ignore = server_.socket.close(ignored);
-  worker_.connections_.erase(place_);
+  const auto alive = shared_from_this();
+  if (session_) end_session();
+  close_socket();
+  if (place_) route_.worker.connections().erase(*std::exchange(place_, {}));
 }
 
 void Connection::describe(std::vector<session::Summary>& out) {
-  if (session_) out.emplace_back(session_->summary()).address = peer_name(client_.socket);
+  if (session_) out.emplace_back(session_->summary()).address = peer_name(socket());
+}
+
+void Connection::on_bytes(std::string_view bytes) {
+  route_.note_time();
+  if (session_) session_->client_sent(bytes);
+}
+
+void Connection::on_end(const std::string& cause) {
+  route_.note_time();
+  client_ended_ = true;
+  if (session_) cause.empty() ? session_->client_ended() : session_->client_lost();
 }
 
 void Connection::advance() {
   while (session_ && !session_->over()) {
     session::Session& session = *session_;
     const bool held_back = session.to_client().full() || session.to_server().full();
-    if (!write(client_, session.to_client())) session.client_lost();
+    if (!write(session.to_client())) session.client_lost();
     // The server may have said why it closed, so let the read report it.
-    if (server_.socket.is_open() && !write(server_, session.to_server())) session.to_server().clear();
+    if (link_ && !link_->write(session.to_server())) session.to_server().clear();
     if (!held_back || session.to_client().full() || session.to_server().full()) break;
+    route_.note_time();
     session.resume();
   }
   if (session_ && session_->over()) end_session();
-  if (!session_) {
-    if (!client_.socket.is_open()) return;
-    if (!write(client_, farewell_)) return close();
-    if (farewell_.empty() && !std::exchange(client_.send_closed, true)) {
-      ErrorCode ignored;
-      std::ignore = client_.socket.shutdown(Socket::shutdown_send, ignored);
-    }
-    // Closing with input unread would reset the connection, and the client might never see the error.
-    if (farewell_.empty()) read(client_);
-    return;
-  }
+  if (!session_) return say_farewell();
 
   if (session_->wants_server() && !std::exchange(dialled_, true)) dial_server();
-  if (session_->wants_server_shutdown() && server_.socket.is_open() && session_->to_server().empty() &&
-      !std::exchange(server_.send_closed, true)) {
-    ErrorCode ignored;
-    std::ignore = server_.socket.shutdown(Socket::shutdown_send, ignored);
+  read();
+  if (!link_) return;
+  if (dialled_ && session_->logged_in()) link_->logged_in();
+  if (session_->wants_server_shutdown() && session_->to_server().empty()) {
+    link_->line().spoiled = true;
+    link_->end_output();
   }
-  if (wants_bytes(client_)) read(client_);
-  if (wants_bytes(server_)) read(server_);
+  link_->read();
 }
 
-// Returns false if the peer is gone.
-bool Connection::write(Side& side, session::Outbox& outbox) {
-  while (!outbox.empty() && !side.awaiting_room) {
-    ErrorCode error;
-    const std::string_view bytes = outbox.front();
-    outbox.consume(side.socket.write_some(asio::const_buffer(bytes.data(), bytes.size()), error));
-    if (!error) continue;
-    if (error != asio::error::would_block) return false;
-    side.awaiting_room = true;
-    side.socket.async_wait(Socket::wait_write, [self = shared_from_this(), &side](ErrorCode) {
-      side.awaiting_room = false;
-      self->note_time();
-      self->advance();
-    });
+void Connection::on_server_end(const std::string& cause) {
+  link_.reset();
+  session_->server_closed(cause);
+}
+
+session::Transport::Demand Connection::client_tls() const {
+  if (route_.hosts.client_tls == nullptr) return Demand::none;
+  return route_.hosts.settings.require_tls ? Demand::always : Demand::if_offered;
+}
+
+void Connection::secure_client(std::string_view early) {
+  start_tls(*route_.hosts.client_tls->current(), {}, session_->to_client(), early);
+}
+
+std::string Connection::client_host() {
+  const std::string peer = peer_name(socket());
+  return peer.substr(0, peer.rfind(':'));
+}
+
+session::Line* Connection::borrow(const session::Want& want) {
+  if (std::shared_ptr<ServerLink> link = borrower_.take_ready(want)) {
+    use(std::move(link));
+    return &link_->line();
   }
-  return true;
+  borrower_.borrow(want, later([](Connection& self, const std::shared_ptr<ServerLink>& link, const Refusal& refusal) {
+                     if (!link) return self.session_->refuse(refusal);
+                     self.use(link);
+                     self.session_->lend(link->line());
+                   }));
+  return nullptr;
 }
 
-void Connection::read(Side& side) {
-  if (std::exchange(side.reading, true)) return;
-  side.socket.async_read_some(
-      asio::mutable_buffer(side.buffer.data(), side.buffer.size()),
-      [self = shared_from_this(), &side](ErrorCode error, std::size_t size) { self->on_read(side, error, size); });
+void Connection::give_back() {
+  const std::shared_ptr<ServerLink> link = std::exchange(link_, nullptr);
+  link->set_user(nullptr);
+  link->pool->give_back(link);
 }
 
-void Connection::on_read(Side& side, ErrorCode error, std::size_t size) {
-  side.reading = false;
-  if (!session_) return error && &side == &client_ && farewell_.empty() ? close() : advance();
-  note_time();
-  if (!error) deliver(side, {side.buffer.data(), size});
-  bool more = size == side.buffer.size();
-  for (int reads = 0; more && !error && reads < max_reads_in_a_turn && wants_bytes(side); ++reads) {
-    auto& buffer = worker_.read_buffer_;
-    const std::size_t got = side.socket.read_some(asio::mutable_buffer(buffer.data(), buffer.size()), error);
-    if (!error) deliver(side, {buffer.data(), got});
-    more = got == buffer.size();
-  }
-  if (error && error != asio::error::would_block) {
-    if (&side == &server_) {
-      session_->server_closed();
-    } else {
-      error == asio::error::eof ? session_->client_ended() : session_->client_lost();
-    }
-  }
-  advance();
+void Connection::interrupt(const session::Want& want) {
+  cancel_on(route_, *link_, want, later([](Connection& self) { self.session_->interrupted(); }));
 }
 
-void Connection::deliver(Side& side, std::string_view bytes) {
-  &side == &client_ ? session_->client_sent(bytes) : session_->server_sent(bytes);
+void Connection::knock() {
+  net::knock(route_, *route_.hosts.config.primary, later([](Connection& self, const std::optional<Refusal>& refusal) {
+               refusal ? self.session_->end_with(*refusal) : self.session_->begin();
+             }),
+             false);
 }
 
-bool Connection::wants_bytes(const Side& side) const {
-  return &side == &client_ ? session_->wants_client_bytes() : side.socket.is_open() && session_->wants_server_bytes();
+cache::Waker Connection::waker() {
+  return
+      [&worker = route_.worker, wake = later([](Connection& self) { self.session_->resume(); })] { worker.post(wake); };
+}
+
+void Connection::use(std::shared_ptr<ServerLink> link) {
+  link_ = std::move(link);
+  link_->set_user(self<Connection>());
 }
 
 void Connection::dial_server() {
-  dial(worker_.context_, route_.config.server, [self = shared_from_this()](ErrorCode error, Socket socket) {
-    if (!self->session_) return;
-    self->note_time();
-    if (error) {
-      self->session_->fail(session::Fault::server_unreachable, "cannot reach the database: " + error.message());
-    } else {
-      self->server_.socket = std::move(socket);
-      tune(self->server_.socket);
-    }
-    self->advance();
+  const auto link = std::make_shared<ServerLink>(route_, *route_.hosts.config.primary);
+  link->open([link, go_on = later([link](Connection& self, const std::optional<Refusal>& refusal) {
+                      refusal ? self.session_->end_with(*refusal) : self.use(link);
+                    }),
+              self = self<Connection>()](const std::optional<Refusal>& refusal) {
+    self->session_ ? go_on(refusal) : link->close();
   });
 }
 
@@ -171,8 +180,16 @@ void Connection::end_session() {
   farewell_deadline_ = route_.desk.now + farewell_timeout;
   session_.reset();
   seat_.reset();
-  ErrorCode ignored;
-  std::ignore = server_.socket.close(ignored);
+  borrower_.stop();
+  if (link_) std::exchange(link_, nullptr)->close();
+}
+
+void Connection::say_farewell() {
+  if (!is_open()) return;
+  if (!write(farewell_) || (client_ended_ && farewell_.empty() && flushed())) return close();
+  // Closing with input unread would reset the connection, and the client might never see the error.
+  if (farewell_.empty()) end_output();
+  read();
 }
 
 }  // namespace cistern::net

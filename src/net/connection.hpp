@@ -1,54 +1,72 @@
-// The sockets of one session. It moves bytes as the session asks, and decides nothing.
+// A client's socket, and the link that its session uses. It moves bytes as the session asks, and decides nothing.
 #pragma once
 
-#include <array>
 #include <list>
 #include <memory>
 
-#include "net/worker.hpp"
+#include "net/borrower.hpp"
 #include "session/session.hpp"
 
 namespace cistern::net {
 
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection final : public Stream, public session::Transport, public ServerLink::User {
  public:
-  Connection(Worker& worker, Route& route, Socket client, Seat seat);
+  Connection(Route& route, Seat seat);
 
-  void start();
+  void start(Socket client);
   void tick(cache::Instant now);
   void close();
   void describe(std::vector<session::Summary>& out);
 
  private:
-  struct Side {
-    Socket socket;
-    bool reading = false;
-    bool awaiting_room = false;
-    bool send_closed = false;
-    // Only an operation that waits needs a buffer of its own. What does not fit comes through the thread's.
-    std::array<char, 1024> buffer{};
-  };
+  // The client's stream.
+  [[nodiscard]] bool wants_bytes() const override {
+    return session_ ? session_->wants_client_bytes() : farewell_.empty();
+  }
+  void on_bytes(std::string_view bytes) override;
+  void on_end(const std::string& cause) override;
+  void advance() override;
 
-  void advance();
-  bool write(Side& side, session::Outbox& outbox);
-  void read(Side& side);
-  void on_read(Side& side, ErrorCode error, std::size_t size);
-  void deliver(Side& side, std::string_view bytes);
-  [[nodiscard]] bool wants_bytes(const Side& side) const;
+  // The server's.
+  [[nodiscard]] bool wants_server_bytes() const override { return session_->wants_server_bytes(); }
+  void on_server_bytes(std::string_view bytes) override { session_->server_sent(bytes); }
+  void on_server_end(const std::string& cause) override;
+
+  // What the session asks for.
+  [[nodiscard]] Demand client_tls() const override;
+  [[nodiscard]] Demand server_tls() const override { return link_ ? link_->server_tls() : Demand::none; }
+  [[nodiscard]] Security client_security() const override { return security(); }
+  [[nodiscard]] Security server_security() const override { return link_ ? link_->security() : Security(); }
+  [[nodiscard]] std::string client_binding() const override { return binding(); }
+  [[nodiscard]] std::string server_binding() const override { return link_ ? link_->binding() : std::string(); }
+  void secure_client(std::string_view early) override;
+  void secure_server() override { link_->secure(session_->to_server()); }
+  [[nodiscard]] std::string client_host() override;
+  session::Line* borrow(const session::Want& want) override;
+  void give_back() override;
+  bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
+  void interrupt(const session::Want& want) override;
+  void knock() override;
+
+  // Gives a function that does nothing once the session is over, and else runs `event` and moves bytes.
+  template <typename Event>
+  auto later(Event event);
+  cache::Waker waker();
+  void use(std::shared_ptr<ServerLink> link);
   void dial_server();
   void end_session();
-  void note_time() { route_.desk.now = std::chrono::steady_clock::now(); }
+  void say_farewell();
 
-  Worker& worker_;
   Route& route_;
   Seat seat_;
-  Side client_;
-  Side server_;
+  std::shared_ptr<ServerLink> link_;
+  Borrower borrower_;
   bool dialled_ = false;
+  bool client_ended_ = false;
   std::unique_ptr<session::Session> session_;  // Null once it is over.
   session::Outbox farewell_;                   // What the client is still owed by then.
   cache::Instant farewell_deadline_;
-  std::list<std::shared_ptr<Connection>>::iterator place_;
+  std::optional<std::list<std::shared_ptr<Connection>>::iterator> place_;
 };
 
 }  // namespace cistern::net

@@ -78,12 +78,12 @@ std::string peer_name(Socket& socket) {
   return config::to_string({endpoint.address().to_string(), endpoint.port()});
 }
 
-void tune(Socket& socket) {
+bool tune(Socket& socket) {
   // A Unix socket refuses TCP's options, and a dead one shows at the first read.
   ErrorCode ignored;
   std::ignore = socket.non_blocking(true, ignored);
-  std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
   std::ignore = socket.set_option(asio::socket_base::keep_alive(true), ignored);
+  return !socket.set_option(asio::ip::tcp::no_delay(true), ignored);
 }
 
 }  // namespace cistern::net

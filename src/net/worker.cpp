@@ -17,11 +17,16 @@ Worker::Worker(const cache::Store& store) : front_(store) {}
 
 Worker::~Worker() { stop(); }
 
-void Worker::add_route(const config::Backend& config, session::Backend& backend) {
-  routes_.push_back({config, {backend, front_, recorder_}});
+void Worker::add_route(Hosts& hosts, session::Backend& backend) {
+  routes_.push_back({*this, routes_.size(), hosts, {backend, front_, recorder_}});
 }
 
-void Worker::start() {
+void Worker::start(bool first) {
+  // The first learns how many logins may be under way at once.
+  for (Route& route : routes_) {
+    if (first && route.hosts.config.engine == Engine::mysql)
+      knock(route, *route.hosts.config.primary, [](const auto&) {}, true);
+  }
   tick();
   thread_ = std::thread([this] { context_.run(); });
 }
@@ -30,6 +35,7 @@ void Worker::stop() {
   if (!thread_.joinable()) return;
   asio::post(context_, [this] {
     while (!connections_.empty()) connections_.front()->close();
+    while (!links_.empty()) links_.front()->close();
     context_.stop();
   });
   thread_.join();
@@ -43,7 +49,7 @@ void Worker::adopt(std::size_t route, Protocol protocol, int descriptor, Seat se
       ::close(descriptor);
       return;
     }
-    std::make_shared<Connection>(*this, routes_[route], std::move(socket), std::move(seat))->start();
+    std::make_shared<Connection>(routes_[route], std::move(seat))->start(std::move(socket));
   });
 }
 
@@ -60,9 +66,21 @@ void Worker::list_clients(std::vector<session::Summary>& out) {
   });
 }
 
+void Worker::post(std::function<void()> task) { asio::post(context_, std::move(task)); }
+
 void Worker::tick() {
   const cache::Instant now = std::chrono::steady_clock::now();
-  for (auto next = connections_.begin(); next != connections_.end();) (*next++)->tick(now);
+  for (Route& route : routes_) {
+    route.desk.now = now;
+    for (std::size_t host = 0; host < route.hosts.config.host_count(); ++host) {
+      Gate& gate = route.hosts.gate(host);
+      if (gate.take_duty_to_knock()) knock(route, host, [](const auto&) {}, true);
+      gate.admit();
+    }
+  }
+  for (auto next = connections_.begin(); next != connections_.end();) std::shared_ptr(*next++)->tick(now);
+  // The end of one link can close others.
+  for (const auto& link : std::vector(links_.begin(), links_.end())) link->tick(now);
   front_.sweep();
   timer_.expires_after(tick_interval);
   timer_.async_wait([this](ErrorCode error) {

@@ -11,7 +11,7 @@
 #include <span>
 #include <thread>
 
-#include "config/settings.hpp"
+#include "net/hosts.hpp"
 #include "net/socket.hpp"
 #include "session/desk.hpp"
 #include "session/summary.hpp"
@@ -19,14 +19,20 @@
 namespace cistern::net {
 
 class Connection;
+class ServerLink;
+class Worker;
 
 // Counts a client against `--max-clients` while it lives.
 using Seat = std::unique_ptr<std::atomic<std::size_t>, void (*)(std::atomic<std::size_t>*)>;
 
 // A backend as one thread sees it.
 struct Route {
-  const config::Backend& config;
+  Worker& worker;
+  std::size_t index;
+  Hosts& hosts;
   session::Desk desk;
+
+  void note_time() { desk.now = std::chrono::steady_clock::now(); }
 };
 
 class Worker {
@@ -37,8 +43,8 @@ class Worker {
   ~Worker();
 
   // Before `start`. Routes are numbered in the order in which they are added.
-  void add_route(const config::Backend& config, session::Backend& backend);
-  void start();
+  void add_route(Hosts& hosts, session::Backend& backend);
+  void start(bool first);
   // Closes every connection, and waits for the thread to end.
   void stop();
 
@@ -50,9 +56,17 @@ class Worker {
   // Once it has stopped.
   [[nodiscard]] const observe::Totals& totals() const { return recorder_.totals(); }
 
- private:
-  friend class Connection;
+  // From any thread.
+  void post(std::function<void()> task);
+  // The rest are for its own.
+  asio::io_context& context() { return context_; }
+  Socket make_socket() { return Socket(context_.get_executor()); }
+  std::span<char> spare_buffer() { return read_buffer_; }
+  Route& route(std::size_t index) { return routes_[index]; }
+  std::list<std::shared_ptr<Connection>>& connections() { return connections_; }
+  std::list<std::shared_ptr<ServerLink>>& links() { return links_; }
 
+ private:
   void tick();
 
   asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
@@ -61,6 +75,7 @@ class Worker {
   observe::Recorder recorder_;
   std::deque<Route> routes_;
   std::list<std::shared_ptr<Connection>> connections_;
+  std::list<std::shared_ptr<ServerLink>> links_;
   std::array<char, std::size_t{64} << 10U> read_buffer_{};
   std::thread thread_;
 };

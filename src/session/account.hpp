@@ -1,41 +1,108 @@
 // With `--users`, Cistern checks a client's login itself, and logs in to the server on its own.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "cache/versions.hpp"
+#include "protocol/postgres/scram.hpp"
 #include "session/probe.hpp"
 
 namespace cistern::session {
 
-// What it takes to open a server connection for a client that has proved who it is.
+using Settings = std::map<std::string, std::string>;
+
+// All that a server fixes at login. Clients can share a connection only if this is equal.
 struct Account {
   std::string user;
-  std::string secret;  // Never logged.
   std::string database;
-  std::vector<std::pair<std::string, std::string>> parameters;  // PostgreSQL's other startup parameters.
-  std::uint64_t capabilities = 0;                               // MySQL: those that the client and Cistern agreed on.
-  std::uint8_t collation = 0;                                   // MySQL.
+  Settings parameters;             // PostgreSQL's other startup parameters, but for application_name.
+  std::uint64_t capabilities = 0;  // MySQL: those that the client and Cistern agreed on.
+  std::uint8_t collation = 0;      // MySQL.
 
-  bool operator==(const Account&) const = default;
+  auto operator<=>(const Account&) const = default;
 };
 
-// What the server said when it accepted such a login.
+// A password, or what a client's login gave away of it. Never logged.
+struct Secret {
+  protocol::postgres::ScramClient::Keys keys;
+  std::string native_hash;
+};
+
+// What the server said when it accepted a login.
 struct Welcome {
+  cache::Stamp began{};
   Flavour flavour = Flavour::postgres;
-  std::uint64_t server_connection = 0;
-  std::string cancel_key;                                       // PostgreSQL's BackendKeyData.
-  std::vector<std::pair<std::string, std::string>> parameters;  // PostgreSQL's ParameterStatus messages.
-  std::uint16_t status = 0;                                     // MySQL.
+  Settings parameters;             // PostgreSQL's ParameterStatus messages.
+  std::uint16_t status = 0;        // MySQL.
+  std::vector<std::string> state;  // The answer to a probe.
 };
 
-// Or why it did not, to be passed on in the client's protocol.
+// Why there is no server connection, to be passed on in the client's protocol.
 struct Refusal {
   std::string sql_state;
   std::uint16_t code = 0;  // MySQL.
   std::string message;
+  bool lasting = false;  // The server will not have this login. Otherwise it cannot be reached, or is busy.
+
+  static Refusal unreachable(const std::string& cause) {
+    return {"08006", 1158, "Cistern: cannot reach the database: " + cause};
+  }
+  static Refusal of_login(const std::string& cause) { return {"28000", 1045, "Cistern: " + cause, true}; }
+};
+
+// A value that any thread may replace.
+template <typename Value>
+class Latest {
+ public:
+  [[nodiscard]] std::shared_ptr<const Value> get() const {
+    const std::scoped_lock lock(mutex_);
+    return value_;
+  }
+  void set(std::shared_ptr<const Value> value) {
+    const std::scoped_lock lock(mutex_);
+    value_.swap(value);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Value> value_;
+};
+
+// What the clients of one account share.
+struct Profile {
+  explicit Profile(Account of) : account(std::move(of)) {}
+
+  const Account account;
+  Latest<Welcome> welcome;  // Of the newest connection to the primary.
+  // Some client has asked what its last statement left behind, as lastval() does.
+  std::atomic<bool> reads_leftovers{false};
+};
+
+// Thread-safe.
+class Profiles {
+ public:
+  std::shared_ptr<Profile> find(const Account& account) {
+    constexpr std::size_t max_unused = 1024;
+    const std::scoped_lock lock(mutex_);
+    if (profiles_.size() >= limit_) {
+      std::erase_if(profiles_, [](const auto& pair) { return pair.second.use_count() == 1; });
+      limit_ = profiles_.size() + max_unused;
+    }
+    std::shared_ptr<Profile>& profile = profiles_[account];
+    if (!profile) profile = std::make_shared<Profile>(account);
+    return profile;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Account, std::shared_ptr<Profile>> profiles_;
+  std::size_t limit_ = 0;
 };
 
 }  // namespace cistern::session

@@ -24,8 +24,9 @@ struct Attempt {
   std::shared_ptr<const cache::Flight> flight;
   std::unique_ptr<Waiters::Listing> listing;
   std::shared_ptr<void> intent;
-  // While it asks the fleet.
+  // While it leads a flight, and waits for the fleet or for a server connection.
   std::unique_ptr<cache::Permit> permit;
+  std::unique_ptr<Lease> lease;
   std::shared_ptr<Fetch> fetch;
   std::shared_ptr<const std::atomic<bool>> fetched;
 

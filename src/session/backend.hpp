@@ -11,6 +11,7 @@
 #include "protocol/engine.hpp"
 #include "rules/rule_book.hpp"
 #include "session/fleet.hpp"
+#include "session/logins.hpp"
 #include "session/waiters.hpp"
 
 namespace cistern::session {
@@ -26,6 +27,7 @@ struct Backend {
   const rules::RuleBook& rules;
   observe::Shadow* shadow = nullptr;  // Null unless somebody can ask for advice.
   Fleet* fleet = nullptr;             // Null for a lone instance.
+  Logins* logins = nullptr;           // Null when logins are relayed.
   cache::Flights flights;
   Waiters waiters;
 };

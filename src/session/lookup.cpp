@@ -63,6 +63,13 @@ bool Policy::has_settings(const sql::Plan& plan) const {
   return std::ranges::all_of(plan.settings, [&](const std::string& name) { return state.setting(name) != nullptr; });
 }
 
+// A line that is kept past a change of privileges still has the old ones.
+std::uint64_t Policy::privileges() const {
+  const Line* const line = loan_ != nullptr ? loan_->line() : nullptr;
+  return line == nullptr || backend_.versions.unstamped_since(cache::all_definitions, line->opened) ? privileges_
+                                                                                                    : private_salt_;
+}
+
 cache::Key Policy::build_key(const Statement& statement, const Request& request) {
   struct Head {
     Fingerprint state;
@@ -78,7 +85,7 @@ cache::Key Policy::build_key(const Statement& statement, const Request& request)
   key.clear();
   append_bytes(key,
                Head{state.fingerprint,
-                    backend_.engine == Engine::mysql ? privileges_ : columns,
+                    backend_.engine == Engine::mysql ? privileges() : columns,
                     {static_cast<std::uint32_t>(text.size()), static_cast<std::uint32_t>(request.wire[1].size())}});
   key.append(text);
   for (const std::string& name : plan.settings) key.append(*state.setting(name)).push_back('\0');
@@ -112,8 +119,9 @@ Decision Policy::look_up(Statement& statement, const Request& request, cache::Bi
   }
   const cache::Key key = build_key(statement, request);
   key_hash_ = key.hashed;
-  if (attempt_.permit && attempt_.permit->flight().key() == key.bytes) return take_fetched(statement, request, now);
+  if (attempt_.permit && attempt_.permit->flight().key() == key.bytes) return resume_lead(statement, request, now);
   attempt_.permit.reset();
+  attempt_.lease.reset();
   const std::shared_ptr<const cache::Flight> flight = std::exchange(attempt_.flight, nullptr);
   if (flight && flight->outcome() == cache::Flight::Outcome::answered && flight->key() == key.bytes) {
     desk_.merged = flight->entry();
@@ -202,6 +210,13 @@ std::chrono::milliseconds Policy::fill_wait() const {
 // `desk_.read_tags` are the statement's.
 Decision Policy::lead(Statement& statement, const Request& request, cache::Birth now, cache::Permit permit,
                       std::unique_ptr<Lease> lease) {
+  if (const Action action = with_server(Action::relay, &statement); action != Action::relay) {
+    if (action != Action::wait) return {action};
+    // Others go on waiting for this query, and take no server connection.
+    attempt_.permit = std::make_unique<cache::Permit>(std::move(permit));
+    attempt_.lease = std::move(lease);
+    return {action};
+  }
   const Planned& planned = *statement.planned;
   auto fill = std::make_unique<Fill>(backend_.store, std::move(permit), planned.plan.definitions, desk_.read_tags,
                                      planned.rule->cache_empty);
@@ -223,12 +238,12 @@ Decision Policy::ask_fleet(const Statement& statement, const cache::Key& key, ca
   return {Action::wait};
 }
 
-Decision Policy::take_fetched(Statement& statement, const Request& request, cache::Birth now) {
+Decision Policy::resume_lead(Statement& statement, const Request& request, cache::Birth now) {
   cache::Permit permit = std::move(*std::exchange(attempt_.permit, nullptr));
   const std::shared_ptr<Fetch> fetch = std::move(attempt_.fetch);
   const Planned& planned = *statement.planned;
   // The schema may have changed meanwhile.
-  const bool answered = attempt_.fetched->load() && fetch->schema_hash == planned.plan.schema_hash;
+  const bool answered = fetch && attempt_.fetched->load() && fetch->schema_hash == planned.plan.schema_hash;
   if (answered && fetch->entry && can_serve(*fetch->entry, planned)) {
     backend_.store.insert(fetch->entry);
     permit.land(cache::Flight::Outcome::answered, fetch->entry);
@@ -236,7 +251,7 @@ Decision Policy::take_fetched(Statement& statement, const Request& request, cach
     return serve(statement, request, now, *desk_.merged, observe::Outcome::hit);
   }
   sql::read_tags(planned.plan, {statement.text, statement.scan.literals, request.parameters}, desk_.read_tags);
-  return lead(statement, request, now, std::move(permit), answered ? std::move(fetch->lease) : nullptr);
+  return lead(statement, request, now, std::move(permit), std::move(answered ? fetch->lease : attempt_.lease));
 }
 
 }  // namespace cistern::session

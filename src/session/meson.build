@@ -1,9 +1,12 @@
-session_deps = [cache_dep, observe_dep, openssl, protocol_dep, rules_dep, sql_dep]
+session_deps = [cache_dep, config_dep, observe_dep, openssl, protocol_dep, rules_dep, sql_dep]
 session_dep = declare_dependency(
   link_with: library('session',
-    'counting.cpp', 'fill.cpp', 'lookup.cpp', 'outbox.cpp', 'planner.cpp', 'policy.cpp', 'probe.cpp', 'session.cpp', 'state.cpp',
+    'counting.cpp', 'fill.cpp', 'lending.cpp', 'loan.cpp', 'logins.cpp',
+    'lookup.cpp', 'outbox.cpp', 'planner.cpp', 'policy.cpp', 'probe.cpp', 'session.cpp', 'state.cpp',
     'transaction.cpp', 'waiters.cpp', 'writes.cpp',
+    'mysql/errands.cpp', 'mysql/login.cpp', 'mysql/own_login.cpp', 'mysql/pooled.cpp', 'mysql/settings.cpp',
     'mysql/replies.cpp', 'mysql/session.cpp', 'mysql/statements.cpp',
+    'postgres/errands.cpp', 'postgres/login.cpp', 'postgres/pooled.cpp', 'postgres/settings.cpp',
     'postgres/replies.cpp', 'postgres/requests.cpp', 'postgres/runs.cpp', 'postgres/session.cpp',
     'postgres/statements.cpp',
     dependencies: session_deps),

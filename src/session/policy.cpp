@@ -28,10 +28,11 @@ bool is_cacheable(const sql::Plan& plan) {
 }  // namespace
 
 Policy::Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax,
-               cache::Stamp login_began)
+               cache::Stamp login_began, Loan* loan)
     : desk_(desk),
       backend_(desk.backend),
       waker_(waker),
+      loan_(loan),
       database_(identity.database),
       cancel_key_(identity.cancel_key),
       state_(backend_.name, identity, syntax),
@@ -41,6 +42,18 @@ Policy::Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, 
       login_began_(login_began),
       privileges_read_(backend_.versions.now()),
       private_salt_(random_salt()) {}
+
+void Policy::welcome(const Welcome& welcome) { state_.probed(welcome.state, welcome.began, false); }
+
+std::uint64_t Policy::sharing_key(Statement& statement) {
+  const sql::Plan& plan = this->plan(statement);
+  const State& state = *state_.current();
+  if (!state.known || !state_.knowable() || statement.unread != Reason::none || plan.has_unresolved_name ||
+      is_doubtful(plan, backend_.versions.now()) || writes_.redefines(plan.definitions)) {
+    return 0;
+  }
+  return cache::hash(statement.text, cache::hash(state.scope, state.meaning + plan.columns_hash));
+}
 
 void Policy::read(Statement& statement, std::string_view text) const {
   const auto is_touchy = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
@@ -76,7 +89,9 @@ Action Policy::prepare(Statement& statement, bool pipelined) {
   const sql::Plan& plan = this->plan(statement);
   if (await_catalog(plan, now.stamp, true)) return Action::wait;
   // Rules may change while the statement lives, so its origin matters whatever they say now.
-  if (wants_probe(statement, plan.is_read)) return pipelined ? Action::drain : Action::probe;
+  if (wants_probe(statement, plan.is_read || (loan_ != nullptr && backend_.engine == Engine::mysql)))
+    return pipelined ? Action::drain : with_server(Action::probe);
+  if (const Action action = with_server(Action::relay); action != Action::relay) return action;
   pin_origin(statement);
   withdraw();
   return Action::relay;
@@ -102,6 +117,7 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   if (await_catalog(plan, now.stamp, false)) return {Action::wait};
   if (plan.effects.sets_transaction && !plan.effects.plain_begin && transaction_.read_unseen()) {
     if (request.pipelined) return {Action::drain};
+    if (const Action action = with_server(Action::relay); action != Action::relay) return {action};
     transaction_.caught_up();
     return {Action::catch_up};
   }
@@ -111,8 +127,10 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   const bool undecided = !state_.current()->known && (reason == Reason::no_rule || reason == Reason::rule_says_no) &&
                          !statement.planned->rules->rules().empty();
   const bool rehearses = reason == Reason::no_rule && backend_.shadow != nullptr;
-  if (wants_probe(statement, reason == Reason::none || rehearses || (undecided && is_cacheable(plan)))) {
-    return {request.pipelined ? Action::drain : Action::probe};
+  const bool routes =
+      loan_ != nullptr && statement.planned->rule && statement.planned->rule->to_replica && is_cacheable(plan);
+  if (wants_probe(statement, reason == Reason::none || rehearses || routes || (undecided && is_cacheable(plan)))) {
+    return {request.pipelined ? Action::drain : with_server(Action::probe)};
   }
   if (backend_.engine == Engine::postgres && reason != Reason::transaction_failed && !keeps_meaning(statement)) {
     statement.origin->outdated = true;
@@ -120,7 +138,7 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   if (rehearses) rehearse(statement, request, now);
   if (reason == Reason::none) reason = refusal_by_state(statement);
   if (reason == Reason::none) return look_up(statement, request, now);
-  return await_intent(statement, request, now.stamp) ? Decision{Action::wait} : relay(statement, request, now, reason);
+  return relay(statement, request, now, reason);
 }
 
 void Policy::withdraw() {
@@ -131,11 +149,31 @@ cache::Birth Policy::begin_offer() {
   const cache::Birth now{backend_.versions.now(), desk_.now};
   attempt_.signal.reset();
   // New schemas and grants change what PostgreSQL's search path comes to, and a new configuration its settings.
-  if (backend_.engine == Engine::postgres && !attempt_.probed &&
+  // With a loan, the next connection will be a new login.
+  if ((backend_.engine == Engine::postgres || loan_ != nullptr) && !attempt_.probed &&
       !backend_.versions.unchanged_since(cache::all_definitions, state_.read_at())) {
     state_.forget();
   }
   return now;
+}
+
+Action Policy::with_server(Action wanted, const Statement* statement, bool replica_will_do) {
+  if (loan_ == nullptr) return wanted;
+  switch (loan_->obtain(statement, replica_will_do)) {
+    case Loan::Outcome::ready: break;
+    // Only so that it can be cancelled: the pool has the deadline.
+    case Loan::Outcome::waiting: start_waiting({}); return Action::wait;
+    case Loan::Outcome::refused: withdraw(); return Action::refuse;
+  }
+  writes_.move_to(loan_->line()->server_connection);
+  return wanted;
+}
+
+bool Policy::suits_replica(const Statement& statement, const Request& request) const {
+  const Planned& planned = *statement.planned;
+  return planned.rule && planned.rule->to_replica && is_cacheable(planned.plan) && !transaction_.may_be_open() &&
+         !request.shares_transaction && !request.pipelined && request.refusal == Reason::none &&
+         state_.current()->isolation != sql::Isolation::serializable && state_.current()->known;
 }
 
 void Policy::follow_catalog() {
@@ -149,6 +187,9 @@ void Policy::follow_catalog() {
     return cache::Stamp{candidate.from} <= login_began_ && privileges_read_ <= cache::Stamp{candidate.until};
   });
   privileges_ = era == schema->privilege_eras.end() ? private_salt_ : era->privileges;
+  // Lines from earlier eras are not lent.
+  if (loan_ != nullptr && !schema->privilege_eras.empty() && schema->privilege_eras.back().until == UINT64_MAX)
+    privileges_ = schema->privilege_eras.back().privileges;
 }
 
 bool Policy::is_doubtful(const sql::Plan& plan, cache::Stamp stamp) const {
@@ -219,6 +260,12 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
                        std::unique_ptr<Fill> fill) {
   const sql::Plan& plan = statement.planned->plan;
   const sql::Effects& effects = plan.effects;
+  if (!fill) {
+    const Action action = with_server(Action::relay, &statement, loan_ != nullptr && suits_replica(statement, request));
+    if (action != Action::relay) return {action};
+    if (await_intent(statement, request, now.stamp)) return {Action::wait};
+  }
+  if (loan_ != nullptr) loan_->sent(plan);
   ++statements_;
   std::shared_ptr<void> intent = std::move(attempt_.intent);
   withdraw();
@@ -302,6 +349,7 @@ void Policy::answered(Ticket& ticket, bool succeeded) {
     ticket.reason = ticket.fill->finish(succeeded);
   }
   count_answer(ticket, succeeded);
+  if (loan_ != nullptr) loan_->answered(plan, succeeded);
   if (!succeeded) return;
   follow_prepared(plan, true);
   if (transaction_.succeeded(plan)) writes_.transaction_ended();

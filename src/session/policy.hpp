@@ -17,6 +17,7 @@
 #include "session/attempt.hpp"
 #include "session/desk.hpp"
 #include "session/fill.hpp"
+#include "session/loan.hpp"
 #include "session/transaction.hpp"
 #include "session/writes.hpp"
 
@@ -51,6 +52,7 @@ enum class Action : std::uint8_t {
   probe,     // Send `start_probe()`, and give its row to `probed`.
   catch_up,  // Make the server's transaction count as having read, as it would have without the hits.
   cancel,    // The client gave up while it waited: fail the statement as the server would.
+  refuse,    // It can have no server connection: fail the statement with the loan's refusal.
 };
 
 struct Decision {
@@ -62,7 +64,13 @@ struct Decision {
 class Policy {
  public:
   // `login_began` precedes the moment at which the server read the account's privileges.
-  Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax, cache::Stamp login_began);
+  Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax, cache::Stamp login_began,
+         Loan* loan);
+
+  // With a loan: takes the state that a fresh connection was found in.
+  void welcome(const Welcome& welcome);
+  // Equal for statements that a server connection would now prepare alike, or zero if that is not known.
+  std::uint64_t sharing_key(Statement& statement);
 
   // Fills in `statement`, which keeps a view of `text`.
   void read(Statement& statement, std::string_view text) const;
@@ -102,6 +110,9 @@ class Policy {
  private:
   // policy.cpp: getting ready, relaying, and following the server.
   cache::Birth begin_offer();
+  // Gives `wanted` once there is a server connection to do that on.
+  Action with_server(Action wanted, const Statement* statement = nullptr, bool replica_will_do = false);
+  [[nodiscard]] bool suits_replica(const Statement& statement, const Request& request) const;
   void follow_catalog();
   [[nodiscard]] bool is_doubtful(const sql::Plan& plan, cache::Stamp stamp) const;
   bool await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool preparing);
@@ -126,6 +137,7 @@ class Policy {
   [[nodiscard]] sql::Reason refusal_by_state(const Statement& statement) const;
   [[nodiscard]] bool keeps_meaning(const Statement& statement) const;
   [[nodiscard]] bool has_settings(const sql::Plan& plan) const;
+  [[nodiscard]] std::uint64_t privileges() const;
   cache::Key build_key(const Statement& statement, const Request& request);
   [[nodiscard]] bool is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const;
   [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const;
@@ -134,7 +146,7 @@ class Policy {
   Decision lead(Statement& statement, const Request& request, cache::Birth now, cache::Permit permit,
                 std::unique_ptr<Lease> lease);
   Decision ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait);
-  Decision take_fetched(Statement& statement, const Request& request, cache::Birth now);
+  Decision resume_lead(Statement& statement, const Request& request, cache::Birth now);
   [[nodiscard]] std::chrono::milliseconds fill_wait() const;
   Decision serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
                  observe::Outcome outcome);
@@ -152,6 +164,7 @@ class Policy {
   Desk& desk_;
   Backend& backend_;
   const cache::Waker& waker_;
+  Loan* loan_;  // Null when the client has a server connection of its own.
   std::string database_;
   std::string cancel_key_;
   StateTracker state_;

@@ -11,8 +11,13 @@ constexpr std::chrono::seconds idle_before_shrinking{1};
 
 }  // namespace
 
-Session::Session(Desk& desk, cache::Waker waker)
-    : desk_(desk), waker_(std::move(waker)), client_heard_(desk.now), server_used_(desk.now), started_(desk.now) {}
+Session::Session(Desk& desk, cache::Waker waker, Transport& transport)
+    : desk_(desk),
+      waker_(std::move(waker)),
+      transport_(transport),
+      client_heard_(desk.now),
+      server_used_(desk.now),
+      started_(desk.now) {}
 
 void Session::client_sent(std::string_view bytes) {
   if (over_ || client_ended_) return;
@@ -29,6 +34,7 @@ void Session::client_sent(std::string_view bytes) {
 
 void Session::server_sent(std::string_view bytes) {
   shrunk_ = false;
+  server_heard_ = desk_.now;
   const bool buffered = !from_server_.empty();
   std::string_view input = buffered ? from_server_.append(bytes) : bytes;
   while (!input.empty() && !over_) {
@@ -57,9 +63,16 @@ void Session::client_lost() {
   client_ended();
 }
 
-void Session::server_closed() {
+void Session::server_closed(std::string_view cause) {
+  if (can_lose_line()) {
+    from_server_.clear();
+    loan_->lose();
+    line_left();
+    return resume();
+  }
   if (client_done()) over_ = true;
-  fail(Fault::server_lost, "the database closed the connection");
+  fail(Fault::server_lost, cause.empty() ? "the database closed the connection"
+                                         : "the connection to the database failed: " + std::string(cause));
 }
 
 void Session::fail(Fault fault, std::string_view cause) {
@@ -70,6 +83,7 @@ void Session::fail(Fault fault, std::string_view cause) {
 }
 
 void Session::resume() {
+  if (caller_) heed_interruptions();
   do {
     if (client_lost_) to_client_.clear();
     if (!from_client_.empty()) from_client_.erase(0, run_client(from_client_));
@@ -88,6 +102,14 @@ bool Session::tick() {
     fail(Fault::bad_message, "the rest of a message did not arrive");
     return true;
   }
+  if (loan_ && !logins()->users()->contains(loan_->want().profile->account.user)) {
+    fail(Fault::not_allowed, "the user has been removed from the users file");
+    return true;
+  }
+  if (loan_ && loan_->line() != nullptr && is_quiet() && !holds_line() && loan_->pinned().empty()) {
+    resume();
+    return true;
+  }
   if (!starved_ && !from_client_.empty() && (!policy_ || policy_->waiting())) {
     resume();
     return true;
@@ -101,7 +123,8 @@ bool Session::tick() {
   // The server must not take a client that only gets hits, or waits for another's query, for an idle one.
   const auto idle_timeout = policy_ ? policy_->idle_timeout() : std::chrono::milliseconds();
   const bool client_active = client_heard_ > server_used_ || !from_client_.empty();
-  return idle_timeout.count() > 0 && client_active && desk_.now - server_used_ > idle_timeout / 2 && ping();
+  return (!loan_ || loan_->line() != nullptr) && idle_timeout.count() > 0 && client_active &&
+         desk_.now - server_used_ > idle_timeout / 2 && ping();
 }
 
 Summary Session::summary() const {
@@ -110,7 +133,9 @@ Summary Session::summary() const {
   summary.user = policy_->state().user;
   summary.database = policy_->state().database;
   summary.state = policy_->activity();
-  summary.server_connection = server_connection_;
+  summary.server_connection = loan_ && loan_->line() != nullptr ? loan_->line()->server_connection : server_connection_;
+  if (loan_) summary.pinned = loan_->pinned();
+  summary.tls = transport_.client_security().tls;
   summary.statements = policy_->statements();
   summary.hits = policy_->hits();
   return summary;
@@ -118,7 +143,7 @@ Summary Session::summary() const {
 
 void Session::start_policy(const Identity& identity, sql::Syntax syntax, cache::Stamp login_began) {
   server_connection_ = identity.server_connection;
-  policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began);
+  policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began, loan_.get());
 }
 
 Session::Step Session::quit(std::size_t size) {
@@ -154,9 +179,10 @@ void Session::settle() {
     if (!over_) reject("the connection ended in the middle of a message");
   }
   if (client_lost_) to_client_.clear();
+  if (loan_ && !over_ && settle_loan() && !from_client_.empty() && !starved_) waker_();
   // Otherwise the server is told by the end of its input, and closes when it has answered.
-  if (client_done() && !wants_server_) over_ = true;
-  if (client_lost_ && client_done() && to_server_.empty() && !is_filling() &&
+  if (client_done() && !wants_server_ && (!loan_ || loan_->line() == nullptr)) over_ = true;
+  if (client_lost_ && client_done() && to_server_.empty() && !is_filling() && !tidying_ &&
       !(policy_ && policy_->commit_unanswered())) {
     over_ = true;
   }

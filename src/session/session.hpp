@@ -16,29 +16,42 @@
 namespace cistern::session {
 
 // Why Cistern itself ends a session.
-enum class Fault : std::uint8_t { bad_message, server_unreachable, server_lost, too_many_clients };
+enum class Fault : std::uint8_t { bad_message, server_lost, too_many_clients, not_allowed };
 
 class Session {
  public:
-  Session(Desk& desk, cache::Waker waker);
+  Session(Desk& desk, cache::Waker waker, Transport& transport);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   virtual ~Session() = default;
 
+  // Once, before any other event.
+  virtual void begin() {}
   void client_sent(std::string_view bytes);
   void server_sent(std::string_view bytes);
   // The client will send no more. What it has sent still runs, as it would on the server.
   void client_ended();
   // The client can no longer be written to.
   void client_lost();
-  void server_closed();
+  // `cause` may be empty.
+  void server_closed(std::string_view cause = {});
   void fail(Fault fault, std::string_view cause);
+  void end_with(const Refusal& refusal);
+  // The answers to `Transport::borrow` and `Transport::interrupt`.
+  void lend(Line& line);
+  void refuse(Refusal refusal);
+  void interrupted();
   // After a wake-up, or when an outbox that was full has drained.
   void resume();
   // Call a few times a second. Returns true if it did something that the owner must act on.
   bool tick();
 
   [[nodiscard]] Summary summary() const;
+  [[nodiscard]] bool logged_in() const { return policy_ != nullptr; }
+  // How long the server has waited for the client's next message.
+  [[nodiscard]] cache::Instant::duration silence() const {
+    return server_heard_ < client_heard_ ? cache::Instant::duration() : desk_.now - server_heard_;
+  }
 
   Outbox& to_client() { return to_client_; }
   Outbox& to_server() { return to_server_; }
@@ -48,7 +61,7 @@ class Session {
   }
   [[nodiscard]] bool wants_server_bytes() const { return !over_ && (!to_client_.full() || outruns_client()); }
   // Nothing more will be sent to the server, though it may have more to say.
-  [[nodiscard]] bool wants_server_shutdown() const { return client_done() && !is_filling(); }
+  [[nodiscard]] bool wants_server_shutdown() const { return client_done() && !is_filling() && !tidying_; }
   // Close the server's socket now, and the client's once `to_client` is empty.
   [[nodiscard]] bool over() const { return over_; }
 
@@ -66,16 +79,42 @@ class Session {
   virtual std::size_t step_server(std::string_view input) = 0;
   // Empty when an error would land in the middle of a message, or follow the server's own.
   [[nodiscard]] virtual std::string encode_fault(Fault fault, std::string_view text) const = 0;
+  [[nodiscard]] virtual std::string encode_refusal(const Refusal& refusal) const = 0;
   [[nodiscard]] virtual bool is_filling() const = 0;
   virtual void refuse_fills(sql::Reason reason) = 0;
   // Sends something harmless, if the server is idle, and hides the answer. Returns whether it did.
   virtual bool ping() = 0;
+
+  // With a loan. The server has answered everything, and nothing is half sent.
+  [[nodiscard]] virtual bool is_quiet() const = 0;
+  // It has a transaction, or something else that cannot move.
+  [[nodiscard]] virtual bool holds_line() const = 0;
+  // Reads from the line what the next one must be given. Returns false when there is nothing left to read.
+  virtual bool tidy() = 0;
+  virtual void line_left() = 0;
+  // As `Loan::SetUp`.
+  virtual bool set_up(const Statement& statement) = 0;
 
   [[nodiscard]] Desk& desk() const { return desk_; }
   [[nodiscard]] const cache::Waker& waker() const { return waker_; }
   // Null until the server has accepted the login.
   [[nodiscard]] Policy* policy() const { return policy_.get(); }
   void start_policy(const Identity& identity, sql::Syntax syntax, cache::Stamp login_began);
+  [[nodiscard]] Transport& transport() const { return transport_; }
+  // Null when logins are relayed.
+  [[nodiscard]] Logins* logins() const { return desk_.backend.logins; }
+  [[nodiscard]] Loan* loan() const { return loan_.get(); }
+  Logins::Caller& caller();
+  [[nodiscard]] bool lacks_tls() const {
+    return transport_.client_tls() == Transport::Demand::always && !transport_.client_security().is_private();
+  }
+  [[nodiscard]] bool login_must_wait(std::string_view user);
+  Step refuse_login(std::string_view user, const Refusal& refusal);
+  void start_loan(const Account& account, Secret secret, std::shared_ptr<const Settings> settings);
+  // Null until the server has shown that it accepts the loan's account. If it does not, the session ends.
+  std::shared_ptr<const Welcome> await_welcome();
+  // Whether the line could break now, and the client never know.
+  [[nodiscard]] bool can_lose_line() const { return loan_ && is_quiet() && !holds_line() && loan_->can_lose(); }
   void connect() { wants_server_ = true; }
   void send(std::string_view bytes) {
     to_server_.append(bytes);
@@ -90,15 +129,22 @@ class Session {
   [[nodiscard]] bool client_done() const { return client_ended_ && from_client_.empty(); }
   std::size_t run_client(std::string_view input);
   void settle();
+  void heed_interruptions();
+  // Returns whether the line was given back.
+  bool settle_loan();
 
   Desk& desk_;
   cache::Waker waker_;
+  Transport& transport_;
+  std::unique_ptr<Logins::Caller> caller_;
+  std::unique_ptr<Loan> loan_;
   std::unique_ptr<Policy> policy_;
   std::string from_client_;
   std::string from_server_;
   Outbox to_client_;
   Outbox to_server_;
   cache::Instant client_heard_;
+  cache::Instant server_heard_;
   cache::Instant server_used_;
   cache::Instant started_;
   std::uint64_t server_connection_ = 0;
@@ -109,9 +155,10 @@ class Session {
   bool quit_ = false;
   bool over_ = false;
   bool shrunk_ = false;
+  bool tidying_ = false;
 };
 
-std::unique_ptr<Session> make_postgres_session(Desk& desk, cache::Waker waker);
-std::unique_ptr<Session> make_mysql_session(Desk& desk, cache::Waker waker);
+std::unique_ptr<Session> make_postgres_session(Desk& desk, cache::Waker waker, Transport& transport);
+std::unique_ptr<Session> make_mysql_session(Desk& desk, cache::Waker waker, Transport& transport);
 
 }  // namespace cistern::session

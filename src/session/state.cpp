@@ -116,7 +116,8 @@ void StateTracker::probed(std::span<const std::string> row, cache::Stamp sent_at
               .cacheable = reading->cacheable,
               .statement_timeout = reading->statement_timeout,
               .fingerprint = fingerprint_of(identity_ + reading->results),
-              .meaning = cache::hash(reading->meaning)};
+              .meaning = cache::hash(reading->meaning),
+              .meaning_text = flavour_ == Flavour::postgres ? std::string() : reading->meaning};
   // A rollback may bring back a table that the transaction dropped.
   if (in_transaction || flavour_ != Flavour::postgres) add_missing(state.temporary_tables, current_->temporary_tables);
   for (std::size_t i = 0; i < wanted_.size(); ++i) state.settings.emplace_back(wanted_[i], reading->settings[i]);

@@ -36,6 +36,7 @@ struct State {
   std::chrono::milliseconds statement_timeout{};
   Fingerprint fingerprint{};
   std::uint64_t meaning = 0;
+  std::string meaning_text;  // MySQL: what `meaning` is the hash of.
   std::vector<std::pair<std::string, std::string>> settings;
 
   [[nodiscard]] const std::string* setting(std::string_view name) const;

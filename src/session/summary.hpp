@@ -15,6 +15,8 @@ struct Summary {
   std::string user;
   std::string database;
   std::string_view state;
+  std::string_view pinned;
+  bool tls = false;
   std::uint64_t server_connection = 0;
   std::uint64_t statements = 0;
   std::uint64_t hits = 0;

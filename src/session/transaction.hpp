@@ -29,6 +29,8 @@ class Transaction {
   }
   // Whether a write that is sent now cannot commit by itself.
   [[nodiscard]] bool surely_open() const { return may_be_open() && status_.certain && !boundary_unanswered_; }
+  // Whether the server keeps a choice for the next one.
+  [[nodiscard]] bool is_foreseen() const { return for_next_transaction_; }
   [[nodiscard]] bool wrote() const { return wrote_; }
   // Whether it may hold locks that another session's query is waiting for.
   [[nodiscard]] bool ran_statements() const { return ran_statements_; }

@@ -44,6 +44,7 @@ class Writes {
   // A commit that is still unanswered stays held until its connection has left the server.
   ~Writes();
 
+  void move_to(std::uint64_t server_connection) { server_connection_ = server_connection; }
   [[nodiscard]] bool commit_unanswered() const;
   // Whether the open transaction has changed one of these.
   [[nodiscard]] bool redefines(std::span<const cache::Tag> definitions) const;

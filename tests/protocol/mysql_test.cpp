@@ -35,7 +35,10 @@ TEST_CASE("a result set ends at its EOF, or at the OK that replaces it") {
 TEST_CASE("more results follow when the status says so, and a cursor's rows do not") {
   CHECK(follow(Reply::Shape::results, 0, {"\0\0\0\x0a\0\0\0"s, "\xff\1\1no"}) ==
         std::vector{Part::ending, Part::error});
-  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "unread"}).size() == 3);
+  CHECK(follow(Reply::Shape::cursor, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "unread"}).size() == 3);
+  // A routine's own cursor.
+  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "\1x"}).back() == Part::row);
+  CHECK(follow(Reply::Shape::cursor, 0, {"\1", "def", "\xfe\0\0\x4a\0"s, "\1x"}).back() == Part::row);
 }
 
 TEST_CASE("a row of 16 MB is no EOF, and its next packet is no error") {

@@ -32,6 +32,7 @@ TEST_CASE("each key sets its own member") {
                                      .allow_volatile = true,
                                      .allow_repeatable_read = true,
                                      .ttl = std::chrono::seconds(30),
+                                     .to_replica = true,
                                      .comment = "for the front page",
                                      .rule_id = 10,
                                      .apply = false,

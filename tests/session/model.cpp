@@ -54,7 +54,7 @@ World::World(rules::Rule rule) { rules.replace(std::make_shared<rules::RuleSet>(
 Link::Link(World& world)
     : world_(world),
       id_(++world.connections),
-      session_(make_postgres_session(world.desk, [woken = woken_] { *woken = true; })) {
+      session_(make_postgres_session(world.desk, [woken = woken_] { *woken = true; }, world.transport)) {
   session_->client_sent("\0\0\0\x12\0\3\0\0user\0app\0\0"s);
   session_->server_sent(wire::encode('R', "\0\0\0\0"s) + wire::encode('K', cancel_key()) + wire::encode('Z', "I"));
   drain(session_->to_server());

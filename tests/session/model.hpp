@@ -54,6 +54,7 @@ struct World {
   Backend backend{"model", Engine::postgres, std::chrono::seconds(30), store, versions, catalog, rules};
   cache::FrontCache front{store};
   observe::Recorder recorder;
+  Transport transport;
   Desk desk{backend, front, recorder};
 };
 

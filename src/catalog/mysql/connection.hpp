@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "catalog/destination.hpp"
 #include "catalog/row.hpp"
 #include "catalog/socket_wait.hpp"
 #include "config/settings.hpp"
@@ -30,11 +31,13 @@ class Connection {
   [[nodiscard]] st_mysql* handle() const { return handle_.get(); }
 
  private:
+  bool connect(const config::Backend& backend, const std::string& database, bool secure);
   int wait(int status, Clock::time_point deadline);
   [[noreturn]] void fail() const;
 
   std::unique_ptr<st_mysql, void (*)(st_mysql*)> handle_;
   std::stop_token stop_;
+  Destination destination_;
 };
 
 }  // namespace cistern::catalog::mysql

@@ -12,7 +12,8 @@ namespace cistern::catalog::mysql {
 namespace {
 
 constexpr std::array mariadb_wide{
-    "SELECT Host, User, JSON_VALUE(Priv, '$.access'), JSON_VALUE(Priv, '$.default_role') FROM mysql.global_priv",
+    "SELECT Host, User, JSON_VALUE(Priv, '$.access'), JSON_VALUE(Priv, '$.default_role'), "
+    "JSON_VALUE(Priv, '$.account_locked'), JSON_VALUE(Priv, '$.password_last_changed') FROM mysql.global_priv",
     "SELECT * FROM mysql.db",
     "SELECT * FROM mysql.roles_mapping",
     "SELECT Host, User, Proxied_host, Proxied_user FROM mysql.proxies_priv",
@@ -20,7 +21,7 @@ constexpr std::array mariadb_wide{
 
 constexpr std::array mysql_wide{
     "SELECT Host, User, Select_priv, Execute_priv, Show_view_priv, Super_priv, User_attributes->'$.Restrictions', "
-    "@@mandatory_roles, @@activate_all_roles_on_login FROM mysql.user",
+    "@@mandatory_roles, @@activate_all_roles_on_login, account_locked, password_expired FROM mysql.user",
     "SELECT * FROM mysql.db",
     "SELECT 'granted', e.* FROM mysql.role_edges e",
     "SELECT * FROM mysql.default_roles",

@@ -58,19 +58,27 @@ Rows rows_of(const PGresult* result) {
 
 Connection::Connection(const config::Backend& backend, const std::string& database, std::stop_token stop,
                        const char* replication)
-    : handle_(nullptr, &PQfinish), stop_(std::move(stop)) {
-  const auto [host, port] = host_and_port(backend.server);
-  const std::array<const char*, 9> keys{
-      "host", "port", "user", "password", "dbname", "replication", "client_encoding", "application_name", nullptr};
-  const std::array<const char*, 9> values{host.c_str(),
-                                          port.c_str(),
-                                          backend.user.c_str(),
-                                          backend.password.c_str(),
-                                          database.c_str(),
-                                          replication,
-                                          "UTF8",
-                                          "cistern monitor",
-                                          nullptr};
+    : handle_(nullptr, &PQfinish), stop_(std::move(stop)), destination_(backend) {
+  constexpr std::array tls_modes{"disable", "prefer", "require", "verify-ca", "verify-full"};
+  const auto [host, port] = host_and_port(destination_.address());
+  const config::Tls& tls = backend.tls;
+  const std::string authority = authority_file(tls);
+  const std::array<const char*, 13> keys{
+      "host",    "port",        "user",    "password", "dbname", "replication", "client_encoding", "application_name",
+      "sslmode", "sslrootcert", "sslcert", "sslkey",   nullptr};
+  const std::array<const char*, 13> values{host.c_str(),
+                                           port.c_str(),
+                                           backend.user.c_str(),
+                                           backend.password.c_str(),
+                                           database.c_str(),
+                                           replication,
+                                           "UTF8",
+                                           "cistern monitor",
+                                           tls_modes.at(static_cast<std::size_t>(tls.mode)),
+                                           authority.c_str(),
+                                           tls.certificate.c_str(),
+                                           (tls.key.empty() ? tls.certificate : tls.key).c_str(),
+                                           nullptr};
   // A client chooses `database`, so it must never be expanded as a connection string.
   handle_.reset(PQconnectStartParams(keys.data(), values.data(), 0));
   if (!handle_) throw std::bad_alloc();
@@ -115,6 +123,7 @@ Rows Connection::query_prepared(const std::string& name, const char* sql) {
 int Connection::server_version() const { return PQserverVersion(handle()); }
 
 Rows Connection::collect(int sent) {
+  destination_.check();
   if (sent == 0) fail();
   const auto deadline = Clock::now() + reply_timeout;
   Rows rows;

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 
+#include "catalog/destination.hpp"
 #include "catalog/row.hpp"
 #include "catalog/socket_wait.hpp"
 #include "config/settings.hpp"
@@ -38,6 +39,7 @@ class Connection {
 
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::stop_token stop_;
+  Destination destination_;
   std::set<std::string> prepared_;
 };
 

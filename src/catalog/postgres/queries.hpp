@@ -43,10 +43,11 @@ own_type AS (
     AND typnamespace IN (SELECT oid FROM space)
     AND (typrelid = 0 OR typrelid IN (SELECT oid FROM pg_class WHERE oid >= 16384 AND relkind = 'c')))
 SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'), sum(hashtextextended(fact, 0)) FROM (
-  SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls)::text FROM pg_roles
+  SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls, rolcanlogin, rolvaliduntil < now())::text
+    FROM pg_roles
   UNION ALL SELECT m::text FROM pg_auth_members m
   UNION ALL SELECT s::text FROM pg_db_role_setting s
-  UNION ALL SELECT (oid, datdba)::text FROM pg_database WHERE datname = current_database()
+  UNION ALL SELECT (oid, datdba, datacl, datallowconn)::text FROM pg_database WHERE datname = current_database()
   UNION ALL SELECT s::text FROM space s
   UNION ALL SELECT (oid, xmin)::text FROM own_type
   UNION ALL SELECT xmin::text FROM pg_attribute WHERE attrelid = ANY (ARRAY(SELECT typrelid FROM own_type))

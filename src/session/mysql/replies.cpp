@@ -1,16 +1,12 @@
 // The server's packets.
 #include <utility>
 
-#include "protocol/mysql/handshake.hpp"
 #include "session/mysql/session.hpp"
 
 namespace cistern::session::mysql {
 namespace {
 
 using Part = wire::Reply::Part;
-
-constexpr std::size_t max_greeting = 4096;
-constexpr std::size_t max_prepared_bytes = std::size_t{16} << 20U;
 
 }  // namespace
 
@@ -24,11 +20,14 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   const std::optional<wire::Packet> packet = wire::peek(input);
   if (!packet) return 0;
   if (phase_ == Phase::greeting) return on_greeting(*packet);
-  if (!packet->complete() && (purpose_ == Purpose::probe || reply_.needs_whole(*packet))) return 0;
+  const bool keeps_row =
+      purpose_ == Purpose::probe || purpose_ == Purpose::export_settings || purpose_ == Purpose::export_last_id;
+  if (!packet->complete() && (keeps_row || reply_.needs_whole(*packet))) return 0;
 
   // A server says why it is about to close, unasked.
-  if (reply_.done()) purpose_ = Purpose::plain;
+  if (reply_.done()) purpose_ = can_lose_line() ? Purpose::hidden : Purpose::plain;
   const bool asked = !reply_.done();
+  const bool starts_prepared = purpose_ == Purpose::prepare && reply_.statement_id() == 0;
   const Part part = reply_.next(*packet);
   if (part == Part::malformed) {
     fail(Fault::server_lost, "the database sent a packet that Cistern cannot follow");
@@ -41,43 +40,32 @@ std::size_t MysqlSession::step_server(std::string_view input) {
     ticket_.traffic.bytes += packet->size;
     ticket_.affected += part == Part::ending ? reply_.ending().affected : 0;
   }
-  if (part == Part::row && purpose_ == Purpose::probe) {
+  if (part == Part::row && keeps_row) {
     probe_row_ = wire::decode_row(packet->payload()).value_or(std::vector<std::string>());
   }
-  route(packet->bytes);
   server_left_ = packet->size - packet->bytes.size();
-  if (purpose_ != Purpose::probe && purpose_ != Purpose::hidden) {
-    next_sequence_ = packet->sequence + 1;
+  if (purpose_ == Purpose::login) {
+    on_login_reply(*packet);
+  } else if (leftovers_ && starts_prepared && part != Part::error) {
+    std::string id;
+    protocol::put_little_endian(id, preparing_->id = ++last_id_given_, 4);
+    route(std::string(packet->bytes).replace(wire::header_size + 1, id.size(), id));
+  } else {
+    route(packet->bytes);
+  }
+  if (leftovers_ && part == Part::error && purpose_ >= Purpose::chore && leftovers_->chore_error.empty())
+    leftovers_->chore_error = packet->payload();
+  if (!is_own_command()) {
+    if (purpose_ != Purpose::login) next_sequence_ = packet->sequence + 1;
     last_was_error_ = part == Part::error;
   }
   if (asked && reply_.done()) finish(part != Part::error);
   return packet->bytes.size();
 }
 
-std::size_t MysqlSession::on_greeting(const wire::Packet& packet) {
-  if (packet.size <= max_greeting && !packet.complete()) return 0;
-  last_was_error_ = packet.complete() && packet.marker() == wire::error_marker;
-  if (last_was_error_) {
-    to_client().append(packet.bytes);
-    return packet.size;
-  }
-  const auto greeting = packet.complete() ? wire::restrict_greeting(packet.payload()) : std::nullopt;
-  if (!greeting) {
-    fail(Fault::server_lost, "the database does not speak MySQL's protocol");
-    return 0;
-  }
-  phase_ = Phase::login;
-  next_sequence_ = 2;
-  capabilities_ = greeting->capabilities;
-  identity_.flavour = greeting->is_mariadb ? Flavour::mariadb : Flavour::mysql;
-  identity_.server_connection = greeting->connection_id;
-  identity_.cancel_key = std::to_string(greeting->connection_id);
-  to_client().append(wire::frame(packet.sequence, greeting->payload));
-  return packet.size;
-}
-
 void MysqlSession::route(std::string_view bytes) {
-  if (purpose_ == Purpose::probe || purpose_ == Purpose::hidden) return;
+  if (purpose_ == Purpose::save_warnings) leftovers_->warnings.append(bytes);
+  if (is_own_command()) return;
   to_client().append(bytes);
   if (ticket_.fill) ticket_.fill->append(bytes);
 }
@@ -88,6 +76,7 @@ void MysqlSession::on_ending(const wire::Ending& ending) {
   status_certain_ = true;
   reply_warned_ = reply_warned_ || ending.warnings > 0;
   if (syntax_changed && policy() != nullptr) policy()->syntax_reported(reported_syntax());
+  if (leftovers_ && ending.insert_id != 0) leftovers_->last_id_on_line = true;
   if (!ticket_.fill) return;
   Fill& fill = *ticket_.fill;
   constexpr std::uint16_t unusual = wire::status::state_changed | wire::status::more_results;
@@ -100,7 +89,8 @@ void MysqlSession::on_ending(const wire::Ending& ending) {
 
 void MysqlSession::finish(bool succeeded) {
   if (!succeeded) status_certain_ = false;
-  has_diagnostics_ = has_diagnostics_ || reply_warned_ || !succeeded;
+  has_diagnostics_ = has_diagnostics_ || (reply_warned_ && !is_own_command()) || !succeeded;
+  if (leftovers_) finish_pooled(succeeded);
   switch (purpose_) {
     case Purpose::statement:
       if (succeeded && !reply_warned_ && ticket_.planned->plan.bypass == sql::Reason::none) has_diagnostics_ = false;
@@ -113,13 +103,13 @@ void MysqlSession::finish(bool succeeded) {
     case Purpose::reset: finish_login(succeeded); break;
     case Purpose::change_database: policy()->state_changed(); break;
     case Purpose::probe: policy()->probed(std::exchange(probe_row_, {})); break;
-    case Purpose::plain:
-    case Purpose::hidden: break;
+    default: break;
   }
   if (policy() == nullptr) return;
   using enum ServerStatus::Transaction;
   policy()->ready({(status_ & wire::status::in_transaction) != 0 ? open : idle,
                    (status_ & wire::status::autocommit) != 0, status_certain_});
+  if (leftovers_) next_chore();
 }
 
 void MysqlSession::finish_prepare(bool succeeded) {
@@ -127,30 +117,16 @@ void MysqlSession::finish_prepare(bool succeeded) {
   last_prepared_ = succeeded ? reply_.statement_id() : 0;
   if (!succeeded) return;
   // The server limits their number, and this their size.
-  if (prepared_bytes_ + prepared->text.size() > max_prepared_bytes) {
+  if (leftovers_) {
+    place(prepared->shared_key != 0 ? prepared->shared_key : prepared->own_key, last_prepared_);
+    last_prepared_ = prepared->id;
+  } else if (prepared_bytes_ + prepared->text.size() > max_prepared_bytes) {
     prepared = std::make_unique<Prepared>();
     prepared->statement.unread = sql::Reason::statement_too_large;
   }
   prepared_bytes_ += prepared->text.size();
   prepared->parameter_count = reply_.parameter_count();
   prepared_.insert_or_assign(last_prepared_, std::move(prepared));
-}
-
-void MysqlSession::finish_login(bool succeeded) {
-  // init_connect runs after the server has answered.
-  status_certain_ = false;
-  if (!succeeded) {
-    // MariaDB keeps the old user, but may have reset the connection. Only the server knows which statements are left.
-    for (auto& [id, prepared] : prepared_) prepared->may_be_gone = true;
-    if (policy() != nullptr) policy()->state_changed();
-    return;
-  }
-  if (purpose_ == Purpose::login) identity_.user = std::exchange(next_user_, {});
-  prepared_.clear();
-  prepared_bytes_ = 0;
-  unseen_ = {};
-  has_diagnostics_ = false;
-  start_policy(identity_, reported_syntax(), purpose_ == Purpose::login ? login_began_ : policy()->login_began());
 }
 
 sql::Syntax MysqlSession::reported_syntax() const {

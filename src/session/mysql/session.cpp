@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "protocol/mysql/handshake.hpp"
+#include "protocol/mysql/answers.hpp"
 
 namespace cistern::session {
 
-std::unique_ptr<Session> make_mysql_session(Desk& desk, cache::Waker waker) {
-  return std::make_unique<mysql::MysqlSession>(desk, std::move(waker));
+std::unique_ptr<Session> make_mysql_session(Desk& desk, cache::Waker waker, Transport& transport) {
+  return std::make_unique<mysql::MysqlSession>(desk, std::move(waker), transport);
 }
 
 namespace mysql {
@@ -16,78 +16,40 @@ namespace {
 using Shape = wire::Reply::Shape;
 using wire::Command;
 
-constexpr std::size_t max_login_packet = std::size_t{128} << 10U;
 // Of a command too large to read whole, this much gives its statement and its flags.
 constexpr std::size_t oversized_head = 64;
-constexpr std::chrono::seconds first_catalog_wait{5};
-
-// The flags that change the bytes of a result.
-constexpr std::uint64_t framing = wire::capability::deprecate_eof | wire::capability::session_track |
-                                  wire::capability::extended_metadata | wire::capability::query_attributes |
-                                  (1U << 4U) /* no schema */ | (1U << 6U) /* ODBC */ | (1U << 8U) /* ignore space */;
 
 }  // namespace
 
-MysqlSession::MysqlSession(Desk& desk, cache::Waker waker) : Session(desk, std::move(waker)) { connect(); }
+MysqlSession::MysqlSession(Desk& desk, cache::Waker waker, Transport& transport)
+    : Session(desk, std::move(waker), transport) {}
 
 Session::Step MysqlSession::step_client(std::string_view input) {
   if (client_left_ > 0) {
     const std::string_view piece = input.substr(0, client_left_);
-    send(piece);
+    if (client_rest_sent_) send(piece);
     client_left_ -= piece.size();
     return {piece.size()};
   }
   if (phase_ == Phase::greeting) return stalled;
   const std::optional<wire::Packet> packet = wire::peek(input);
   if (!packet) return starved;
-  if (client_continues_) return pass(*packet);
+  if (client_continues_) return pass(*packet, client_rest_sent_);
   if (uploading_) {
     uploading_ = packet->size > wire::header_size;
     return pass(*packet);
   }
-  const bool logging_in = phase_ == Phase::login || (purpose_ == Purpose::login && !reply_.done());
-  if (phase_ == Phase::login || (logging_in && packet->sequence != 0)) return on_login(*packet);
+  const bool changing_user = (purpose_ == Purpose::login && !reply_.done() && packet->sequence != 0) || login_->check;
+  if (phase_ == Phase::login || changing_user) return on_login(*packet, input);
   if (!reply_.done() || server_left_ > 0 || policy() == nullptr) return stalled;
 
+  executing_ = nullptr;
   next_sequence_ = packet->sequence + 1;
   last_was_error_ = false;
   if (packet->sequence != 0) return reject("the client sent a packet out of order");
   if (packet->size == wire::header_size) return reject("the client sent an empty command");
   if (packet->bytes.size() < (packet->size > max_statement_size ? oversized_head : packet->size)) return starved;
   return on_command(*packet);
-}
-
-Session::Step MysqlSession::on_login(const wire::Packet& packet) {
-  next_sequence_ = packet.sequence + 1;
-  if (packet.size > max_login_packet) return reject("a login packet is too large");
-  if (!packet.complete()) return starved;
-  if (phase_ != Phase::login) return pass(packet);
-
-  const std::optional<wire::Login> login = wire::restrict_login(packet.payload(), capabilities_);
-  if (!login || packet.sequence != 1) return reject("the login packet is malformed, or older than protocol 4.1");
-  if (login->asks_for_tls) return reject("TLS is not supported; connect without it");
-  if (awaits_first_catalog()) return stalled;
-  phase_ = Phase::commands;
-  capabilities_ = login->capabilities;
-  identity_.wire = std::to_string(capabilities_ & framing);
-  identity_.database = login->database;
-  next_user_ = login->user;
-  expect(Shape::login, Purpose::login);
-  send(wire::frame(packet.sequence, login->payload));
-  return {packet.size};
-}
-
-// A login from before the first catalog has privileges that Cistern cannot date, and would share no entry.
-bool MysqlSession::awaits_first_catalog() {
-  if (catalog_loaded_) return !catalog_loaded_->load() && desk().now < catalog_deadline_;
-  catalog::Source& catalog = desk().backend.catalog;
-  if (catalog.watch({})->generation() > 0) return false;
-  catalog_loaded_ = std::make_shared<std::atomic<bool>>(false);
-  catalog_deadline_ = desk().now + first_catalog_wait;
-  return catalog.await_load({}, [loaded = catalog_loaded_, wake = waker()] {
-    *loaded = true;
-    wake();
-  });
 }
 
 Session::Step MysqlSession::on_command(const wire::Packet& packet) {
@@ -99,10 +61,11 @@ Session::Step MysqlSession::on_command(const wire::Packet& packet) {
     case Command::send_long_data:
     case Command::close:
     case Command::reset: return on_statement_command(packet);
-    case Command::quit: return quit(pass(packet).consumed);
+    case Command::quit: return quit(pass(packet, loan() == nullptr).consumed);
     case Command::change_user: return on_change_user(packet);
     case Command::init_db: return forward(packet, Shape::results, Purpose::change_database);
-    case Command::reset_connection: return forward(packet, Shape::results, Purpose::reset);
+    case Command::reset_connection:
+      return loan() != nullptr ? reset_alone(packet) : forward(packet, Shape::results, Purpose::reset);
     // COM_REFRESH commits.
     case Command::refresh: {
       Statement& statement = desk().statement;
@@ -111,35 +74,41 @@ Session::Step MysqlSession::on_command(const wire::Packet& packet) {
       return step ? *step : forward(packet, Shape::results, Purpose::statement);
     }
     case Command::ping:
+      if (loan() == nullptr || loan()->line() != nullptr) return forward(packet, Shape::results);
+      write(wire::ok_payload(status_ & wire::status::of_connection));
+      return pass(packet, false);
+    case Command::process_kill:
+      if (const auto step = kill(packet, wire::decode_id(packet.payload()).value_or(0), true)) return *step;
+      [[fallthrough]];
     case Command::shutdown:
     case Command::process_info:
-    case Command::process_kill:
     case Command::register_replica: return forward(packet, Shape::results);
-    case Command::fetch:
+    case Command::fetch: return loan() != nullptr ? on_statement_command(packet) : forward(packet, Shape::rows);
     case Command::field_list:
     case Command::binlog_dump:
     case Command::binlog_dump_gtid: return forward(packet, Shape::rows);
+    case Command::set_option:
+      if (loan() != nullptr) loan()->pin("other");
+      [[fallthrough]];
     case Command::statistics:
-    case Command::debug:
-    case Command::set_option: return forward(packet, Shape::single);
+    case Command::debug: return forward(packet, Shape::single);
   }
   return reject("the client sent an unknown command");
 }
 
-Session::Step MysqlSession::on_change_user(const wire::Packet& packet) {
-  const std::optional<wire::ChangeUser> change = wire::decode_change_user(packet.payload(), capabilities_);
-  if (!change) return reject("a COM_CHANGE_USER packet is malformed");
-  next_user_ = change->user;
-  return forward(packet, Shape::login, Purpose::login);
-}
-
 Session::Step MysqlSession::forward(const wire::Packet& packet, Shape shape, Purpose purpose) {
+  if (loan() != nullptr && purpose != Purpose::statement && purpose != Purpose::prepare) {
+    const Loan::Outcome outcome = loan()->obtain(nullptr);
+    if (outcome != Loan::Outcome::ready)
+      return outcome == Loan::Outcome::waiting ? stalled : obey(Action::refuse, packet);
+  }
   expect(shape, purpose);
   return pass(packet);
 }
 
-Session::Step MysqlSession::pass(const wire::Packet& packet) {
-  send(packet.bytes);
+Session::Step MysqlSession::pass(const wire::Packet& packet, bool sends) {
+  if (sends) send(packet.bytes);
+  client_rest_sent_ = sends;
   client_left_ = packet.size - packet.bytes.size();
   client_continues_ = packet.continues();
   next_sequence_ = packet.sequence + 1;
@@ -155,7 +124,8 @@ void MysqlSession::expect(Shape shape, Purpose purpose) {
 }
 
 Session::Step MysqlSession::inject(std::string_view command, Purpose purpose) {
-  expect(Shape::results, purpose);
+  expect(purpose == Purpose::prepare_again ? Shape::prepared : Shape::results, purpose);
+  if (leftovers_) leftovers_->overwritten = true;
   send(command);
   return stalled;
 }
@@ -169,7 +139,14 @@ std::string MysqlSession::encode_fault(Fault fault, std::string_view text) const
   std::uint16_t code = network_read_error;
   if (fault == Fault::bad_message) code = unknown_command;
   if (fault == Fault::too_many_clients) code = too_many_connections;
+  if (fault == Fault::not_allowed) return encode_refusal({"28000", Refusal::of_login({}).code, std::string(text)});
   return wire::encode_error(next_sequence_, code, phase_ == Phase::greeting ? "" : "08S01", text);
+}
+
+std::string MysqlSession::encode_refusal(const Refusal& refusal) const {
+  // Drivers take this class for a broken connection.
+  const std::string state = refusal.sql_state == "08006" ? "08S01" : refusal.sql_state;
+  return wire::encode_error(next_sequence_, refusal.code, phase_ == Phase::greeting ? "" : state, refusal.message);
 }
 
 void MysqlSession::refuse_fills(sql::Reason reason) {

@@ -1,6 +1,7 @@
 // The commands that carry or name a statement, and hits.
 #include <array>
 
+#include "protocol/crypto.hpp"
 #include "session/mysql/session.hpp"
 
 namespace cistern::session::mysql {
@@ -42,8 +43,18 @@ Session::Step MysqlSession::on_prepare(const wire::Packet& packet) {
     prepared->text = packet.payload().substr(1);
     policy()->read(prepared->statement, prepared->text);
   }
+  constexpr std::size_t max_pooled_statements = 16'382;
+  if (loan() != nullptr && (is_oversized(packet) || prepared_bytes_ + packet.size > max_prepared_bytes ||
+                            prepared_.size() >= max_pooled_statements)) {
+    return fail_alone(packet,
+                      {"42000", 1461, "Cistern: a connection may have 16,382 prepared statements, of 16 MB in all"});
+  }
   const Action action = policy()->prepare(prepared->statement, false);
-  if (action != Action::relay) return obey(action);
+  if (action != Action::relay) return obey(action, packet);
+  if (loan() != nullptr) {
+    prepared->shared_key = policy()->sharing_key(prepared->statement);
+    prepared->own_key = protocol::Reader(protocol::random_bytes(8)).big_endian(8);
+  }
   preparing_ = std::move(prepared);
   return forward(packet, Shape::prepared, Purpose::prepare);
 }
@@ -51,7 +62,9 @@ Session::Step MysqlSession::on_prepare(const wire::Packet& packet) {
 Session::Step MysqlSession::on_execute(const wire::Packet& packet) {
   Prepared* const prepared = find_prepared(packet);
   // The server has no such statement either.
-  if (prepared == nullptr) return forward(packet, Shape::results);
+  if (prepared == nullptr)
+    return loan() != nullptr ? on_pooled_statement_command(packet, nullptr) : forward(packet, Shape::results);
+  executing_ = prepared;
 
   const bool readable = static_cast<Command>(packet.marker()) == Command::execute && !is_oversized(packet);
   const auto execute =
@@ -63,6 +76,7 @@ Session::Step MysqlSession::on_execute(const wire::Packet& packet) {
   const bool gives_types = execute && !execute->types.empty();
   if (gives_types) prepared->types.assign(execute->types);
 
+  prepared->wants_own = prepared->wants_own || !execute || execute->opens_cursor;
   Request request{.refusal = sql::Reason::cursor};
   if (execute && !prepared->has_long_data &&
       wire::decode_parameters(*execute, prepared->types, capabilities_, desk().parameters)) {
@@ -72,24 +86,32 @@ Session::Step MysqlSession::on_execute(const wire::Packet& packet) {
     if (prepared->may_be_gone) request.refusal = sql::Reason::unknown_state;
   }
   if (const std::optional<Step> step = offer(packet, prepared->statement, request)) {
-    if (step->consumed > 0 && gives_types) prepared->unsent_types.assign(packet.bytes);
+    if (step->consumed > 0 && gives_types && loan() == nullptr) prepared->unsent_types.assign(packet.bytes);
     return *step;
   }
 
-  const bool lacks_types = execute && !gives_types && !prepared->unsent_types.empty();
+  // Another client may have given the line's statement other types.
+  const bool lacks_types =
+      execute && !gives_types && (!prepared->unsent_types.empty() || (loan() != nullptr && !prepared->types.empty()));
   prepared->unsent_types.clear();
   prepared->has_long_data = false;
   prepared->has_cursor = !execute || execute->opens_cursor;
   // It may carry types that Cistern has not read.
   if (!execute) prepared->types.clear();
-  if (!lacks_types) return forward(packet, Shape::results, Purpose::statement);
-  inject(wire::encode_with_types(*execute, prepared->types), Purpose::statement);
+  expect(prepared->has_cursor ? Shape::cursor : Shape::results, Purpose::statement);
+  if (!lacks_types) return pass_on_line(packet, prepared);
+  const std::string typed = wire::encode_with_types(*execute, prepared->types);
+  pass_on_line({0, typed.size(), typed}, prepared);
   return {packet.size};
 }
 
 Session::Step MysqlSession::on_statement_command(const wire::Packet& packet) {
   const auto command = static_cast<Command>(packet.marker());
-  if (Prepared* const prepared = find_prepared(packet)) {
+  Prepared* const prepared = find_prepared(packet);
+  const std::optional<Step> pooled =
+      loan() != nullptr ? std::optional(on_pooled_statement_command(packet, prepared)) : std::nullopt;
+  if (pooled && (pooled->consumed == 0 || command == Command::fetch)) return *pooled;
+  if (prepared != nullptr) {
     prepared->has_long_data = command == Command::send_long_data;
     if (command == Command::reset) prepared->has_cursor = false;
     if (command == Command::close) {
@@ -98,6 +120,7 @@ Session::Step MysqlSession::on_statement_command(const wire::Packet& packet) {
       prepared_.erase(id == wire::last_statement ? last_prepared_ : id);
     }
   }
+  if (pooled) return *pooled;
   return command == Command::reset ? forward(packet, Shape::results) : pass(packet);
 }
 
@@ -111,7 +134,9 @@ MysqlSession::Prepared* MysqlSession::find_prepared(const wire::Packet& packet) 
 // Returns nothing if the command is to be sent.
 std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Statement& statement,
                                                  const Request& request) {
-  if (unseen_.found_rows) {
+  if (loan() != nullptr) {
+    if (const auto step = answer_alone(packet, statement)) return step;
+  } else if (unseen_.found_rows) {
     const sql::Effects& effects = policy()->plan(statement).effects;
     if (effects.reads_found_rows || (effects.reads_diagnostics && unseen_.last_statement)) return replay_hits();
   }
@@ -123,19 +148,18 @@ std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Sta
       return std::nullopt;
     case Action::hit:
       serve(*decision.entry);
+      if (leftovers_) leftovers_->replayed = false;
       // The read would have cleared them, and they outlive statements that use no table.
-      if (has_diagnostics_) replay_hits();
+      if (leftovers_) leftovers_->warnings.clear();
+      if (has_diagnostics_ && (loan() == nullptr || loan()->line() != nullptr)) replay_hits();
       return Step{packet.size};
-    case Action::cancel: {
-      constexpr std::uint16_t query_interrupted = 1317;
-      to_client().append(wire::encode_error(1, query_interrupted, "70100", "Query execution was interrupted"));
-      return Step{packet.size};
-    }
-    default: return obey(decision.action);
+    default: return obey(decision.action, packet);
   }
 }
 
-Session::Step MysqlSession::obey(Action action) {
+Session::Step MysqlSession::obey(Action action, const wire::Packet& packet) {
+  if (action == Action::cancel) return fail_alone(packet, {"70100", 1317, "Query execution was interrupted"});
+  if (action == Action::refuse) return fail_alone(packet, loan()->take_refusal());
   if (action == Action::probe) {
     return inject(wire::encode_query(policy()->start_probe(), capabilities_), Purpose::probe);
   }
@@ -163,7 +187,7 @@ void MysqlSession::serve(const cache::Entry& entry) {
 }
 
 Session::Step MysqlSession::replay_hits() {
-  const std::uint32_t rows = std::exchange(unseen_, {}).found_rows.value_or(0);
+  const std::uint32_t rows = std::exchange(unseen_, {}).found_rows.value_or(leftovers_ ? leftovers_->found_rows : 0);
   has_diagnostics_ = false;
   return inject(wire::encode_query(query_that_finds(rows), capabilities_));
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "session/postgres/session.hpp"
+#include "session/postgres/settings.hpp"
 
 namespace cistern::session::postgres {
 namespace {
@@ -28,7 +29,9 @@ std::size_t PostgresSession::step_server(std::string_view input) {
   }
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return 0;
-  const bool whole = is_read_whole(message->type) || (message->type == 'D' && !owed_.empty() && owed_.front().probes);
+  const bool whole = is_read_whole(message->type) ||
+                     (message->type == 'D' && !owed_.empty() && (owed_.front().probes || owed_.front().exports)) ||
+                     (!owed_.empty() && owed_.front().describes) || (phase_ == Phase::login && message->type == 'R');
   if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size) ||
       (phase_ == Phase::login && message->size > max_read_reply)) {
     fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
@@ -38,7 +41,7 @@ std::size_t PostgresSession::step_server(std::string_view input) {
 
   reply_relayed_ = true;
   reply_fill_ = nullptr;
-  if (phase_ == Phase::ready) {
+  if (phase_ == Phase::ready || loan() != nullptr) {
     on_reply(*message);
   } else {
     on_login_reply(*message);
@@ -54,26 +57,10 @@ void PostgresSession::route(std::string_view bytes) {
   if (reply_fill_ != nullptr) reply_fill_->append(bytes);
 }
 
-void PostgresSession::on_login_reply(const wire::Message& message) {
-  route(message.bytes);
-  if (message.type == 'R') {
-    constexpr std::uint32_t sasl_final = 12;
-    const auto request = protocol::Reader(message.body()).big_endian(4);
-    login_answer_due_ = request != 0 && request != sasl_final;
-  }
-  if (message.type == 'S') on_parameter(message.body());
-  if (message.type == 'K') {
-    identity_.cancel_key = message.body();
-    identity_.server_connection = protocol::Reader(message.body()).big_endian(4);
-  }
-  if (message.type == 'Z') {
-    start_policy(std::exchange(identity_, {}), syntax_, {});
-    phase_ = Phase::ready;
-  }
-}
-
 void PostgresSession::on_reply(const wire::Message& message) {
   if (message.type == 'S') on_parameter(message.body());
+  // The server says why it is about to close.
+  if (owed_.empty() && message.type == 'E' && can_lose_line()) reply_relayed_ = false;
   if (owed_.empty() || message.type == 'S' || message.type == 'A') return route(message.bytes);
 
   const Fate fate = owed_.front().fate;
@@ -84,6 +71,9 @@ void PostgresSession::on_reply(const wire::Message& message) {
       if (fate == Fate::cancel) {
         to_client().append(wire::encode_error("ERROR", "57014", "canceling statement due to user request"));
       }
+      if (fate == Fate::changed)
+        to_client().append(
+            wire::encode_error("ERROR", "0A000", "cached plan must not change result type", "RevalidateCachedQuery"));
       reply_relayed_ = fate == Fate::relay || fate == Fate::swallow;
       route(message.bytes);
       return on_error();
@@ -109,10 +99,12 @@ void PostgresSession::on_result(const wire::Message& message) {
   reply_fill_ = owed.fill;
   owed.ticket.traffic.bytes += message.size;
   route(message.bytes);
+  if (owed.describes) on_description(*owed.describes, message);
   switch (message.type) {
     case 'D':
       ++owed.ticket.traffic.rows;
-      if (owed.probes) probe_row_ = wire::decode_row(message.body()).value_or(std::vector<std::string>());
+      if (owed.probes || owed.exports)
+        probe_row_ = wire::decode_row(message.body()).value_or(std::vector<std::string>());
       return;
     case 'G':
     case 'W': copying_in_ = true; return;
@@ -122,7 +114,10 @@ void PostgresSession::on_result(const wire::Message& message) {
     case 'C':
       owed.ticket.affected += wire::affected_rows(message.body());
       if (owed.ticket.planned && (message.body().starts_with("DEALLOCATE") || message.body().starts_with("DISCARD"))) {
-        for (const std::string& name : owed.ticket.planned->plan.effects.deallocates) statements_.deallocate(name);
+        for (const std::string& name : owed.ticket.planned->plan.effects.deallocates) {
+          statements_.deallocate(name);
+          if (name.empty() && loan() != nullptr) loan()->line()->statements.clear();
+        }
       }
       break;
     case '1':
@@ -174,6 +169,8 @@ void PostgresSession::finish_oldest(bool succeeded) {
     }
   }
   if (owed.probes) policy()->probed(std::exchange(probe_row_, {}));
+  if (owed.exports) loan()->exported(read_export(std::exchange(probe_row_, {})));
+  if (owed.places != 0) settle_placing(owed.places, succeeded);
   if (owed.ticket.planned) {
     // A notice may have come with the Parse or the Bind.
     if (std::exchange(noticed_, false) && owed.fill != nullptr) owed.fill->refuse(sql::Reason::result_has_warnings);

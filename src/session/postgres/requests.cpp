@@ -1,13 +1,14 @@
 // The client's messages, taken one at a time.
 #include <array>
 
+#include "protocol/postgres/answers.hpp"
 #include "session/postgres/session.hpp"
+#include "session/postgres/settings.hpp"
 
 namespace cistern::session::postgres {
 namespace {
 
 constexpr std::size_t max_portals = 1024;
-constexpr std::string_view own_name = "cistern: its own";
 
 Statement& unread_statement(Desk& desk, sql::Reason reason) {
   desk.statement = {.unread = reason};
@@ -33,14 +34,14 @@ Session::Step PostgresSession::on_query(const wire::Message& message) {
   // Only the server can end a batch that it has begun.
   const sql::Reason refusal = batch_on_server_ ? sql::Reason::pipelined : sql::Reason::none;
   Decision decision = policy()->decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = !owed_.empty()});
-  if (decision.action == Action::cancel) {
+  if (decision.action == Action::cancel && (loan() == nullptr || loan()->line() != nullptr)) {
     statements_.propose({}, nullptr, batch_);
     inject(wire::encode_query(own_name), Kind::query, Fate::cancel);
     owed_.back().defines = true;
     end_batch();
     return pass(message, false);
   }
-  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action);
+  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action, message);
 
   unsent_portal_.prepared.reset();
   if (decision.action == Action::hit) {
@@ -61,7 +62,7 @@ Session::Step PostgresSession::on_parse(const wire::Message& message) {
   auto prepared = std::make_shared<Prepared>();
   if (!read_parse(message, *prepared)) return reject("a Parse message is malformed");
   const Action action = policy()->prepare(prepared->statement, !owed_.empty());
-  if (action != Action::relay) return obey(action);
+  if (action != Action::relay) return obey(action, message);
   send_parse(message, protocol::Reader(message.body()).c_string(), std::move(prepared));
   return {message.bytes.size()};
 }
@@ -71,6 +72,8 @@ Session::Step PostgresSession::on_bind(const wire::Message& message) {
   if (!binding) return reject("a Bind message is malformed");
   const Statements::Found found = statements_.find(binding->statement, batch_);
   if (found.unsettled) return drain();
+  if (const auto step = await_line(message)) return *step;
+  if (const auto step = verify_columns(message, found.prepared)) return *step;
   send_bind(message, *binding, found);
   return {message.bytes.size()};
 }
@@ -78,20 +81,24 @@ Session::Step PostgresSession::on_bind(const wire::Message& message) {
 Session::Step PostgresSession::on_describe(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
   if (!target) return reject("a Describe message is malformed");
+  if (const auto step = await_line(message)) return *step;
+  Statements::Found found;
   if (target->is_portal) {
     restore_portal(target->name);
   } else {
-    const Statements::Found found = statements_.find(target->name, batch_);
+    found = statements_.find(target->name, batch_);
     if (found.unsettled) return drain();
     restore_statement(found);
   }
+  pass_on_line(message, target->name, found.prepared);
   owe(Kind::describe);
-  return pass(message, true);
+  return {message.size};
 }
 
 Session::Step PostgresSession::on_execute(const wire::Message& message) {
   const std::optional<wire::Execute> execute = wire::decode_execute(message.body());
   if (!execute) return reject("an Execute message is malformed");
+  if (const auto step = await_line(message)) return *step;
   restore_portal(execute->portal);
   const auto portal = portals_.find(significant(execute->portal));
   const bool known = portal != portals_.end() && portal->second;
@@ -99,7 +106,7 @@ Session::Step PostgresSession::on_execute(const wire::Message& message) {
   if (!known && !owed_.empty()) return drain();
   Statement& statement = known ? portal->second->statement : unread_statement(desk(), sql::Reason::cursor);
   Decision decision = policy()->decide(statement, {.refusal = sql::Reason::cursor, .pipelined = !owed_.empty()});
-  if (decision.action != Action::relay) return obey(decision.action);
+  if (decision.action != Action::relay) return obey(decision.action, message);
   send_execute(message, Kind::execute, std::move(decision.ticket));
   return {message.size};
 }
@@ -107,12 +114,19 @@ Session::Step PostgresSession::on_execute(const wire::Message& message) {
 Session::Step PostgresSession::on_close(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
   if (!target) return reject("a Close message is malformed");
+  const bool alone = loan() != nullptr && loan()->line() == nullptr;
   if (target->is_portal) {
     portals_.erase(std::string(significant(target->name)));
     if (target->name.empty()) unsent_portal_.prepared.reset();
   } else {
     statements_.propose(target->name, nullptr, batch_);
     policy()->forget_prepared(target->name);
+  }
+  if (alone) {
+    if (!target->is_portal) statements_.accept();
+    line_left();
+    to_client().append(wire::close_complete);
+    return {message.size};
   }
   owe(Kind::close).defines = !target->is_portal;
   return pass(message, true);
@@ -144,9 +158,11 @@ bool PostgresSession::read_parse(const wire::Message& message, Prepared& prepare
 }
 
 void PostgresSession::send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared) {
+  const bool placed = loan() != nullptr && parse_on_line(name, prepared);
   statements_.propose(name, std::move(prepared), batch_);
   policy()->forget_prepared(name);
   policy()->sent_preparation();
+  if (placed) return;
   owe(Kind::parse).defines = true;
   pass(message, true);
 }
@@ -160,8 +176,8 @@ void PostgresSession::send_bind(const wire::Message& message, const wire::Bind& 
   // If the name is still taken the server refuses, and the old portal stays.
   portal->second = fresh || binding.portal.empty() || portal->second == found.prepared ? found.prepared : nullptr;
   policy()->sent_preparation();
+  pass_on_line(message, binding.statement, found.prepared);
   owe(Kind::bind);
-  pass(message, true);
 }
 
 void PostgresSession::send_execute(const wire::Message& message, Kind kind, Ticket ticket) {
@@ -221,10 +237,12 @@ void PostgresSession::end_batch() {
   flushed_ = true;
 }
 
-Session::Step PostgresSession::obey(Action action) {
+Session::Step PostgresSession::obey(Action action, const wire::Message& message) {
+  if (action == Action::refuse || (action == Action::cancel && loan() != nullptr && loan()->line() == nullptr))
+    return fail_alone(message, action);
   switch (action) {
     case Action::probe:
-    case Action::catch_up: send_probe(); break;
+    case Action::catch_up: send_own(policy()->start_probe(), &Owed::probes); break;
     // A Parse that fails puts the server's transaction where a cancelled statement would.
     case Action::cancel: inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Fate::cancel); break;
     default: break;
@@ -239,16 +257,15 @@ Session::Step PostgresSession::drain() {
 }
 
 // It has names of its own, so the client's unnamed statement and portal survive it.
-void PostgresSession::send_probe() {
-  constexpr std::string_view binary_results{"\0\0\0\0\0\1\0\1", 8};
+void PostgresSession::send_own(std::string_view query, bool Owed::* purpose) {
   const bool own_batch = !batch_on_server_;
   const Fate fate = own_batch ? Fate::hide : Fate::swallow;
-  // An earlier probe that failed may have left its statement behind.
+  // An earlier one that failed may have left its statement behind.
   inject(wire::encode_close({false, own_name}), Kind::close, fate);
-  inject(wire::encode(wire::Parse{own_name, policy()->start_probe()}), Kind::parse, fate);
+  inject(wire::encode(wire::Parse{own_name, query}), Kind::parse, fate);
   inject(wire::encode(wire::Bind{own_name, own_name, binary_results}), Kind::bind, fate);
   inject(wire::encode(wire::Execute{own_name}), Kind::execute, fate);
-  owed_.back().probes = true;
+  if (purpose != nullptr) owed_.back().*purpose = true;
   inject(wire::encode_close({true, own_name}), Kind::close, fate);
   inject(wire::encode_close({false, own_name}), Kind::close, fate);
   if (!own_batch) return;

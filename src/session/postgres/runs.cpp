@@ -62,6 +62,7 @@ Session::Step PostgresSession::on_run(const Run& run) {
   } else {
     found = statements_.find(run.binding.statement, batch_);
     if (found.unsettled || !found.prepared) return on_bind(run.bind);
+    if (const auto step = verify_columns(run.bind, found.prepared)) return *step;
   }
   Prepared& prepared = *found.prepared;
   if (!wire::decode_parameters(run.binding.arguments, prepared.types, desk().parameters)) {
@@ -77,7 +78,8 @@ Session::Step PostgresSession::on_run(const Run& run) {
                            .parameters = desk().parameters,
                            .pipelined = !owed_.empty(),
                            .shares_transaction = batch_executed_ || !run.ends_batch});
-  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action);
+  if (decision.action != Action::hit && decision.action != Action::relay)
+    return obey(decision.action, run.parse.value_or(run.bind));
   if (run.parse) policy()->pin_origin(prepared.statement);
   if (decision.action == Action::hit) {
     serve_run(run, found.prepared, *decision.entry);

@@ -4,8 +4,8 @@
 
 namespace cistern::session {
 
-std::unique_ptr<Session> make_postgres_session(Desk& desk, cache::Waker waker) {
-  return std::make_unique<postgres::PostgresSession>(desk, std::move(waker));
+std::unique_ptr<Session> make_postgres_session(Desk& desk, cache::Waker waker, Transport& transport) {
+  return std::make_unique<postgres::PostgresSession>(desk, std::move(waker), transport);
 }
 
 namespace postgres {
@@ -35,57 +35,23 @@ Session::Step PostgresSession::step_client(std::string_view input) {
   if (phase_ == Phase::cancelling) return {input.size()};
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return starved;
-  const bool answers_login = phase_ == Phase::login && message->type == 'p';
+  const bool answers_login = phase_ != Phase::ready && message->type == 'p';
   const std::size_t limit = answers_login ? max_login_message : size_limit(message->type);
   if (limit == 0) return reject("the client sent a message of an unknown type");
   if (message->size < wire::header_size || message->size > limit) return reject("a message has an invalid length");
-  if (answers_login) {
-    if (!message->complete()) return starved;
-    login_answer_due_ = false;
-    return pass(*message, true);
-  }
+  if (answers_login && !message->complete()) return starved;
+  if (answers_login) return own_login_ ? on_own_login_answer(*message) : on_login_answer(*message);
   if (message->type == 'X') {
-    send(wire::encode('X', {}));
+    if (logins() == nullptr) send(wire::encode('X', {}));
     return quit(message->bytes.size());
   }
-  if (phase_ == Phase::login) return login_answer_due_ ? reject("the client did not finish its login") : stalled;
+  if (phase_ != Phase::ready) return login_answer_due_ ? reject("the client did not finish its login") : stalled;
   if (copying_in_ || message->type == 'd') return on_copy_message(*message);
   if (draining_ || server_left_ > 0) return stalled;
   if (owed_.size() >= max_owed) return drain();
   if (skipping_ && message->type != 'S') return pass(*message, false);
   if (message->bytes.size() < (message->size > max_statement_size ? oversized_head : message->size)) return starved;
   return on_message(*message, input);
-}
-
-Session::Step PostgresSession::on_startup(std::string_view input) {
-  protocol::Reader reader(input);
-  const std::size_t size = reader.big_endian(4);
-  if (!reader.ok()) return starved;
-  if (size < 8 || size > wire::max_startup_size) return reject("the startup packet has an invalid length");
-  if (input.size() < size) return starved;
-  const std::string_view packet = input.substr(0, size);
-  const std::optional<wire::Startup> startup = wire::decode_startup(packet);
-  if (!startup) return reject("the startup packet is malformed");
-
-  switch (startup->kind) {
-    case wire::Startup::Kind::unsupported_version: return reject("only version 3 of the protocol is supported");
-    case wire::Startup::Kind::encryption:
-      if (++encryption_requests_ > 2) return reject("the client asked for encryption again");
-      to_client().append("N");
-      return {size};
-    case wire::Startup::Kind::cancel:
-      desk().backend.waiters.cancel(startup->cancel_key);
-      phase_ = Phase::cancelling;
-      break;
-    case wire::Startup::Kind::login:
-      identity_.user = startup->user;
-      identity_.database = startup->database;
-      phase_ = Phase::login;
-      break;
-  }
-  connect();
-  send(packet);
-  return {size};
 }
 
 Session::Step PostgresSession::on_message(const wire::Message& message, std::string_view input) {
@@ -139,10 +105,14 @@ std::string PostgresSession::encode_fault(Fault fault, std::string_view text) co
   switch (fault) {
     case Fault::bad_message: return wire::encode_error("FATAL", "08P01", text);
     case Fault::too_many_clients: return wire::encode_error("FATAL", "53300", text);
-    case Fault::server_unreachable:
+    case Fault::not_allowed: return wire::encode_error("FATAL", "28000", text);
     case Fault::server_lost: break;
   }
   return wire::encode_error("FATAL", "08006", text);
+}
+
+std::string PostgresSession::encode_refusal(const Refusal& refusal) const {
+  return wire::encode_error("FATAL", refusal.sql_state, refusal.message);
 }
 
 bool PostgresSession::is_filling() const {

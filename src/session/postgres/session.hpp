@@ -20,12 +20,15 @@ namespace cistern::session::postgres {
 
 namespace wire = protocol::postgres;
 
+// Of statements and portals that Cistern makes for itself.
+inline constexpr std::string_view own_name = "cistern: its own";
+
 class PostgresSession final : public Session {
  public:
   using Session::Session;
 
  private:
-  enum class Phase : std::uint8_t { startup, cancelling, login, ready };
+  enum class Phase : std::uint8_t { startup, cancelling, login, own_login, welcome, ready };
 
   struct Owed {
     enum class Kind : std::uint8_t { parse, bind, describe, execute, close, sync, query };
@@ -34,12 +37,16 @@ class PostgresSession final : public Session {
       swallow,  // Cistern sent it for the client, who hears only of an error.
       hide,     // Cistern sent it for itself, in a batch of its own.
       cancel,   // It fails on purpose, and the client hears that its statement was cancelled.
+      changed,  // The same, but it hears that the statement's result has other columns now.
     };
 
     Kind kind = Kind::sync;
     Fate fate = Fate::relay;
     bool defines = false;  // It has a proposal in `statements_`.
     bool probes = false;
+    bool exports = false;
+    std::uint64_t places = 0;  // The key under which the line gets a statement.
+    PreparedPtr describes;
     bool failed = false;
     Fill* fill = nullptr;  // Owned by its own ticket, or by that of the Execute behind it.
     Ticket ticket;
@@ -64,13 +71,43 @@ class PostgresSession final : public Session {
     std::string arguments;
   };
 
-  // session.cpp: login and dispatch.
+  struct OwnLogin {
+    Account account;
+    std::string application;
+    Secret secret;
+    std::optional<wire::ScramServer> scram;
+  };
+
+  // login.cpp: all that comes before the first statement.
+  Step on_startup(std::string_view input);
+  Step start_own_login(const wire::Startup& startup, std::string_view packet);
+  Step on_login_answer(const wire::Message& message);
+  Step on_own_login_answer(const wire::Message& message);
+  void on_login_reply(const wire::Message& message);
+
+  // pooled.cpp: on lines that other clients use too. Named statements have other names there.
+  [[nodiscard]] bool is_quiet() const override;
+  [[nodiscard]] bool holds_line() const override { return status_ != 'I'; }
+  bool tidy() override;
+  void line_left() override { statements_.forget_server(); }
+  bool set_up(const Statement& statement) override;
+  // Nothing once there is a line, or none is needed.
+  std::optional<Step> await_line(const wire::Message& message);
+  Step fail_alone(const wire::Message& message, Action action);
+  bool parse_on_line(std::string_view name, const PreparedPtr& prepared);
+  std::optional<Step> verify_columns(const wire::Message& message, const PreparedPtr& prepared);
+  std::uint32_t place(const PreparedPtr& prepared, std::uint64_t key, Fate fate);
+  void pass_on_line(const wire::Message& message, std::string_view name, const PreparedPtr& prepared);
+  void on_description(Prepared& prepared, const wire::Message& message);
+  void settle_placing(std::uint64_t key, bool succeeded);
+
+  // session.cpp: dispatch.
   Step step_client(std::string_view input) override;
   [[nodiscard]] std::string encode_fault(Fault fault, std::string_view text) const override;
   [[nodiscard]] bool is_filling() const override;
   void refuse_fills(sql::Reason reason) override;
   bool ping() override;
-  Step on_startup(std::string_view input);
+  [[nodiscard]] std::string encode_refusal(const Refusal& refusal) const override;
   Step on_message(const wire::Message& message, std::string_view input);
   Step on_copy_message(const wire::Message& message);
   Step pass(const wire::Message& message, bool forward);
@@ -92,9 +129,9 @@ class PostgresSession final : public Session {
   Owed& owe(Kind kind, Fate fate = Fate::relay);
   void inject(std::string_view message, Kind kind, Fate fate);
   void end_batch();
-  Step obey(Action action);
+  Step obey(Action action, const wire::Message& message);
   Step drain();
-  void send_probe();
+  void send_own(std::string_view query, bool Owed::* purpose);
   void write_ready();
 
   // runs.cpp: executions that may hit.
@@ -105,7 +142,6 @@ class PostgresSession final : public Session {
   // replies.cpp: what the server says.
   std::size_t step_server(std::string_view input) override;
   void route(std::string_view bytes);
-  void on_login_reply(const wire::Message& message);
   void on_reply(const wire::Message& message);
   void on_parameter(std::string_view body);
   void on_result(const wire::Message& message);
@@ -116,6 +152,7 @@ class PostgresSession final : public Session {
   Phase phase_ = Phase::startup;
   int encryption_requests_ = 0;
   bool login_answer_due_ = false;
+  std::unique_ptr<OwnLogin> own_login_;
   Identity identity_;
   sql::Syntax syntax_;
 

@@ -22,6 +22,10 @@ Statements::Found Statements::find(std::string_view name, std::uint64_t batch) c
   return {found == named_.end() ? nullptr : found->second};
 }
 
+bool Statements::has_room(const Prepared& prepared) const {
+  return named_bytes_ + cost(prepared) <= max_named_bytes / 2;
+}
+
 void Statements::propose(std::string_view name, PreparedPtr prepared, std::uint64_t batch) {
   pending_.push_back({std::string(significant(name)), std::move(prepared), batch});
 }

@@ -15,6 +15,17 @@ struct Prepared {
   std::string parse;  // The whole message. `types` and the statement's text point into it.
   std::string_view types;
   Statement statement;
+
+  // For a named statement of a client with a loan.
+  struct Pooled {
+    std::uint64_t shared_key = 0;  // Zero if it is not shared.
+    std::uint64_t own_key = 0;
+    std::uint64_t columns = 0;  // The plan's `columns_hash` when its result was last described.
+    std::string types;          // As the server inferred them.
+    std::optional<std::uint64_t> result;
+    bool result_changed = false;
+  };
+  std::unique_ptr<Pooled> pooled;
 };
 using PreparedPtr = std::shared_ptr<Prepared>;
 
@@ -40,6 +51,9 @@ class Statements {
 
   // A hit answered the Parse, or the Query, that replaced the unnamed statement.
   void replace_unnamed_locally(PreparedPtr prepared);
+  // The next server connection will not have the unnamed statement.
+  void forget_server() { unnamed_on_server_ = false; }
+  [[nodiscard]] bool has_room(const Prepared& prepared) const;
   // An object to read the next unnamed statement into.
   const PreparedPtr& spare();
   // An empty name stands for all.

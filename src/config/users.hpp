@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "protocol/mysql/server_login.hpp"
+#include "protocol/postgres/scram.hpp"
+
+namespace cistern::config {
+
+struct User {
+  std::string password;  // Empty if the file gives only a verifier.
+  std::optional<protocol::postgres::ScramVerifier> scram;
+  protocol::mysql::PasswordHashes hashes;
+};
+
+using Users = std::map<std::string, User, std::less<>>;
+
+// Throws `rules::Mistake`, whose message never holds a password.
+Users load_users(const std::filesystem::path& file);
+
+}  // namespace cistern::config

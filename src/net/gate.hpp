@@ -1,0 +1,73 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "session/account.hpp"
+
+namespace cistern::net {
+
+// Paces the connections that are opened to one host. Thread-safe.
+//
+// While the host is down, one is tried at a time, with growing pauses. MySQL blocks a host after too many failed
+// handshakes in a row, so those that have failed count against the limit until some login has succeeded.
+class Gate {
+ public:
+  using Instant = std::chrono::steady_clock::time_point;
+
+  // Leave to open one connection. Keep it until the login has ended.
+  class Pass {
+   public:
+    explicit Pass(Gate& gate) : gate_(gate) {}
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+    ~Pass();
+
+    void unreachable(const session::Refusal& cause);
+    void reached();
+    void logged_in();
+
+   private:
+    Gate& gate_;
+    bool unfinished_ = false;
+  };
+  // Gets a pass, or null and why not. It may be called on any thread.
+  using Entrant = std::function<void(std::shared_ptr<Pass>, const session::Refusal& cause)>;
+
+  explicit Gate(bool counts_failures) : counts_failures_(counts_failures), limit_(counts_failures ? 4 : most_opening) {}
+
+  void enter(Entrant entrant);
+  // Call a few times a second.
+  void admit();
+  // Forgets those who wait.
+  void close();
+
+  // Returns true, once, when the monitor should log in to clear the server's count.
+  bool take_duty_to_knock();
+  // `max_connect_errors` is zero if the monitor could not find out.
+  void knocked(std::size_t max_connect_errors);
+
+  [[nodiscard]] bool has_queue() const;
+  [[nodiscard]] bool is_down() const;
+
+ private:
+  static constexpr std::size_t most_opening = 64;
+
+  const bool counts_failures_;
+  mutable std::mutex mutex_;
+  std::deque<Entrant> queue_;
+  std::size_t limit_;
+  std::size_t opening_ = 0;
+  std::size_t failed_ = 0;
+  std::size_t failed_before_knock_ = 0;
+  unsigned outages_ = 0;
+  Instant retry_at_;
+  bool limit_known_ = false;
+  bool knocking_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace cistern::net

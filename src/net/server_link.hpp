@@ -1,0 +1,84 @@
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "net/stream.hpp"
+#include "net/worker.hpp"
+#include "session/talk.hpp"
+
+namespace cistern::net {
+
+// A connection to a server. Its bytes go to an errand of Cistern's own, or to a client, or it is idle in a pool.
+class ServerLink final : public Stream, public session::Transport {
+ public:
+  class User {
+   public:
+    [[nodiscard]] virtual bool wants_server_bytes() const = 0;
+    virtual void on_server_bytes(std::string_view bytes) = 0;
+    virtual void on_server_end(const std::string& cause) = 0;
+    virtual void advance() = 0;
+
+   protected:
+    ~User() = default;
+  };
+  using Done = std::function<void(std::optional<session::Refusal>)>;
+
+  ServerLink(Route& route, std::size_t host);
+
+  // Connects when the host's gate allows. A link that fails at this, or at an errand, is closed.
+  void open(Done done, bool past_the_gate = false);
+  // `errand` is kept until it has ended, and with it all that it has captured.
+  void run(std::function<session::Task(session::Talk&)> errand, Done done);
+  void logged_in();
+  // Null for none.
+  void set_user(std::shared_ptr<User> user);
+  void secure(session::Outbox& clear);
+  // Calls `done` on that thread, with a link that takes this one's place.
+  void move_to(Worker& worker, const std::function<void(std::shared_ptr<ServerLink>)>& done);
+  void tick(cache::Instant now);
+  void close();
+
+  // Whether a new login now would give the same.
+  [[nodiscard]] bool is_usable() const;
+  [[nodiscard]] bool holds_up_others() const { return pass_ && route_.hosts.gate(host_).has_queue(); }
+  [[nodiscard]] Worker& worker() const { return route_.worker; }
+  [[nodiscard]] std::size_t host() const { return host_; }
+  [[nodiscard]] const session::Errands& errands() const;
+  [[nodiscard]] const session::Line& line() const { return line_; }
+  session::Line& line() { return line_; }
+
+  [[nodiscard]] Demand server_tls() const override;
+  [[nodiscard]] Security server_security() const override { return security(); }
+  [[nodiscard]] std::string server_binding() const override { return binding(); }
+  void secure_server() override { secure(talk_->out); }
+
+  std::shared_ptr<Pool> pool;
+  Pool::Slot slot;
+
+ private:
+  [[nodiscard]] bool wants_bytes() const override { return !user_ || user_->wants_server_bytes(); }
+  void on_bytes(std::string_view bytes) override;
+  void on_end(const std::string& cause) override;
+  void advance() override;
+  void connect(Done done);
+  void finish(std::optional<session::Refusal> refusal);
+  void enlist();
+
+  Route& route_;
+  std::size_t host_;
+  session::Line line_;
+  std::shared_ptr<Gate::Pass> pass_;
+  std::shared_ptr<User> user_;
+  std::function<session::Task(session::Talk&)> errand_;
+  std::unique_ptr<session::Talk> talk_;
+  Done done_;
+  bool at_rest_ = false;  // Logged in, and no client has left it in the middle of something.
+  cache::Instant since_;  // The errand began, or it fell idle.
+  std::optional<std::list<std::shared_ptr<ServerLink>>::iterator> place_;
+};
+
+// Has the monitor log in to a MySQL server, which clears its count of this host's failed handshakes.
+void knock(Route& route, std::size_t host, const ServerLink::Done& done, bool past_the_gate);
+
+}  // namespace cistern::net

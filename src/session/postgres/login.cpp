@@ -1,0 +1,157 @@
+#include "protocol/crypto.hpp"
+#include "protocol/postgres/answers.hpp"
+#include "session/postgres/session.hpp"
+
+namespace cistern::session::postgres {
+
+Session::Step PostgresSession::on_startup(std::string_view input) {
+  using StartupKind = wire::Startup::Kind;
+  protocol::Reader reader(input);
+  const std::size_t size = reader.big_endian(4);
+  if (!reader.ok()) return starved;
+  if (size < 8 || size > wire::max_startup_size) return reject("the startup packet has an invalid length");
+  if (input.size() < size) return starved;
+  const std::string_view packet = input.substr(0, size);
+  const std::optional<wire::Startup> startup = wire::decode_startup(packet);
+  if (!startup) return reject("the startup packet is malformed");
+
+  switch (startup->kind) {
+    case StartupKind::unsupported_version: return reject("only version 3 of the protocol is supported");
+    case StartupKind::tls:
+    case StartupKind::gss: {
+      if (++encryption_requests_ > 2 || transport().client_security().tls)
+        return reject("the client asked for encryption again");
+      const bool agreed = startup->kind == StartupKind::tls && transport().client_tls() != Transport::Demand::none;
+      if (agreed && input.size() > size) return reject("the client sent data ahead of the TLS handshake");
+      to_client().append(agreed ? "S" : "N");
+      if (agreed) transport().secure_client({});
+      return {size};
+    }
+    case StartupKind::cancel:
+      desk().backend.waiters.cancel(startup->cancel_key);
+      phase_ = Phase::cancelling;
+      if (logins() == nullptr) break;
+      logins()->interrupt(startup->cancel_key, nullptr, false);
+      return quit(size);
+    case StartupKind::login:
+      if (lacks_tls()) {
+        fail(Fault::not_allowed, "TLS is required; connect with sslmode=require");
+        return stalled;
+      }
+      identity_.user = startup->user;
+      identity_.database = startup->database;
+      if (logins() != nullptr) return start_own_login(*startup, packet);
+      phase_ = Phase::login;
+      break;
+  }
+  connect();
+  send(packet);
+  return {size};
+}
+
+Session::Step PostgresSession::on_login_answer(const wire::Message& message) {
+  login_answer_due_ = false;
+  // After the mechanism and a length comes the client's word on channel binding. "n" is that it has none.
+  protocol::Reader reader(message.body());
+  const bool is_scram = reader.c_string().starts_with("SCRAM-SHA-256");
+  reader.bytes(4);
+  const std::string ours = transport().client_binding();
+  const std::string theirs = transport().server_binding();
+  if (is_scram && reader.rest().starts_with("p=") && ours != theirs) {
+    fail(Fault::not_allowed,
+         "with TLS on both sides, SCRAM's channel binding cannot be relayed; start Cistern with --users, or connect "
+         "with channel_binding=disable");
+    return stalled;
+  }
+  return pass(message, true);
+}
+
+void PostgresSession::on_login_reply(const wire::Message& message) {
+  constexpr std::uint32_t sasl = 10;
+  constexpr std::uint32_t sasl_final = 12;
+  constexpr std::string_view bound{"SCRAM-SHA-256-PLUS\0", 19};
+  const auto request = message.type == 'R' ? protocol::Reader(message.body()).big_endian(4) : 0;
+  if (request == sasl && !transport().client_security().tls && message.body().find(bound) != std::string_view::npos) {
+    // A client without TLS refuses a server that offers this.
+    route(wire::encode('R', std::string(message.body()).erase(message.body().find(bound), bound.size())));
+  } else {
+    route(message.bytes);
+  }
+  if (message.type == 'R') login_answer_due_ = request != 0 && request != sasl_final;
+  if (message.type == 'S') on_parameter(message.body());
+  if (message.type == 'K') {
+    identity_.cancel_key = message.body();
+    identity_.server_connection = protocol::Reader(message.body()).big_endian(4);
+  }
+  if (message.type == 'Z') {
+    start_policy(std::exchange(identity_, {}), syntax_, {});
+    phase_ = Phase::ready;
+  }
+}
+
+Session::Step PostgresSession::start_own_login(const wire::Startup& startup, std::string_view packet) {
+  own_login_ = std::make_unique<OwnLogin>();
+  own_login_->account = {identity_.user, identity_.database};
+  for (const auto& [name, value] : startup.parameters) {
+    if (name == "replication")
+      return reject("a replication connection cannot be pooled; connect to the database itself");
+    if (name == "application_name") {
+      own_login_->application = value;
+    } else if (!name.starts_with("_pq_.")) {
+      own_login_->account.parameters[std::string(name)] = value;
+    }
+  }
+  const auto users = logins()->users();
+  const auto user = users->find(startup.user);
+  wire::ScramClient::Keys& keys = own_login_->secret.keys;
+  keys.verifier = wire::ScramVerifier::decoy(startup.user);
+  if (user != users->end() && user->second.scram) keys = {user->second.password, {}, *user->second.scram};
+  own_login_->scram.emplace(keys.verifier, protocol::to_base64(protocol::random_bytes(18)),
+                            transport().client_binding());
+  to_client().append(wire::negotiate_version(packet) + own_login_->scram->request());
+  phase_ = Phase::own_login;
+  login_answer_due_ = true;
+  return {packet.size()};
+}
+
+// The last answer stays at the head of the input until the server has been heard.
+Session::Step PostgresSession::on_own_login_answer(const wire::Message& message) {
+  using Verdict = wire::ScramServer::Verdict;
+  OwnLogin& login = *own_login_;
+  if (phase_ == Phase::own_login) {
+    if (login_must_wait(identity_.user)) return stalled;
+    std::string answer;
+    const Verdict verdict = login.scram->receive(message.body(), answer);
+    if (verdict == Verdict::refused)
+      return refuse_login(identity_.user,
+                          {"28P01", 0, "password authentication failed for user " + rules::quote(identity_.user)});
+    to_client().append(answer);
+    if (verdict == Verdict::pending) return {message.size};
+    login.secret.keys.client_key = login.scram->client_key();
+    const Settings named{{"application_name", protocol::to_hex(login.application)}};
+    const bool plain_name = !login.application.empty() &&
+                            std::ranges::all_of(login.application, [](char c) { return c >= ' ' && c <= '~'; });
+    start_loan(login.account, login.secret, plain_name ? std::make_shared<const Settings>(named) : nullptr);
+    phase_ = Phase::welcome;
+  }
+  const std::shared_ptr<const Welcome> welcome = await_welcome();
+  if (!welcome) return stalled;
+  to_client().append(wire::authentication_ok);
+  for (const auto& [name, value] : welcome->parameters) {
+    const std::string status =
+        wire::encode_parameter_status(name, name == "application_name" ? login.application : value);
+    on_parameter(std::string_view(status).substr(wire::header_size));
+    to_client().append(status);
+  }
+  identity_.cancel_key = caller().key();
+  to_client().append(wire::encode('K', identity_.cancel_key));
+  start_policy(std::exchange(identity_, {}), syntax_, {});
+  policy()->welcome(*welcome);
+  own_login_.reset();
+  phase_ = Phase::ready;
+  line_left();
+  write_ready();
+  return {message.size};
+}
+
+}  // namespace cistern::session::postgres

@@ -1,0 +1,21 @@
+// How a client's settings are read from one server connection and given to another. Values are UTF-8, in hex.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+
+#include "session/account.hpp"
+
+namespace cistern::session::postgres {
+
+// `custom` are the names that the server does not list.
+std::string export_query(const std::set<std::string>& custom);
+std::optional<Settings> read_export(std::span<const std::string> row);
+std::string restore_query(const Settings* has, const Settings* wanted);
+
+// A whole batch that runs one statement and gives binary results.
+std::string encode_lone_query(std::string_view text);
+inline constexpr std::string_view binary_results{"\0\0\0\0\0\1\0\1", 8};
+
+}  // namespace cistern::session::postgres

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "session/line.hpp"
+
+namespace cistern::session {
+
+// What a session can ask of its sockets. As it stands, it is two plain TCP connections.
+class Transport {
+ public:
+  struct Security {
+    bool tls = false;
+    bool local = false;  // A Unix socket.
+
+    [[nodiscard]] bool is_private() const { return tls || local; }
+  };
+  enum class Demand : std::uint8_t { none, if_offered, always };
+
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
+
+  [[nodiscard]] virtual Demand client_tls() const { return Demand::none; }
+  [[nodiscard]] virtual Demand server_tls() const { return Demand::none; }
+  [[nodiscard]] virtual Security client_security() const { return {}; }
+  [[nodiscard]] virtual Security server_security() const { return {}; }
+  // For SCRAM's channel binding. Empty without TLS.
+  [[nodiscard]] virtual std::string client_binding() const { return {}; }
+  [[nodiscard]] virtual std::string server_binding() const { return {}; }
+  // What is in the outbox goes in clear. `early` are the first bytes of the handshake.
+  virtual void secure_client(std::string_view /*early*/) {}
+  virtual void secure_server() {}
+  // Without its port.
+  [[nodiscard]] virtual std::string client_host() { return {}; }
+
+  // The rest is for `--users`. If `borrow` gives null, `Session::lend` or `Session::refuse` follows.
+  virtual Line* borrow(const Want& /*want*/) { return nullptr; }
+  virtual void give_back() {}
+  // Whether nobody is waiting for the line. If so, the session is woken when somebody does.
+  virtual bool may_linger() { return false; }
+  // Cancels what the line is running. `Session::interrupted` follows.
+  virtual void interrupt(const Want& /*want*/) {}
+  // Has the monitor log in, for MySQL's greeting. The session is then woken, or failed.
+  virtual void knock() {}
+};
+
+}  // namespace cistern::session
