@@ -16,6 +16,7 @@ serial_numbers = itertools.count()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(engine): run on this engine alone")
+    config.addinivalue_line("markers", "memory: measures resident memory, which sanitizers swell")
     exit_on_signals()
 
 

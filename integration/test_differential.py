@@ -32,3 +32,13 @@ def test_so_is_every_answer_through_a_pool(rig):
 def test_two_instances_that_do_not_hear_of_each_others_writes_are_caught(rig):
     with pytest.raises(Difference, match="through Cistern"):
         rig.play([rig.start_cistern(), rig.start_cistern()], Options())
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_with_the_feed_no_answer_is_a_second_behind_writes_that_are_sent_direct(engine):
+    options = Options(seed=4, statements=4_000, round_size=4_000, direct_writes=0.5, lag=1)
+    with Rig(engine, change_feed=True) as rig:
+        tally = rig.play([rig.start_cistern(["--follow-changes"])], options)
+        assert tally.hits > 0.15 * tally.reads, tally
+        with pytest.raises(Difference, match="through Cistern"):
+            rig.play([rig.start_cistern()], options)

@@ -8,6 +8,8 @@ from harness import eventually
 from harness import mysql_packets as my
 from harness.sockets import unread_bytes
 
+pytestmark = pytest.mark.memory
+
 MB = 1 << 20
 ALLOWED_GROWTH = 128 * MB
 ROWS, ROW_SIZE = 3 ** 7, MB // 2  # Just over 1 GB.

@@ -279,3 +279,22 @@ def test_a_read_with_a_warning_warns_every_time(proxy, client, table, apple):
         client.run(f"SELECT CAST(name AS SIGNED) FROM {table} WHERE id = 1")
         assert client.warnings == 1
         assert [code for _, code, _ in client.rows("SHOW WARNINGS")] == ["1292"]
+
+
+@pytest.mark.parametrize("order", [("SAVEPOINT a", "{read}"), ("{read}", "SAVEPOINT a")])
+def test_a_savepoint_survives_a_hit_in_a_transaction_that_the_server_has_not_begun(proxy, apple, order):
+    client = proxy.connect()
+    client.run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    proxy.warm(client, apple)
+    client.script("SET autocommit = 0", "COMMIT", *(step.format(read=apple) for step in order))
+    with pytest.raises(DatabaseError, match="1568"):
+        client.run("SET TRANSACTION READ ONLY")
+    client.run("ROLLBACK TO SAVEPOINT a")
+
+
+def test_a_procedure_sends_results_while_its_own_cursor_is_open(proxy, table):
+    client = proxy.connect()
+    client.run(f"CREATE PROCEDURE p_{table}() BEGIN DECLARE n int; DECLARE c CURSOR FOR SELECT id FROM {table};"
+               " OPEN c; FETCH c INTO n; SELECT n; SELECT n + 1; CLOSE c; END")
+    client.send(f"CALL p_{table}()")
+    assert [result.rows for result in client.receive_all()] == [[("1",)], [("2",)], []]

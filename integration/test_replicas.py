@@ -10,7 +10,7 @@ ROUTED, CACHED = "SELECT name AS routed FROM fruit WHERE id = 1", "SELECT name F
 
 @pytest.mark.parametrize("engine", SERVERS)
 def test_routing_lag_death_and_promotion(engine):
-    with SERVERS[engine]({"log-bin": "binlog"} if engine == "mysql" else {}) as primary, primary.replica() as replica:
+    with SERVERS[engine](SERVERS[engine].CHANGE_FEED) as primary, primary.replica() as replica:
         primary.connect().script("CREATE TABLE fruit (id int PRIMARY KEY, name text)",
                                  "INSERT INTO fruit VALUES (1, 'apple')")
         backend = replica.url("monitor").replace("/shop", f",127.0.0.1:{primary.port}/shop")
@@ -38,15 +38,11 @@ def test_routing_lag_death_and_promotion(engine):
                 assert ask(writer) == ask(other) == ("pear", "primary")
             eventually(lambda: ask(other) == ("pear", "replica"), "the replica to come back")
 
-            replica.administer(*replica.PAUSE_REPLAY)
-            if engine == "postgres":  # A promotion would replay what it has received.
-                replica.administer("ALTER SYSTEM SET primary_conninfo = ''", "SELECT pg_reload_conf()")
-                eventually(lambda: replica.connections("postgres") and not primary.superuser().rows(
-                    "SELECT FROM pg_stat_replication"), "streaming to end")
-            primary.connect().run("UPDATE fruit SET name = 'lost'")
-            admin.run("FLUSH CACHE")
-            assert proxy.warm(other, CACHED).rows == [("lost",)]
-            primary.stop()
+            with replica.down():
+                writer.run("UPDATE fruit SET name = 'lost'")
+                assert proxy.warm(other, CACHED).rows == [("lost",)]
+                writer = proxy.connect()
+                primary.stop()
             replica.administer(*replica.PROMOTE)
             eventually(lambda: admin.rows("SELECT role FROM hosts") == [("primary",), ("replica",)], "the switch")
             assert replica.until_hit(lambda: other.value(CACHED), CACHED) == "pear"

@@ -1,5 +1,6 @@
 #include "rules/fields.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "rules/mistake.hpp"
@@ -20,7 +21,9 @@ Value encode(const std::optional<Plain>& plain) {
   return plain ? Value(*plain) : Value();
 }
 Value encode(const std::optional<std::uint64_t>& digest) { return digest ? Value(format_digest(*digest)) : Value(); }
-Value encode(std::chrono::milliseconds duration) { return format_duration(duration); }
+Value encode(std::chrono::milliseconds duration) {
+  return duration.count() == 0 ? Value() : Value(format_duration(duration));
+}
 
 template <typename Plain>
 void decode(const Value& value, Plain& plain) {
@@ -82,6 +85,11 @@ constexpr std::array table{
     describe<&Rule::invalidate>("invalidate", Kind::boolean, "false"),
     describe<&Rule::allow_volatile>("allow_volatile", Kind::boolean, "true"),
     describe<&Rule::allow_repeatable_read>("allow_repeatable_read", Kind::boolean, "true"),
+    describe<&Rule::stale_while_revalidate>("stale_while_revalidate", Kind::text, R"("1m")"),
+    describe<&Rule::stale_if_error>("stale_if_error", Kind::text, R"("1h")"),
+    describe<&Rule::refresh>("refresh", Kind::boolean, "true"),
+    describe<&Rule::pin>("pin", Kind::boolean, "true"),
+    describe<&Rule::warm>("warm", Kind::list, R"(["SELECT name, price FROM products"])"),
     Field{"route", Kind::text, R"("replica")", get_route, set_route},
     describe<&Rule::comment>("comment", Kind::text, R"("for the front page")"),
     describe<&Rule::rule_id>("rule_id", Kind::number, "10"),

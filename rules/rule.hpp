@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,12 @@ struct Rule {
   bool allow_repeatable_read = false;
   std::chrono::milliseconds ttl = std::chrono::minutes(1);
 
+  // Zero switches these two off.
+  std::chrono::milliseconds stale_while_revalidate{};  // Past `ttl`.
+  std::chrono::milliseconds stale_if_error{};          // The greatest age.
+  bool refresh = false;
+  bool pin = false;
+  std::vector<std::string> warm;
   bool to_replica = false;  // For a read that goes to the database and is not stored.
 
   std::optional<std::string> comment;
@@ -40,6 +47,10 @@ struct Rule {
   bool apply = true;                 // With false, later rules that have a `rule_id` may override it.
   std::vector<std::string> inherit;  // Of `ttl` and `cache_empty`, those that it leaves as earlier matches set them.
 
+  // The greatest age at which an entry can be of use.
+  [[nodiscard]] std::chrono::milliseconds lifetime() const {
+    return std::max(ttl + stale_while_revalidate, stale_if_error);
+  }
   [[nodiscard]] bool matches_everything() const {
     return !digest && !pattern && !text_pattern && tables.empty() && !user && !database && !backend;
   }

@@ -47,6 +47,9 @@ void check(std::size_t index, const Rule& rule) {
   }
   if (rule.negate && !rule.pattern && !rule.text_pattern)
     refuse(index, rule, "negate", "there is no pattern to negate");
+  if (!rule.warm.empty() && !rule.user)
+    refuse(index, rule, "warm", R"(its queries run as a user; add one, as in user = "web")");
+  if (!std::ranges::all_of(rule.warm, is_text)) refuse(index, rule, "warm", "it is not UTF-8 text");
   for (const std::string& key : rule.inherit) {
     if (key != "ttl" && key != "cache_empty") refuse(index, rule, "inherit", "only ttl and cache_empty are inherited");
   }
@@ -158,6 +161,7 @@ std::optional<Rule> RuleSet::match(const Subject& subject) const {
   if (!rule) rule = Rule{.name = std::string(hint_rule), .ttl = *subject.hinted_ttl};
   // An application may ask for fresher answers than the DBA allows, and never for older ones.
   rule->ttl = std::min(rule->ttl, *subject.hinted_ttl);
+  rule->stale_while_revalidate = {};
   rule->cache = rule->cache && rule->ttl.count() > 0;
   return rule;
 }

@@ -1,14 +1,15 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
 
+#include "app/log.hpp"
 #include "app/secrets.hpp"
 #include "app/serve.hpp"
 #include "catalog/inspect.hpp"
 #include "catalog/topology.hpp"
+#include "changes/follower.hpp"
 #include "config/command.hpp"
 #include "fleet/hub.hpp"
 
@@ -22,8 +23,9 @@ std::vector<std::string> warnings(const config::Settings& settings, const rules:
   std::vector<std::string> found;
   if (rule_set.rules().empty()) found.emplace_back("there are no rules, so nothing is cached; see --rules");
   for (const rules::Rule& rule : rule_set.rules()) {
-    if (rule.to_replica && !settings.users)
-      found.push_back("rule " + rules::quote(rule.name) + " cannot use replicas without --users");
+    const bool needs_users = rule.to_replica || rule.refresh || rule.stale_if_error.count() > 0 || !rule.warm.empty();
+    if (needs_users && !settings.users)
+      found.push_back("rule " + rules::quote(rule.name) + " needs --users for route, refresh, warm and stale_if_error");
     if (!rule.backend || settings.backends.empty()) continue;
     if (std::ranges::count(settings.backends, *rule.backend, &config::Backend::name) > 0) continue;
     found.push_back("rule " + rules::quote(rule.name) + " never matches: no backend is named " +
@@ -54,6 +56,8 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
       if (!host.error.empty()) report(backend.name, {false, name + ": " + host.error});
     }
     for (const catalog::Finding& finding : catalog::inspect(backend)) report(backend.name, finding);
+    if (!settings.follow_changes) continue;
+    for (const catalog::Finding& finding : changes::inspect(backend, settings)) report(backend.name, finding);
   }
   if (settings.redis) report("redis", fleet::inspect(*settings.redis));
   return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -65,9 +69,7 @@ int run(const config::Command& command) {
     return EXIT_SUCCESS;
   }
   const config::Settings& settings = command.settings;
-  spdlog::set_default_logger(spdlog::stderr_color_mt("cistern"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
-  spdlog::set_level(spdlog::level::from_str(settings.log_level));
+  app::set_up_log(settings);
 
   admin::RuleKeeper rules(settings.rules);
   if (command.action == config::Action::check) return check(settings, *rules.current());
@@ -80,7 +82,8 @@ int run(const config::Command& command) {
 
 int main(int argc, char** argv) {
   try {
-    return cistern::run(cistern::config::parse_command({argv + 1, argv + argc}, std::getenv));
+    return cistern::run(
+        cistern::config::parse_command({argv + 1, argv + argc}, std::getenv, cistern::config::read_cgroup_limits()));
   } catch (const cistern::rules::Mistake& mistake) {
     std::cerr << "cistern: " << mistake.what() << '\n';
     return cistern::exit_mistake;

@@ -9,6 +9,7 @@ subdir('catalog')
 subdir('config')
 subdir('observe')
 subdir('protocol')
+subdir('refresh')
 subdir('rules')
 subdir('session')
 subdir('sql')
@@ -18,3 +19,5 @@ foreach name, suite : suites
     dependencies: [doctest_dep] + suite['dependencies'],
     override_options: ['optimization=0'], build_by_default: false), timeout: 300)
 endforeach
+
+subdir('fuzz')

@@ -25,7 +25,7 @@ def main() -> int:
 
     exit_on_signals()
     for engine in [arguments.engine] if arguments.engine else SERVERS:
-        with Rig(engine) as rig:
+        with Rig(engine, "--follow-changes" in arguments.flags) as rig:
             proxies = (rig.start_fleet(arguments.instances, arguments.flags) if arguments.instances > 1
                        else [rig.start_cistern(arguments.flags)])
             try:

@@ -77,10 +77,11 @@ class Side:
             self._refused[send.connection] = error.code
 
     def receive(self, send: Send) -> Answer:
+        if send.connection in self._refused:
+            return self._refused.pop(send.connection)
         try:
-            return self._refused.pop(send.connection, None) or [
-                (result.columns, Counter(result.rows), result.affected)
-                for result in self._clients[send.connection].receive_all()]
+            return [(result.columns, Counter(result.rows), result.affected)
+                    for result in self._clients[send.connection].receive_all()]
         except DatabaseError as error:
             return error.code
         except OSError as error:

@@ -28,14 +28,14 @@ class Rig:
             fleet = rig.start_fleet(3, ["--threads", "2"])
             print(rig.play(fleet, Options(seed=7, statements=50_000)))
 
-    `server` is the database behind Cistern. It alone gets `server_options`.
+    `server` is the database behind Cistern.
     """
 
     server: Server
 
-    def __init__(self, engine: str, server_options: dict[str, object] | None = None) -> None:
+    def __init__(self, engine: str, change_feed: bool = False) -> None:
         self._engine = engine
-        self._server_options = server_options or {}
+        self._server_options = SERVERS[engine].CHANGE_FEED if change_feed else {}
 
     def __enter__(self) -> Self:
         options = SERVER_OPTIONS[self._engine]

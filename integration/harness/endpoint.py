@@ -1,6 +1,8 @@
 """A place that clients connect to."""
 
-from .client import PASSWORD, Address, Client
+from contextlib import suppress
+
+from .client import PASSWORD, Address, Client, DatabaseError
 from .mysql_client import MySQLClient
 from .postgres_client import PostgresClient
 
@@ -34,6 +36,11 @@ class Endpoint:
         client = self.dial(prepared)
         client.login(user or self.user, PASSWORD, database)
         return client
+
+    def try_connect(self) -> Client | None:
+        with suppress(OSError, DatabaseError):
+            return self.connect()
+        return None
 
     def close_clients(self) -> None:
         while self._clients:

@@ -28,6 +28,7 @@ class MySQLServer(Server):
     ENGINE = "mysql"
     LOG_ENTRY = re.compile(r"^(?:\d[\d :.TZ-]+|\t)\t *\d+ (?:(Query|Execute)|[A-Z][\w ]*)\t", re.MULTILINE)
     COUNT_CONNECTIONS = "SELECT count(*) FROM information_schema.processlist WHERE user = ?"
+    CHANGE_FEED = {"log-bin": "binlog", "binlog-format": "ROW"}
     PAUSE_REPLAY = ["STOP REPLICA SQL_THREAD"]
     RESUME_REPLAY = ["START REPLICA SQL_THREAD"]
     PROMOTE = ["STOP REPLICA", "RESET REPLICA ALL", "SET GLOBAL read_only = OFF"]

@@ -34,6 +34,7 @@ class PostgresServer(Server):
     ENGINE = "postgres"
     LOG_ENTRY = re.compile(r"^> (?:(LOG:  (?:statement|execute (?!fetch from)[^:\n]*): ))?", re.MULTILINE)
     COUNT_CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE usename = ?"
+    CHANGE_FEED = {"wal_level": "logical"}
     PAUSE_REPLAY = ["SELECT pg_wal_replay_pause()"]
     RESUME_REPLAY = ["SELECT pg_wal_replay_resume()"]
     PROMOTE = ["SELECT pg_promote()"]

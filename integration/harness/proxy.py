@@ -2,14 +2,16 @@
 
 import os
 import signal
+from base64 import b64encode
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Self
 
 from .client import PASSWORD, Address, Client, Parameter, Result
 from .endpoint import Endpoint
-from .processes import ROOT, Process, eventually, scratch_directory
+from .processes import PATIENCE, ROOT, Process, eventually, scratch_directory
 from .server import Server
 from .sockets import accepts_connections, free_port, unread_bytes
 
@@ -43,6 +45,8 @@ class Cistern(Endpoint):
         self.consoles = {wire: Endpoint(wire, free_port(), "admin") for wire in ("postgres", "mysql") if console}
         for wire, endpoint in self.consoles.items():
             self._flags += [f"--admin-{wire}", f"127.0.0.1:{endpoint.port}"]
+        self.http_port = free_port() if console else None
+        self._flags += ["--http", f"127.0.0.1:{self.http_port}"] if console else []
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -56,8 +60,10 @@ class Cistern(Endpoint):
             listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
             self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
                                    directory / "cistern.log",
-                                   env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD})
-            addresses = [self.address, *(console.address for console in self.consoles.values())]
+                                   env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
+                                        "CISTERN_DRAIN_TIMEOUT": "200ms"})
+            addresses = [self.address, *(console.address for console in self.consoles.values()),
+                         *([self.http_port] if self.http_port else [])]
             self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")
             self._cleanup = cleanup.pop_all()
         return self
@@ -90,6 +96,19 @@ class Cistern(Endpoint):
     def admin(self, user: str = "admin", prepared: bool = False) -> Client:
         """A client of the console, in the server's own protocol."""
         return self.consoles[self.engine].connect(user, prepared=prepared)
+
+    def http(self, path: str, method: str = "GET", body: str | None = None, login: str = "") -> tuple[int, str]:
+        """The status and the body. `login` is USER:PASSWORD."""
+        with closing(HTTPConnection("127.0.0.1", self.http_port, timeout=PATIENCE)) as connection:
+            headers = {"Authorization": "Basic " + b64encode(login.encode()).decode()} if login else {}
+            connection.request(method, path, body, headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def metrics(self) -> dict[str, float]:
+        """By name and labels."""
+        lines = (line.rpartition(" ") for line in self.http("/metrics")[1].splitlines() if not line.startswith("#"))
+        return {name: float(value) for name, _, value in lines}
 
     def wait_until_read(self) -> None:
         """Waits until Cistern has taken all that its clients sent out of the kernel."""

@@ -46,7 +46,7 @@ class RedisServer(Endpoint):
         return f"redis://127.0.0.1:{self.port}/{database}"
 
     def call(self, *words: str | bytes | int) -> Any:
-        return self._client.execute_command(*words)  # type: ignore[no-untyped-call]
+        return self._client.execute_command(*words)
 
     def info(self, section: str) -> dict[str, str]:
         return dict(line.split(":", 1) for line in self.call("INFO", section).decode().splitlines() if ":" in line)

@@ -46,6 +46,11 @@ class Relay(Endpoint):
         time.sleep(self.request_delay)
         server.sendall(request)
 
+    def reply(self, data: bytes, client: socket.socket) -> None:
+        if self.reply_delay:
+            time.sleep(self.reply_delay)
+        client.sendall(data)
+
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
@@ -78,8 +83,6 @@ class Relay(Endpoint):
                 poller.unregister(client)
                 server.shutdown(socket.SHUT_WR)
             elif data:
-                if self.reply_delay:
-                    time.sleep(self.reply_delay)
-                client.sendall(data)
+                self.reply(data, client)
             else:
                 return

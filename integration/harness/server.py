@@ -41,6 +41,7 @@ class Server(Endpoint, ABC):
     LOG_ENTRY: ClassVar[re.Pattern[str]]  # The start of a log entry. Its one group matches if that is an execution.
 
     COUNT_CONNECTIONS: ClassVar[str]
+    CHANGE_FEED: ClassVar[dict[str, object]]  # The options that --follow-changes needs.
     # What a replica's superuser says for each.
     PAUSE_REPLAY: ClassVar[list[str]]
     RESUME_REPLAY: ClassVar[list[str]]

@@ -73,7 +73,7 @@ def main() -> int:
     exit_on_signals()
     if options.check == "tables":
         return 0 if check_tables(PostgresSuite(OUTPUT).source) else 1
-    suite = PostgresSuite(OUTPUT) if options.check == "postgres" else MariaDBSuite()
+    suite: Suite = PostgresSuite(OUTPUT) if options.check == "postgres" else MariaDBSuite()
     same = [compare(options.check, suite, reads, options) for reads in ([options.reads] if options.reads else RELAYS)]
     return 0 if all(same) else 1
 

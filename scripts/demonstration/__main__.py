@@ -96,6 +96,7 @@ def show(engine: str, running: ExitStack, redis: RedisServer | None) -> list[Cis
         with proxy.connect() as client:
             proxy.warm(client, "SELECT count(*) FROM products")  # Hits begin once the catalog is loaded.
     print("    One rule caches every read. What ran on the database is counted from its own statement log.")
+    print(f"    The dashboard is at http://127.0.0.1:{proxy.http_port} (admin, secret); --stay keeps it up.")
     show_reads_and_a_write(proxy)
     show_timings(proxy)
     show_stampede(proxies)
@@ -110,6 +111,7 @@ def stay(proxies: list[Cistern]) -> None:
         print(f"\n  {NAMES[proxy.engine][0]}\n    through Cistern  {proxy.url()}\n"
               f"    direct           {proxy.server.url()}\n    statement log    {proxy.server.log_path}\n"
               f"    console          {proxy.consoles[proxy.engine].url()}\n"
+              f"    dashboard        http://127.0.0.1:{proxy.http_port}  (admin, secret)\n"
               f"    try              {client}")
     with suppress(KeyboardInterrupt):
         signal.pause()

@@ -54,7 +54,7 @@ Cell read_cell(sqlite3_stmt* statement, int column) {
 }
 
 Type type_of_values(const Rows& rows, std::size_t column) {
-  const auto has = [&]<typename Value>(Value) {
+  const auto has = [&]<typename Value>(const Value&) {
     return std::ranges::any_of(rows, [&](const Row& row) { return std::holds_alternative<Value>(row[column]); });
   };
   if (has(std::string())) return Type::text;

@@ -24,10 +24,14 @@ Column column_of(const rules::Field& field) {
   return column;
 }
 
-Cell to_cell(const rules::Value& value) {
+// A query has commas of its own.
+std::string_view separator(const rules::Field& field) { return field.key == "warm" ? ";\n" : ","; }
+
+Cell to_cell(const rules::Value& value, const rules::Field& field) {
   if (const auto* const flag = std::get_if<bool>(&value)) return number(*flag);
   if (const auto* const integer = std::get_if<std::int64_t>(&value)) return *integer;
-  if (const auto* const names = std::get_if<Names>(&value)) return boost::join(*names, ", ");
+  if (const auto* const names = std::get_if<Names>(&value))
+    return boost::join(*names, field.key == "warm" ? separator(field) : ", ");
   const auto* const text = std::get_if<std::string>(&value);
   return text != nullptr ? Cell(*text) : Cell();
 }
@@ -39,7 +43,7 @@ rules::Value to_value(const Cell& cell, const rules::Field& field) {
   if (field.kind == Kind::number) return std::get<std::int64_t>(value);
   if (field.kind == Kind::text) return std::get<std::string>(value);
   Names names;
-  for (const auto name : std::views::split(std::get<std::string>(value), ',')) {
+  for (const auto name : std::views::split(std::get<std::string>(value), separator(field))) {
     names.emplace_back(rules::trim(std::string_view(name.begin(), name.end())));
   }
   return names;
@@ -50,7 +54,7 @@ Rows to_rows(const Draft& draft) {
   Rows rows;
   for (const Rule& rule : draft->rules()) {
     Row& row = rows.emplace_back();
-    for (const rules::Field& field : rules::fields()) row.push_back(to_cell(field.get(rule)));
+    for (const rules::Field& field : rules::fields()) row.push_back(to_cell(field.get(rule), field));
     row.push_back(number(rows.size()));
   }
   return rows;

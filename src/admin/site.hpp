@@ -8,8 +8,10 @@
 
 #include "admin/menu.hpp"
 #include "admin/rule_keeper.hpp"
+#include "changes/follower.hpp"
 #include "config/settings.hpp"
 #include "net/hosts.hpp"
+#include "refresh/scheduler.hpp"
 #include "session/desk.hpp"
 #include "session/summary.hpp"
 
@@ -24,14 +26,22 @@ struct Site {
   // Runs the function on each I/O thread in turn, and waits for it.
   std::function<void(const std::function<void(observe::Recorder&)>&)> visit_recorders;
   std::function<std::vector<session::Summary>()> clients;
+  // Each is absent unless its options are given.
+  fleet::Hub* hub = nullptr;
+  refresh::Scheduler* scheduler = nullptr;
+  std::vector<const changes::Follower*> followers;
   cache::Instant started = std::chrono::steady_clock::now();
 
+  // Each takes a backend's place in the settings.
+  [[nodiscard]] bool has_catalog(std::size_t backend) const;
+  [[nodiscard]] bool is_caching(std::size_t backend) const;
   // `then` runs on each recorder as it is copied, so nothing is counted in between.
   [[nodiscard]] observe::Report report(void (observe::Recorder::*then)() = nullptr) const;
 };
 
 void add_rules(Menu& menu, Site& site);
 void add_statistics(Menu& menu, Site& site);
+void add_background(Menu& menu, Site& site);
 void add_flushes(Menu& menu, Site& site);
 void add_explain(Menu& menu, Site& site);
 void add_proxysql_rules(Menu& menu, Site& site);

@@ -18,7 +18,7 @@ using observe::Outcome;
 using sql::Reason;
 
 constexpr std::string_view count_columns =
-    "calls:i hits:i misses:i merged:i bypasses:i hit_rate:r database_ms:r saved_ms:r rows:i bytes:i";
+    "calls:i hits:i misses:i merged:i stale:i bypasses:i hit_rate:r database_ms:r saved_ms:r rows:i bytes:i";
 
 Cell milliseconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1000; }
 
@@ -28,9 +28,10 @@ Row with_counts(Row row, const observe::Counts& counts) {
   const observe::Traffic all = counts.all();
   const double rate = 100.0 * static_cast<double>(counts.served().calls) / static_cast<double>(all.calls);
   row.insert(row.end(), {number(all.calls), number(counts[Outcome::hit].calls), number(counts[Outcome::miss].calls),
-                         number(counts[Outcome::merged].calls), number(counts[Outcome::bypass].calls),
-                         all.calls == 0 ? Cell() : rounded(rate), milliseconds(counts.relayed().microseconds),
-                         milliseconds(counts.served().microseconds), number(all.rows), number(all.bytes)});
+                         number(counts[Outcome::merged].calls), number(counts[Outcome::stale].calls),
+                         number(counts[Outcome::bypass].calls), all.calls == 0 ? Cell() : rounded(rate),
+                         milliseconds(counts.relayed().microseconds), milliseconds(counts.served().microseconds),
+                         number(all.rows), number(all.bytes)});
   return row;
 }
 
@@ -98,24 +99,19 @@ Rows cache_usage(const Site& site) {
   const cache::Store::Usage usage = site.store.usage();
   observe::Totals totals;
   site.visit_recorders([&](observe::Recorder& recorder) { totals += recorder.totals(); });
-  return {with_counts(
-      {number(usage.entries), number(usage.bytes), number(site.settings.memory), number(usage.evictions)}, totals)};
+  return {with_counts({number(usage.entries), number(usage.bytes), number(site.settings.memory),
+                       number(usage.evictions), number(usage.pinned_bytes), number(usage.pins_refused)},
+                      totals)};
 }
 
 Rows backends(const Site& site) {
   const std::vector<session::Summary> clients = site.clients();
   Rows rows;
   for (const config::Backend& config : site.settings.backends) {
-    session::Backend& backend = *site.backends.at(rows.size());
-    const bool loaded = backend.catalog.watch(catalog::home_database(config))->generation() > 0;
-    rows.push_back(
-        {config.name, config.engine == Engine::postgres ? "postgres" : "mysql", to_string(config.host(*config.primary)),
-         to_string(config.listen), number(std::ranges::count(clients, config.name, &session::Summary::backend)),
-         number(loaded &&
-                (backend.fleet == nullptr ||
-                 backend.fleet->vouches_for(std::chrono::steady_clock::now() -
-                                            std::chrono::milliseconds(backend.fleet->strict() ? 250 : 0))) &&
-                !backend.versions.is_held(cache::all_definitions) && !backend.versions.is_held(cache::all_rows))});
+    rows.push_back({config.name, config.engine == Engine::postgres ? "postgres" : "mysql",
+                    to_string(config.host(*config.primary)), to_string(config.listen),
+                    number(std::ranges::count(clients, config.name, &session::Summary::backend)),
+                    number(site.is_caching(rows.size()))});
   }
   return rows;
 }
@@ -187,6 +183,23 @@ std::int64_t unix_time(cache::Instant instant) {
   return std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch()).count();
 }
 
+bool Site::has_catalog(std::size_t backend) const {
+  return backends[backend]->catalog.watch(catalog::home_database(settings.backends[backend]))->generation() > 0;
+}
+
+bool Site::is_caching(std::size_t backend) const {
+  // In strict mode an idle instance is only as current as its last heartbeat.
+  constexpr std::chrono::milliseconds heartbeat{250};
+  const session::Backend& shared = *backends[backend];
+  const cache::Instant now = std::chrono::steady_clock::now();
+  const auto is_followed = [&] {
+    return shared.catalog.watch(catalog::home_database(settings.backends[backend]))->is_followed(now);
+  };
+  return has_catalog(backend) && (!shared.follows_changes || is_followed()) &&
+         (shared.fleet == nullptr || shared.fleet->vouches_for(shared.fleet->strict() ? now - heartbeat : now)) &&
+         !shared.versions.is_held(cache::all_definitions) && !shared.versions.is_held(cache::all_rows);
+}
+
 observe::Report Site::report(void (observe::Recorder::*then)()) const {
   observe::Report sum;
   std::vector<observe::Report> parts;
@@ -215,7 +228,7 @@ void add_statistics(Menu& menu, Site& site) {
       "backend address user database state pinned tls:b server_connection:i statements:i hits:i connected:i",
       connections);
   add("cache", "Memory in use, and totals since the start",
-      "entries:i memory_used:i memory_limit:i evictions:i " + counts, cache_usage);
+      "entries:i memory_used:i memory_limit:i evictions:i memory_pinned:i pins_refused:i " + counts, cache_usage);
   add("backends", "The databases", "name engine server listen clients:i caching:b", backends);
   add("hosts", "Each database's primary and replicas", "backend host role up:b lag_ms:i error", hosts);
   add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i", pools);

@@ -7,29 +7,19 @@ namespace {
 
 constexpr std::chrono::milliseconds poll_interval{200};
 
-admin::Rows members(fleet::Hub* hub) {
-  admin::Rows rows;
-  for (const fleet::Peer& peer : hub != nullptr ? hub->peers() : std::vector<fleet::Peer>()) {
-    rows.push_back({peer.backend, peer.name, admin::number(peer.is_self),
-                    peer.lag ? admin::Cell(*peer.lag) : admin::Cell(), admin::text_or_null(peer.error)});
-  }
-  return rows;
-}
-
 }  // namespace
 
-BackOffice::BackOffice(admin::Site site, fleet::Hub* hub, std::function<void(bool)> poll_files)
+BackOffice::BackOffice(admin::Site site, std::function<void(bool)> poll_files)
     : site_(std::move(site)), poll_files_(std::move(poll_files)), office_{menu_, site_.keeper} {
   admin::add_help(menu_);
   for (const auto add : {admin::add_explain, admin::add_rules, admin::add_flushes, admin::add_statistics,
-                         admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
+                         admin::add_background, admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
     add(menu_, site_);
   }
-  menu_.tables.push_back({"members", "The fleet's instances", admin::columns_of("backend name self:b lag_ms:i error"),
-                          [hub](const admin::Draft&) { return members(hub); }});
-  if (hub != nullptr) sharing_.emplace(site_.keeper, *hub).exchange();
+  if (site_.hub != nullptr) sharing_.emplace(site_.keeper, *site_.hub).exchange();
   office_.accounts.push_back({"admin", site_.settings.admin_password, true});
   if (!site_.settings.viewer_password.empty()) office_.accounts.push_back({"viewer", site_.settings.viewer_password});
+  if (site_.settings.http) portal_.emplace(site_, office_);
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch_files(stop); });
 }
 
@@ -40,6 +30,7 @@ void BackOffice::request_reload() {
 }
 
 void BackOffice::watch_files(const std::stop_token& stop) {
+  bool pins_reported = false;
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
     const bool at_once =
@@ -47,7 +38,12 @@ void BackOffice::watch_files(const std::stop_token& stop) {
     lock.unlock();
     site_.keeper.poll(at_once);
     poll_files_(at_once);
+    if (!pins_reported && site_.store.usage().pins_refused > 0) {
+      pins_reported = true;
+      spdlog::warn("pinned results have filled --pin-memory, so further ones can be evicted");
+    }
     if (sharing_) sharing_->exchange();
+    if (portal_) portal_->sample();
   }
 }
 

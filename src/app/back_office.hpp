@@ -1,4 +1,4 @@
-// The console and the watch on files: what a DBA uses, on threads that serve no client.
+// The console, HTTP and the watch on files: what operators use, on threads that serve no client.
 #pragma once
 
 #include <condition_variable>
@@ -7,15 +7,17 @@
 #include "admin/server.hpp"
 #include "admin/site.hpp"
 #include "app/rule_sharing.hpp"
+#include "web/portal.hpp"
 
 namespace cistern::app {
 
 class BackOffice {
  public:
-  // `hub` is null for a lone instance.
-  BackOffice(admin::Site site, fleet::Hub* hub, std::function<void(bool at_once)> poll_files);
+  BackOffice(admin::Site site, std::function<void(bool at_once)> poll_files);
 
   void adopt(Engine wire, int descriptor) { server_.adopt(wire, descriptor); }
+  // Absent without `--http`.
+  std::optional<web::Portal>& portal() { return portal_; }
   // For SIGHUP. It returns at once.
   void request_reload();
 
@@ -28,6 +30,7 @@ class BackOffice {
   admin::Office office_;
   admin::Server server_{office_};
   std::optional<RuleSharing> sharing_;
+  std::optional<web::Portal> portal_;
 
   std::mutex mutex_;
   std::condition_variable_any wake_;

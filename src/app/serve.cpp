@@ -15,6 +15,8 @@
 namespace cistern::app {
 namespace {
 
+constexpr std::chrono::milliseconds drain_check{10};
+
 // Each client takes two descriptors, and the usual soft limit is 1,024.
 void raise_descriptor_limit() {
   rlimit limit{};
@@ -26,7 +28,7 @@ void raise_descriptor_limit() {
 class Proxy {
  public:
   Proxy(const config::Settings& settings, admin::RuleKeeper& rules)
-      : settings_(settings), secrets_(settings), store_(settings.memory, settings.max_entry) {
+      : settings_(settings), secrets_(settings), store_(settings.memory, settings.max_entry, settings.pin_memory) {
     for (const config::Backend& config : settings.backends) {
       upstreams_.emplace_back(config, settings, store_, rules.book(), secrets_);
     }
@@ -36,7 +38,21 @@ class Proxy {
     }
     admin::Site whole = site(rules);
     if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
-    back_office_.emplace(std::move(whole), hub_.get(), [this](bool at_once) { poll_files(at_once); });
+    whole.hub = hub_.get();
+    if (settings.users) {
+      whole.scheduler = &scheduler_.emplace(settings, whole.backends, hub_.get(),
+                                            [this](std::size_t route, session::Recipe recipe, session::OnEnding done) {
+                                              workers_[accepted_++ % workers_.size()].run_in_background(
+                                                  route, std::move(recipe), true, std::move(done));
+                                            });
+    }
+    for (Upstream& upstream : upstreams_) {
+      if (!settings.follow_changes) break;
+      whole.followers.push_back(&followers_.emplace_back(
+          changes::Follower::Parts{upstream.hosts.config, settings, upstream.backend, *upstream.keeper, hub_.get()}));
+    }
+    for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front());
+    back_office_.emplace(std::move(whole), [this](bool at_once) { poll_files(at_once); });
   }
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
@@ -54,17 +70,20 @@ class Proxy {
       const auto adopt = [this, route](net::Protocol protocol, int descriptor) {
         workers_[accepted_++ % workers_.size()].adopt(route, protocol, descriptor, take_seat());
       };
-      if (!listen(backend.listen, to_string(backend.server), adopt)) return false;
+      if (!listen(doors_, backend.listen, to_string(backend.server), adopt)) return false;
     }
     const auto console = [this](const std::optional<config::Address>& address, Engine wire) {
-      return !address || listen(*address, "the console",
+      return !address || listen(back_doors_, *address, "the console",
                                 [this, wire](net::Protocol, int descriptor) { back_office_->adopt(wire, descriptor); });
     };
-    return console(settings_.admin_postgres, Engine::postgres) && console(settings_.admin_mysql, Engine::mysql);
+    const auto http = [this](net::Protocol protocol, int descriptor) {
+      back_office_->portal()->adopt(protocol, descriptor);
+    };
+    return console(settings_.admin_postgres, Engine::postgres) && console(settings_.admin_mysql, Engine::mysql) &&
+           (!settings_.http || listen(back_doors_, *settings_.http, "HTTP", http));
   }
 
   void run() {
-    for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front());
     await_signal();
     context_.run();
     stop();
@@ -74,9 +93,10 @@ class Proxy {
   }
 
  private:
-  bool listen(const config::Address& address, const std::string& purpose, net::Listener::Handler handler) {
+  bool listen(std::deque<net::Listener>& listeners, const config::Address& address, const std::string& purpose,
+              net::Listener::Handler handler) {
     try {
-      listeners_.emplace_back(context_, address, std::move(handler));
+      listeners.emplace_back(context_, address, std::move(handler));
     } catch (const std::runtime_error& error) {
       const auto* const system = dynamic_cast<const boost::system::system_error*>(&error);
       spdlog::error("cannot listen on {}: {}", to_string(address),
@@ -89,6 +109,8 @@ class Proxy {
 
   void stop() {
     back_office_.reset();
+    followers_.clear();
+    if (scheduler_) scheduler_->stop();
     for (Upstream& upstream : upstreams_) upstream.hosts.close();
     for (net::Worker& worker : workers_) worker.stop();
   }
@@ -101,10 +123,33 @@ class Proxy {
 
   void await_signal() {
     signals_.async_wait([this](net::ErrorCode, int signal) {
-      if (signal != SIGHUP) return context_.stop();
-      back_office_->request_reload();
+      if (signal == SIGHUP) {
+        back_office_->request_reload();
+      } else if (signal == SIGINT || workers_.front().is_draining()) {
+        context_.stop();
+      } else {
+        drain();
+      }
       await_signal();
     });
+  }
+
+  void drain() {
+    spdlog::info("shutting down once the open transactions have ended");
+    for (net::Listener& door : doors_) door.close();
+    if (back_office_->portal()) back_office_->portal()->withdraw();
+    for (net::Worker& worker : workers_) worker.drain();
+    await_last_client(std::chrono::steady_clock::now() + settings_.drain_timeout);
+  }
+
+  void await_last_client(cache::Instant deadline) {
+    if (clients_ == 0) return context_.stop();
+    if (std::chrono::steady_clock::now() >= deadline) {
+      spdlog::warn("--drain-timeout has passed, so {} clients are cut off", clients_.load());
+      return context_.stop();
+    }
+    drain_timer_.expires_after(drain_check);
+    drain_timer_.async_wait([this, deadline](net::ErrorCode) { await_last_client(deadline); });
   }
 
   admin::Site site(admin::RuleKeeper& rules) {
@@ -133,15 +178,19 @@ class Proxy {
   const config::Settings& settings_;
   Secrets secrets_;
   std::atomic<std::size_t> clients_{0};
-  std::size_t accepted_ = 0;
+  std::atomic<std::size_t> accepted_{0};
   cache::Store store_;
   std::deque<Upstream> upstreams_;
   std::deque<net::Worker> workers_;
   std::unique_ptr<fleet::Hub> hub_;
+  std::optional<refresh::Scheduler> scheduler_;
+  std::list<changes::Follower> followers_;
   std::optional<BackOffice> back_office_;
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
-  std::deque<net::Listener> listeners_;
+  boost::asio::steady_timer drain_timer_{context_};
+  std::deque<net::Listener> doors_;  // For clients.
+  std::deque<net::Listener> back_doors_;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ Upstream::Upstream(const config::Backend& config, const config::Settings& settin
               keeper->doubt_everything();
               std::this_thread::sleep_for(failover_pause);
             }) {
+  backend.follows_changes = settings.follow_changes;
   if (settings.has_console()) backend.shadow = &shadow;
   if (secrets.users) backend.logins = &logins.emplace([&secrets] { return secrets.users->current(); });
 }

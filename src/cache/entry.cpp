@@ -22,4 +22,11 @@ std::size_t Entry::cost() const {
   return sizeof(Entry) + (storage_.size() * sizeof(Tag)) + allocator_and_index;
 }
 
+bool was_written(const Entry& entry, const Versions& versions, bool heeds_rows) {
+  const auto written = [&](Tag tag) { return tag == outdated || !versions.unstamped_since(tag, entry.birth().stamp); };
+  const auto [definitions, rows] = entry.dependencies();
+  return std::ranges::any_of(definitions, written) ||
+         (heeds_rows && (written(all_rows) || std::ranges::any_of(rows, written)));
+}
+
 }  // namespace cistern::cache

@@ -55,6 +55,11 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusiv
   // The memory that it takes, with its share of the store's index.
   [[nodiscard]] std::size_t cost() const;
 
+  // Each is true for one caller only.
+  [[nodiscard]] bool claim_renewal() const { return !renewal_claimed_.load() && !renewal_claimed_.exchange(true); }
+  [[nodiscard]] bool claim_revalidation() const { return !revalidation_claimed_.exchange(true); }
+  [[nodiscard]] bool is_being_revalidated() const { return revalidation_claimed_.load(); }
+
  private:
   friend class Store;
   friend class FrontCache;
@@ -79,8 +84,14 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusiv
   std::uint32_t definition_count_;
   mutable std::atomic<std::uint8_t> uses_{0};
   std::atomic<bool> evicted_{false};
+  mutable std::atomic<bool> renewal_claimed_{false};
+  mutable std::atomic<bool> revalidation_claimed_{false};
   bool in_main_queue_ = false;
+  bool pinned_ = false;
 };
+
+// Whether a write or a schema change has ended since the entry's birth. One that is in progress does not count.
+bool was_written(const Entry& entry, const Versions& versions, bool heeds_rows);
 
 using EntryPtr = boost::intrusive_ptr<const Entry>;
 

@@ -13,9 +13,10 @@ std::uint32_t ghost_mark(const Key& key) { return static_cast<std::uint32_t>(key
 
 }  // namespace
 
-Store::Store(std::size_t budget, std::size_t max_entry)
+Store::Store(std::size_t budget, std::size_t max_entry, std::size_t pin_budget)
     : budget_(budget),
       max_entry_(std::min({max_entry, budget / 8, largest_entry})),
+      pin_budget_(pin_budget),
       ghosts_((budget / budget_per_ghost) + 1) {}
 
 Store::~Store() {
@@ -32,7 +33,7 @@ Store::Owned Store::find_owned(const Key& key) const {
   return found == shard.entries.end() ? nullptr : *found;
 }
 
-void Store::insert(const Owned& entry) {
+void Store::insert(const Owned& entry, const std::optional<Pin>& pin) {
   if (entry->cost() > budget_) return;
   const Key key(entry->key());
   const std::scoped_lock lock(queue_mutex_);
@@ -43,8 +44,15 @@ void Store::insert(const Owned& entry) {
     entry->uses_ = old->uses_.load();
     retire(*old);
   }
-  while (small_.bytes + main_.bytes + entry->cost() > budget_) evict_one();
-  enqueue(*entry, in_main);
+  entry->pinned_ = pin && has_room_to_pin(*entry);
+  if (entry->pinned_) {
+    pins_.emplace(entry.get(), *pin);
+    pinned_bytes_ += entry->cost();
+  } else {
+    pins_refused_ += pin ? 1 : 0;
+    while (small_.bytes + main_.bytes + entry->cost() > budget_) evict_one();
+    enqueue(*entry, in_main);
+  }
   Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock shard_lock(shard.mutex);
   shard.entries.insert(entry);
@@ -64,11 +72,16 @@ void Store::clear() {
     Queue& queue = main_.entries.empty() ? small_ : main_;
     if (!queue.entries.empty()) retire(queue.entries.front());
   }
+  const std::scoped_lock lock(queue_mutex_);
+  for (const auto& [entry, pin] : std::exchange(pins_, {})) {
+    retire(*entry);
+  }
 }
 
 Store::Usage Store::usage() const {
   const std::scoped_lock lock(queue_mutex_);
-  return {small_.bytes + main_.bytes, small_.entries.size() + main_.entries.size(), evictions_};
+  return {small_.bytes + main_.bytes, small_.entries.size() + main_.entries.size() + pins_.size(), evictions_,
+          pinned_bytes_, pins_refused_};
 }
 
 bool Store::reserve_for_fill(std::size_t bytes) {
@@ -92,13 +105,32 @@ void Store::dequeue(Entry& entry) {
 
 void Store::retire(Entry& entry) {
   const Owned keep_alive(&entry);
-  dequeue(entry);
+  if (entry.pinned_) {
+    pins_.erase(&entry);
+    pinned_bytes_ -= entry.cost();
+  } else {
+    dequeue(entry);
+  }
   entry.evicted_ = true;
   ++retirements_;
   const Key key(entry.key());
   Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock lock(shard.mutex);
   shard.entries.erase(key);
+}
+
+bool Store::has_room_to_pin(const Entry& entry) {
+  constexpr std::chrono::milliseconds sweep_interval{100};
+  const Instant now = entry.birth().time;
+  if (pinned_bytes_ + entry.cost() > pin_budget_ && now - pins_swept_ > sweep_interval) {
+    pins_swept_ = now;
+    std::vector<Entry*> dead;
+    for (const auto& [pinned, pin] : pins_) {
+      if (now > pin.until || was_written(*pinned, *pin.versions, pin.heeds_rows)) dead.push_back(pinned);
+    }
+    for (Entry* each : dead) retire(*each);
+  }
+  return pinned_bytes_ + entry.cost() <= pin_budget_;
 }
 
 void Store::evict_one() {

@@ -9,10 +9,12 @@
 #include <array>
 #include <atomic>
 #include <boost/intrusive/list.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -34,9 +36,18 @@ class Store {
     std::size_t bytes = 0;
     std::size_t entries = 0;
     std::uint64_t evictions = 0;
+    std::size_t pinned_bytes = 0;  // Not part of `bytes`.
+    std::uint64_t pins_refused = 0;
   };
 
-  Store(std::size_t budget, std::size_t max_entry);
+  // Keeps an entry from eviction until it has expired or been invalidated.
+  struct Pin {
+    Instant until;
+    const Versions* versions = nullptr;
+    bool heeds_rows = true;
+  };
+
+  Store(std::size_t budget, std::size_t max_entry, std::size_t pin_budget = 0);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store();
@@ -46,7 +57,8 @@ class Store {
 
   [[nodiscard]] EntryPtr find(const Key& key) const;
   // Replaces the entry of the same key, unless that one is younger.
-  void insert(const boost::intrusive_ptr<Entry>& entry);
+  // A pin that has no room is counted, and its entry is stored like any other.
+  void insert(const boost::intrusive_ptr<Entry>& entry, const std::optional<Pin>& pin = {});
   // Takes `Key::hashed`.
   void erase(std::uint64_t hashed);
   void clear();
@@ -87,6 +99,7 @@ class Store {
   void dequeue(Entry& entry);
   void retire(Entry& entry);
   void evict_one();
+  bool has_room_to_pin(const Entry& entry);
   std::uint32_t& ghost(const Key& key) { return ghosts_[key.hashed % ghosts_.size()]; }
 
   std::size_t budget_;
@@ -95,6 +108,11 @@ class Store {
   mutable std::mutex queue_mutex_;
   Queue small_;
   Queue main_;
+  std::size_t pin_budget_;
+  std::size_t pinned_bytes_ = 0;
+  std::uint64_t pins_refused_ = 0;
+  boost::unordered_flat_map<Entry*, Pin> pins_;
+  Instant pins_swept_;
   std::vector<std::uint32_t> ghosts_;  // Part of the hash of keys that left the small queue unread.
   std::uint64_t evictions_ = 0;
   std::atomic<std::uint64_t> retirements_{0};

@@ -59,6 +59,22 @@ class Keeper::Databases {
     if (found != watchers_.end()) found->second->request(std::move(change), std::move(hold));
   }
 
+  std::shared_ptr<const Published> peek(const std::string& database) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = find(database);
+    return found == watchers_.end() ? nullptr : found->second->peek();
+  }
+
+  std::vector<std::string> in_use(Clock::duration within) {
+    const std::scoped_lock lock(mutex_);
+    std::vector<std::string> names;
+    for (const auto& [name, watcher] : watchers_) {
+      const auto since = watcher->unused_since();
+      if (!since || Clock::now() - *since < within) names.push_back(name);
+    }
+    return names;
+  }
+
   void reload_all() {
     const std::scoped_lock lock(mutex_);
     for (auto& [name, watcher] : watchers_)
@@ -144,6 +160,10 @@ void Keeper::reload(const std::string& database, Change change, cache::Hold hold
 bool Keeper::await_load(const std::string& database, std::function<void()> done) {
   return databases_->await_load(database, std::move(done));
 }
+
+std::shared_ptr<const Published> Keeper::peek(const std::string& database) { return databases_->peek(database); }
+
+std::vector<std::string> Keeper::in_use(Clock::duration within) { return databases_->in_use(within); }
 
 void Keeper::doubt_everything() {
   vigil_->start_over();

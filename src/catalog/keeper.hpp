@@ -27,6 +27,9 @@ class Keeper final : public Source {
   bool await_load(const std::string& database, std::function<void()> done) override;
   void outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) override;
   void doubt_everything() override;
+  std::shared_ptr<const Published> peek(const std::string& database) override;
+  // The home database, and those that have had a client within this long.
+  std::vector<std::string> in_use(Clock::duration within);
 
  private:
   class Databases;

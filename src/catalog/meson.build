@@ -6,6 +6,5 @@ catalog_dep = declare_dependency(
     'mysql/bodies.cpp', 'mysql/connection.cpp', 'mysql/grants.cpp', 'mysql/loader.cpp', 'mysql/objects.cpp',
     'postgres/connection.cpp', 'postgres/loader.cpp', 'postgres/objects.cpp',
     include_directories: includes,
-    dependencies: catalog_deps + [spdlog, dependency('libpq', include_type: 'system'),
-                                  dependency('mysqlclient', include_type: 'system')]),
+    dependencies: catalog_deps + [libpq, mysqlclient, spdlog]),
   include_directories: includes, dependencies: catalog_deps)

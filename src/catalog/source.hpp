@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -32,7 +33,17 @@ class Published {
     ++generation_;
   }
 
+  // With `--follow-changes`: every row change from before `as_of` has marked its tags.
+  void followed(std::chrono::steady_clock::time_point as_of) const { followed_ = std::max(followed_.load(), as_of); }
+  [[nodiscard]] std::chrono::steady_clock::time_point followed() const { return followed_; }
+  [[nodiscard]] bool is_followed(std::chrono::steady_clock::time_point arrival) const {
+    return followed() + max_feed_lag >= arrival;
+  }
+
  private:
+  static constexpr std::chrono::milliseconds max_feed_lag{1000};
+
+  mutable std::atomic<std::chrono::steady_clock::time_point> followed_{};
   mutable std::mutex mutex_;
   std::shared_ptr<const Schema> schema_;
   std::atomic<std::uint64_t> generation_{0};
@@ -54,6 +65,9 @@ class Source {
 
   // Call once the server has accepted a login. The database is watched while the result, or a copy, lives.
   virtual std::shared_ptr<const Published> watch(const std::string& database) = 0;
+
+  // The same, but only if it is watched already, and that it is asked does not count as a use.
+  virtual std::shared_ptr<const Published> peek(const std::string& database) = 0;
 
   // Reloads, and releases `hold` once a load that began after this call is published.
   virtual void reload(const std::string& database, Change change, cache::Hold hold) = 0;

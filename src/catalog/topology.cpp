@@ -49,7 +49,7 @@ Standing ask(mysql::Connection& connection) {
 }
 
 std::function<Standing()> connect(const config::Backend& backend, const std::stop_token& stop) {
-  const auto asker = [](auto connection) -> std::function<Standing()> {
+  const auto asker = [](const auto& connection) -> std::function<Standing()> {
     return [connection] { return ask(*connection); };
   };
   return backend.engine == Engine::postgres

@@ -32,6 +32,8 @@ class Watcher {
 
   // Null once it has retired.
   std::shared_ptr<const Published> use();
+  // The pointer shares the count of no user's.
+  [[nodiscard]] std::shared_ptr<const Published> peek() const { return owner_; }
   void request(Change change, cache::Hold hold);
   // For a change made elsewhere. A database without users can wait for its next one.
   void refresh();
@@ -61,7 +63,8 @@ class Watcher {
 
   const Options options_;
   const MakeLoader make_loader_;
-  const std::shared_ptr<Published> published_ = std::make_shared<Published>();
+  const std::shared_ptr<Published> owner_ = std::make_shared<Published>();
+  const std::shared_ptr<Published> published_{owner_.get(), [owner = owner_](Published*) {}};  // Users have copies.
 
   // The thread's own.
   Publisher publisher_;

@@ -16,7 +16,7 @@ namespace {
 using rules::Mistake;
 using rules::quote;
 
-constexpr int most_default_threads = 4;
+constexpr unsigned most_default_threads = 4;
 
 // A value for an option, and where it was written.
 struct Assignment {
@@ -33,10 +33,17 @@ struct File {
   std::vector<std::string> places;
 };
 
-unsigned default_threads() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return most_default_threads;
-  return static_cast<unsigned>(std::min(CPU_COUNT(&cores), most_default_threads));
+Settings defaults(const CgroupLimits& limits) {
+  cpu_set_t allowed;
+  const unsigned cores =
+      sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : most_default_threads;
+  Settings settings{.threads = std::min({cores, limits.cores.value_or(cores), most_default_threads})};
+  // The rest is for results that are still arriving, for clients and for the program.
+  if (limits.memory) {
+    settings.memory = *limits.memory / 3;
+    settings.pin_memory = settings.memory / 4;
+  }
+  return settings;
 }
 
 void check_text(std::string_view text, std::string_view value_name) {
@@ -110,7 +117,8 @@ std::optional<Assignment> given(std::string_view key, const Flags& flags, const 
   };
   std::string name = variable_name(key);
   if (is_set(name)) return Assignment{.place = name, .text = environment(name.c_str())};
-  if (!is_set(name += "_FILE")) return std::nullopt;
+  name += "_FILE";
+  if (!is_set(name)) return std::nullopt;
   return Assignment{.place = name, .text = rules::at(name, [&] { return read_secret(environment(name.c_str())); })};
 }
 
@@ -158,6 +166,8 @@ void finish_backends(std::vector<Backend>& backends, const std::vector<std::stri
 void check_together(const Settings& settings) {
   if (settings.has_console() && settings.admin_password.empty())
     throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
+  if (!settings.publication.empty() && !settings.follow_changes)
+    throw Mistake("a publication is for the change feed; add --follow-changes");
   if (settings.pool_size > 0 && !settings.users)
     throw Mistake("a pool needs logins of Cistern's own; give --users FILE");
   if ((settings.tls_key || settings.require_tls) && !settings.tls_cert)
@@ -166,7 +176,8 @@ void check_together(const Settings& settings) {
 
 }  // namespace
 
-Command parse_command(const std::vector<std::string>& arguments, const Environment& environment) {
+Command parse_command(const std::vector<std::string>& arguments, const Environment& environment,
+                      const CgroupLimits& limits) {
   const Flags flags = parse_flags(arguments);
   if (!flags.notice.empty()) return {.action = Action::print, .text = flags.notice};
 
@@ -174,7 +185,8 @@ Command parse_command(const std::vector<std::string>& arguments, const Environme
   if (path) rules::at(path->place, [&] { check_text(path->text, "FILE"); });
   File file = path ? read_configuration(path->text) : File();
 
-  Settings settings{.backends = std::move(file.backends), .threads = default_threads()};
+  Settings settings = defaults(limits);
+  settings.backends = std::move(file.backends);
   for (const Assignment& assignment : file.assignments) assign(assignment, settings);
   for (const Option& option : options()) {
     auto assignment = given(option.key, flags, environment);

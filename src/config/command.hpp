@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/cgroup.hpp"
 #include "config/settings.hpp"
 
 namespace cistern::config {
@@ -22,6 +23,7 @@ struct Command {
 using Environment = std::function<const char*(const char*)>;
 
 // `arguments` leaves out the program's name. Throws `rules::Mistake`, which names the flag, variable or line.
-Command parse_command(const std::vector<std::string>& arguments, const Environment& environment);
+Command parse_command(const std::vector<std::string>& arguments, const Environment& environment,
+                      const CgroupLimits& limits = {});
 
 }  // namespace cistern::config

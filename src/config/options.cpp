@@ -66,6 +66,13 @@ void set_log_level(Settings& settings, const Input& input) {
   settings.log_level = level;
 }
 
+void set_log_format(Settings& settings, const Input& input) {
+  constexpr std::array<std::string_view, 2> formats{"text", "json"};
+  const std::string format = rules::lower_case(rules::trim(input.text));
+  if (std::ranges::count(formats, format) == 0) throw Mistake(rules::unknown("format", format, formats));
+  settings.json_log = format == "json";
+}
+
 void set_redis(Settings& settings, const Input& input) { settings.redis = parse_redis_url(input.text); }
 
 void set_consistency(Settings& settings, const Input& input) {
@@ -92,7 +99,8 @@ constexpr std::array table{
     Option{"rules", "FILE", "The rules file; without one nothing is cached", set_path<&Settings::rules>},
     Option{"threads", "N", "Threads that serve clients (default: one for each core, at most 4)",
            set_count<&Settings::threads, 256>},
-    Option{"memory", "SIZE", "Memory for cached results (default: 256MB)", set_size<&Settings::memory, 64>},
+    Option{"memory", "SIZE", "Memory for cached results (default: 256MB, or a third of a container's limit)",
+           set_size<&Settings::memory, 64>},
     Option{"max_entry", "SIZE", "Largest result to cache, up to an eighth of the memory (default: 16MB)",
            set_size<&Settings::max_entry, 1>},
     Option{"max_clients", "N", "Most clients connected at once (default: 10000)",
@@ -113,6 +121,14 @@ constexpr std::array table{
            set_duration<&Settings::pool_wait>},
     Option{"replica_lag", "DURATION", "The most that a replica may be behind and get reads (default: 1s)",
            set_duration<&Settings::replica_lag>},
+    Option{"pin_memory", "SIZE", "Further memory, for results that a rule pins (default: 64MB)",
+           set_size<&Settings::pin_memory, 1>},
+    Option{"refresh_jobs", "N", "Background queries that may run at once (default: 4)",
+           set_count<&Settings::refresh_jobs, 256>},
+    Option{"follow_changes", switched, "Follow the WAL or the binary log, to see writes that go around Cistern",
+           set_switch<&Settings::follow_changes>},
+    Option{"publication", "NAME", "On PostgreSQL, follow this publication by pgoutput",
+           set_text<&Settings::publication>},
     Option{"redis", "URL", "The Redis that a fleet shares: redis://:PASSWORD@HOST:PORT/DB or rediss://...", set_redis},
     Option{"consistency", "MODE", "In a fleet: bounded or strict (default: bounded)", set_consistency},
     Option{"max_lag", "DURATION", "In a bounded fleet, how late another instance's write may be seen (default: 100ms)",
@@ -120,6 +136,11 @@ constexpr std::array table{
     Option{"admin_postgres", "ADDRESS", "Where psql reaches the console; needs CISTERN_ADMIN_PASSWORD",
            set_address<&Settings::admin_postgres>},
     Option{"admin_mysql", "ADDRESS", "Where the mysql client reaches the console", set_address<&Settings::admin_mysql>},
+    Option{"http", "ADDRESS", "Where health checks, metrics and the dashboard are served",
+           set_address<&Settings::http>},
+    Option{"log_format", "FORMAT", "text or json (default: text)", set_log_format},
+    Option{"drain_timeout", "DURATION", "How long transactions may go on after SIGTERM (default: 25s)",
+           set_duration<&Settings::drain_timeout>},
     Option{"admin_password", secret, {}, set_text<&Settings::admin_password>},
     Option{"viewer_password", secret, {}, set_text<&Settings::viewer_password>},
 };

@@ -86,6 +86,15 @@ struct Settings {
   std::chrono::milliseconds pool_wait = std::chrono::seconds(30);
   std::chrono::milliseconds replica_lag = std::chrono::seconds(1);
 
+  std::size_t pin_memory = std::size_t{64} << 20U;
+  unsigned refresh_jobs = 4;
+  bool follow_changes = false;
+  std::string publication;
+
+  std::optional<Address> http;
+  bool json_log = false;
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(25);
+
   std::optional<Redis> redis;
   bool strict = false;
   std::chrono::milliseconds max_lag{100};
@@ -95,7 +104,7 @@ struct Settings {
   std::string admin_password;
   std::string viewer_password;  // Empty if there is no such account.
 
-  [[nodiscard]] bool has_console() const { return admin_postgres || admin_mysql; }
+  [[nodiscard]] bool has_console() const { return admin_postgres || admin_mysql || (http && !admin_password.empty()); }
 };
 
 }  // namespace cistern::config

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "config/files.hpp"
+#include "protocol/crypto.hpp"
 #include "rules/document.hpp"
 
 namespace cistern::config {
@@ -30,7 +31,7 @@ std::string secret_of(const rules::Entry& entry, const std::filesystem::path& ba
 User to_user(const std::string& name, const rules::Entry& entry, const std::filesystem::path& base) {
   const std::string secret = secret_of(entry, base);
   if (secret.empty()) throw Mistake("the password is empty, and Cistern admits nobody without one");
-  User user;
+  User user{.signing_key = protocol::pbkdf2_sha256(secret, "cistern jobs " + name, 4096)};
   if (entry.key == "verifier" || secret.starts_with("SCRAM-SHA-256$")) {
     constexpr std::size_t native_size = 41;
     user.scram = ScramVerifier::parse(secret);
@@ -42,7 +43,7 @@ User to_user(const std::string& name, const rules::Entry& entry, const std::file
     throw Mistake("a verifier is PostgreSQL's SCRAM-SHA-256$..., or mysql_native_password's * and 40 hex digits");
   }
   return {secret, ScramVerifier::from_password(secret, ScramVerifier::decoy(name).salt),
-          protocol::mysql::PasswordHashes::from_password(secret)};
+          protocol::mysql::PasswordHashes::from_password(secret), user.signing_key};
 }
 
 void add(const rules::Section& section, const std::filesystem::path& base, Users& users) {

@@ -14,6 +14,7 @@ struct User {
   std::string password;  // Empty if the file gives only a verifier.
   std::optional<protocol::postgres::ScramVerifier> scram;
   protocol::mysql::PasswordHashes hashes;
+  std::string signing_key;  // The same wherever the file is, and slow to guess the password from.
 };
 
 using Users = std::map<std::string, User, std::less<>>;

@@ -129,7 +129,7 @@ Client::Node& Client::node_at(const config::Address& address) {
   return nodes_.try_emplace(to_string(address), Node{address}).first->second;
 }
 
-Link& Client::link_to(Node& node) {
+Link& Client::link_to(Node& node) const {
   if (!node.link || (node.link->failed() && Clock::now() - node.opened >= reconnect_pause)) {
     node.link = open(node.address);
     node.opened = Clock::now();

@@ -9,14 +9,6 @@
 
 namespace cistern::fleet {
 
-// Lua source, and the name by which Redis knows it.
-struct Script {
-  explicit Script(std::string_view text);
-
-  std::string source;
-  std::string sha1;
-};
-
 // Sends each command to the server that has its key: a lone one, a Sentinel's master, or a cluster's node.
 class Client {
  public:
@@ -50,7 +42,7 @@ class Client {
   void dispatch(const std::shared_ptr<Call>& call, Node& node, bool asking);
   void redirect(const std::shared_ptr<Call>& call, Node& from, const Reply& reply);
   Node& node_at(const config::Address& address);
-  Link& link_to(Node& node);
+  Link& link_to(Node& node) const;
   void learn_slots(Node& from);
   void ask_sentinel();
 

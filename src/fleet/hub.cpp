@@ -50,6 +50,12 @@ struct Hub::Parts {
     return reply.wait_for(longest_wait) == std::future_status::ready ? reply.get() : Reply{true, "no answer in time"};
   }
 
+  Reply run(const Script& script, Command keys, Command arguments) {
+    return await([this, &script, keys = std::move(keys), arguments = std::move(arguments)](Handler done) {
+      data_client.run(script, keys, arguments, std::move(done));
+    });
+  }
+
   void for_each_member(void (Log::*step)(Log::Done)) {
     for (Member& member : members) {
       await([&member, step](const Handler& done) { (member.*step)([done] { done({}); }); });
@@ -68,7 +74,8 @@ struct Hub::Parts {
   Client data_client;
   Subscriber subscriber;
   std::string name = own_name();
-  std::string rules_key;
+  std::string prefix;
+  std::string space;
   std::list<Member> members;
   std::vector<std::string> backend_names;
   std::thread thread;
@@ -87,7 +94,8 @@ Hub::Hub(const config::Settings& settings, cache::Store& store, const std::vecto
     parts.backend_names.push_back(backend->name);
     names.insert(name_in_redis(*backend));
   }
-  parts.rules_key = fmt::format("{}:{{{}}}:rules", prefix, fmt::join(names, ","));
+  parts.prefix = prefix;
+  parts.space = fmt::format("{}:{{{}}}:", prefix, fmt::join(names, ","));
   parts.maintain();
   parts.thread = std::thread([&parts] { parts.context.run(); });
   parts.for_each_member(&Log::join);
@@ -98,6 +106,19 @@ Hub::~Hub() {
   parts_->context.stop();
   parts_->thread.join();
   parts_->subscriber.close();
+}
+
+const std::string& Hub::name() const { return parts_->name; }
+
+Reply Hub::run(const Script& script, Command keys, Command arguments) {
+  for (std::string& key : keys) key.insert(0, parts_->space);
+  return parts_->run(script, std::move(keys), std::move(arguments));
+}
+
+bool Hub::holds_duty(const session::Backend& backend, const std::string& duty) {
+  static const Script script(scripts::hold_duty);
+  return parts_->run(script, {fmt::format("{}:{{{}}}:duty:{}", parts_->prefix, name_in_redis(backend), duty)}, {name()})
+             .number == 1;
 }
 
 std::vector<Peer> Hub::peers() {
@@ -127,9 +148,7 @@ std::optional<SharedRules> Hub::exchange_rules(const std::string& known, const s
   static const Script script(scripts::exchange_rules);
   Command arguments{known};
   if (offer) arguments.insert(arguments.end(), {offer->version, offer->base, offer->edited});
-  const Reply reply = parts_->await([this, arguments](Handler done) {
-    parts_->data_client.run(script, {parts_->rules_key}, arguments, std::move(done));
-  });
+  const Reply reply = run(script, {"rules"}, std::move(arguments));
   return reply.failed ? std::nullopt : std::optional(SharedRules{reply[0].text, reply[1].text, reply[2].text});
 }
 

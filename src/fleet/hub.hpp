@@ -8,6 +8,7 @@
 
 #include "catalog/inspect.hpp"
 #include "config/settings.hpp"
+#include "fleet/reply.hpp"
 #include "session/backend.hpp"
 
 namespace cistern::fleet {
@@ -34,6 +35,11 @@ class Hub {
   // Logs what is left and leaves. No session may be alive.
   ~Hub();
 
+  [[nodiscard]] const std::string& name() const;
+  // `keys` are names within the space of the instances that have the same backends.
+  Reply run(const Script& script, Command keys, Command arguments);
+  // Takes or keeps a duty that one instance has at a time. It lapses three seconds after the last call.
+  bool holds_duty(const session::Backend& backend, const std::string& duty);
   std::vector<Peer> peers();
   // Stores `offer` if the version in Redis is still `known`. Gives the version that is there afterwards, with the rules
   // if they are another's, or nothing if Redis cannot be asked.

@@ -42,6 +42,7 @@ void Ledger::apply(const Record& record) {
       if (!unchanged_since(notice.rests_on, notice.known)) intent.hold.add(versions_, every_row);
       return;
     }
+    case Kind::followed: return;
     case Kind::release: intents_.erase({record.member, record.intent}); return;
     case Kind::gone:
     case Kind::lost:

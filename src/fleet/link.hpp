@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fleet/reply.hpp"
 #include "net/socket.hpp"
 #include "tls/channel.hpp"
 
@@ -15,17 +16,6 @@ struct redisReader;  // NOLINT(readability-identifier-naming): hiredis names it.
 namespace cistern::fleet {
 
 using Clock = std::chrono::steady_clock;
-using Command = std::vector<std::string>;
-
-struct Reply {
-  bool failed = false;  // Redis's own error, or a lost link. `text` says which.
-  std::string text;
-  std::int64_t number = 0;
-  std::vector<Reply> items;
-
-  // An empty reply if there is no such item.
-  const Reply& operator[](std::size_t index) const;
-};
 
 using Handler = std::function<void(const Reply&)>;
 

@@ -44,6 +44,7 @@ Log::Log(net::asio::io_context& context, Client& client, session::Backend& backe
       context_(context),
       client_(client),
       options_(std::move(options)),
+      catalog_(backend.catalog),
       ledger_(options_.member, backend.versions, backend.catalog),
       timer_(context) {}
 
@@ -63,6 +64,17 @@ session::Position Log::position() const {
 void Log::announce(session::Notice notice) {
   const std::scoped_lock lock(mutex_);
   enqueue({{Kind::commit, options_.member, 0, std::move(notice)}});
+}
+
+void Log::announce_followed(const std::string& database, cache::Instant as_of) {
+  net::asio::post(context_, [this, database, as_of] {
+    const std::scoped_lock lock(mutex_);
+    if (phase_ == Phase::member)
+      enqueue({{Kind::followed,
+                options_.member,
+                static_cast<std::uint64_t>(to_redis_time(as_of)),
+                {.database = database}}});
+  });
 }
 
 std::shared_ptr<void> Log::intend(session::Notice notice, Done done) {
@@ -231,7 +243,13 @@ void Log::apply(const Reply& records) {
     } else if (field == "gone") {
       ledger_.apply({Kind::gone, record[1][1].text});
     } else {
-      ledger_.apply(decode_record(record[1][1].text));
+      const Record decoded = decode_record(record[1][1].text);
+      ledger_.apply(decoded);
+      if (decoded.kind != Kind::followed || decoded.member == options_.member ||
+          decoded.intent > static_cast<std::uint64_t>(clock_.time))
+        continue;
+      if (const auto published = catalog_.peek(decoded.notice.database))
+        published->followed(from_redis_time(static_cast<std::int64_t>(decoded.intent)));
     }
   }
 }

@@ -24,6 +24,7 @@ class Log : public session::Fleet {
   bool await_current(cache::Instant arrival, Done done) override;
   [[nodiscard]] session::Position position() const override;
   void announce(session::Notice notice) override;
+  void announce_followed(const std::string& database, cache::Instant as_of) override;
   std::shared_ptr<void> intend(session::Notice notice, Done done) override;
 
   // Each calls `done` when it has succeeded or failed once.
@@ -66,6 +67,7 @@ class Log : public session::Fleet {
   net::asio::io_context& context_;
   Client& client_;
   const Options options_;
+  catalog::Source& catalog_;
   Ledger ledger_;
   net::asio::steady_timer timer_;
   Phase phase_ = Phase::new_;

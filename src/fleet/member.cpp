@@ -113,6 +113,7 @@ class Member::Errand : public std::enable_shared_from_this<Errand> {
       refused_ = reply[1].text.substr(0, seal_size);
       return fetch->entry || ++refusals_ > max_waits + 1 ? finish() : ask();
     }
+    fetch->busy = true;
     if (!fetch->can_wait || waits_ >= max_waits) return finish();
     if (!subscription_) return subscribe();
     if (heard_while_asking_) return ask();
@@ -163,7 +164,8 @@ class Member::Errand : public std::enable_shared_from_this<Errand> {
   bool heard_while_asking_ = false;
 };
 
-Member::Member(net::asio::io_context& context, Client& client, session::Backend& backend, Options options, Shelf shelf)
+Member::Member(net::asio::io_context& context, Client& client, session::Backend& backend, const Options& options,
+               Shelf shelf)
     : Log(context, client, backend, options),
       thread_(context),
       versions_(backend.versions),

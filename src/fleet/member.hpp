@@ -15,7 +15,8 @@ class Member final : public Log {
     std::string prefix;
   };
 
-  Member(net::asio::io_context& context, Client& client, session::Backend& backend, Options options, Shelf shelf);
+  Member(net::asio::io_context& context, Client& client, session::Backend& backend, const Options& options,
+         Shelf shelf);
 
   void fetch(const std::shared_ptr<session::Fetch>& fetch, Done done) override;
 

@@ -90,6 +90,12 @@ redis.call('DEL', lock)
 return redis.call('PUBLISH', lock, outcome)
 )";
 
+inline constexpr std::string_view hold_duty = R"(
+if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', 3000)
+return 1
+)";
+
 // Replaces the shared rules if the caller gives some and knew the last. Gives {version}, and the rules if they are
 // news.
 inline constexpr std::string_view exchange_rules = R"(

@@ -18,7 +18,7 @@ constexpr std::chrono::seconds patience_under_load{3};
 
 template <typename Event>
 auto Connection::later(Event event) {
-  return [weak = weak_from_this(), event](auto&&... arguments) {
+  return [weak = weak_from_this(), event = std::move(event)](auto&&... arguments) {
     const auto self = std::static_pointer_cast<Connection>(weak.lock());
     if (!self || !self->session_) return;
     self->route_.note_time();
@@ -33,13 +33,24 @@ Connection::Connection(Route& route, Seat seat)
       seat_(std::move(seat)),
       borrower_(route) {}
 
-void Connection::start(Socket client) {
+void Connection::make_session() {
   place_ = route_.worker.connections().insert(route_.worker.connections().end(), self<Connection>());
-  adopt(std::move(client));
   route_.note_time();
   const auto make =
       route_.hosts.config.engine == Engine::postgres ? session::make_postgres_session : session::make_mysql_session;
   session_ = make(route_.desk, waker(), *this);
+}
+
+void Connection::start(const session::Recipe& recipe, bool yields, session::OnEnding done) {
+  on_ending_ = std::move(done);
+  make_session();
+  session_->begin_background(recipe, yields);
+  advance();
+}
+
+void Connection::start(Socket client) {
+  adopt(std::move(client));
+  make_session();
   seat_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
   advance();
 }
@@ -53,7 +64,7 @@ void Connection::tick(cache::Instant now) {
     session_->server_closed("another host has become the writable one");
   } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {
     session_->fail(Fault::bad_message, "the login took too long");
-  } else if (!session_->tick()) {
+  } else if (!session_->tick() && !route_.worker.is_draining()) {
     return;
   }
   advance();
@@ -63,11 +74,12 @@ void Connection::close() {
   const auto alive = shared_from_this();
   if (session_) end_session();
   close_socket();
+  seat_.reset();
   if (place_) route_.worker.connections().erase(*std::exchange(place_, {}));
 }
 
 void Connection::describe(std::vector<session::Summary>& out) {
-  if (session_) out.emplace_back(session_->summary()).address = peer_name(socket());
+  if (session_ && !on_ending_) out.emplace_back(session_->summary()).address = peer_name(socket());
 }
 
 void Connection::on_bytes(std::string_view bytes) {
@@ -85,13 +97,15 @@ void Connection::advance() {
   while (session_ && !session_->over()) {
     session::Session& session = *session_;
     const bool held_back = session.to_client().full() || session.to_server().full();
-    if (!write(session.to_client())) session.client_lost();
+    if (is_open() && !write(session.to_client())) session.client_lost();
     // The server may have said why it closed, so let the read report it.
     if (link_ && !link_->write(session.to_server())) session.to_server().clear();
     if (!held_back || session.to_client().full() || session.to_server().full()) break;
     route_.note_time();
     session.resume();
   }
+  if (session_ && route_.worker.is_draining() && (session_->is_between_transactions() || on_ending_))
+    session_->fail(Fault::shutting_down, "shutting down");
   if (session_ && session_->over()) end_session();
   if (!session_) return say_farewell();
 
@@ -148,6 +162,10 @@ void Connection::interrupt(const session::Want& want) {
   cancel_on(route_, *link_, want, later([](Connection& self) { self.session_->interrupted(); }));
 }
 
+void Connection::run_in_background(const session::Recipe& recipe, const session::OnEnding& done) {
+  route_.worker.run_in_background(route_.index, recipe, false, done);
+}
+
 void Connection::knock() {
   net::knock(route_, *route_.hosts.config.primary, later([](Connection& self, const std::optional<Refusal>& refusal) {
                refusal ? self.session_->end_with(*refusal) : self.session_->begin();
@@ -176,17 +194,19 @@ void Connection::dial_server() {
 }
 
 void Connection::end_session() {
+  if (on_ending_) std::exchange(on_ending_, nullptr)(session_->ending());
   farewell_ = std::move(session_->to_client());
   farewell_deadline_ = route_.desk.now + farewell_timeout;
   session_.reset();
-  seat_.reset();
+  if (!route_.worker.is_draining()) seat_.reset();  // Or the process could end before the last reply is out.
   borrower_.stop();
   if (link_) std::exchange(link_, nullptr)->close();
 }
 
 void Connection::say_farewell() {
-  if (!is_open()) return;
-  if (!write(farewell_) || (client_ended_ && farewell_.empty() && flushed())) return close();
+  if (!is_open() || !write(farewell_) ||
+      ((client_ended_ || route_.worker.is_draining()) && farewell_.empty() && flushed()))
+    return close();
   // Closing with input unread would reset the connection, and the client might never see the error.
   if (farewell_.empty()) end_output();
   read();

@@ -14,6 +14,8 @@ class Connection final : public Stream, public session::Transport, public Server
   Connection(Route& route, Seat seat);
 
   void start(Socket client);
+  // For work that has no client.
+  void start(const session::Recipe& recipe, bool yields, session::OnEnding done);
   void tick(cache::Instant now);
   void close();
   void describe(std::vector<session::Summary>& out);
@@ -46,12 +48,17 @@ class Connection final : public Stream, public session::Transport, public Server
   void give_back() override;
   bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
   void interrupt(const session::Want& want) override;
+  [[nodiscard]] bool server_is_down() const override {
+    return route_.hosts.gate(*route_.hosts.config.primary).is_shut();
+  }
+  void run_in_background(const session::Recipe& recipe, const session::OnEnding& done) override;
   void knock() override;
 
   // Gives a function that does nothing once the session is over, and else runs `event` and moves bytes.
   template <typename Event>
   auto later(Event event);
   cache::Waker waker();
+  void make_session();
   void use(std::shared_ptr<ServerLink> link);
   void dial_server();
   void end_session();
@@ -61,6 +68,7 @@ class Connection final : public Stream, public session::Transport, public Server
   Seat seat_;
   std::shared_ptr<ServerLink> link_;
   Borrower borrower_;
+  session::OnEnding on_ending_;
   bool dialled_ = false;
   bool client_ended_ = false;
   std::unique_ptr<session::Session> session_;  // Null once it is over.

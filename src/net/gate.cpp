@@ -106,6 +106,11 @@ bool Gate::has_queue() const {
   return !queue_.empty();
 }
 
+bool Gate::is_shut() const {
+  const std::scoped_lock lock(mutex_);
+  return outages_ > 0 && (opening_ > 0 || !queue_.empty() || catalog::Clock::now() < retry_at_);
+}
+
 bool Gate::is_down() const {
   const std::scoped_lock lock(mutex_);
   return outages_ > 0;

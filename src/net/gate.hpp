@@ -52,6 +52,8 @@ class Gate {
 
   [[nodiscard]] bool has_queue() const;
   [[nodiscard]] bool is_down() const;
+  // It is down, and not yet to be tried again.
+  [[nodiscard]] bool is_shut() const;
 
  private:
   static constexpr std::size_t most_opening = 64;

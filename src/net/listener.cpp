@@ -11,6 +11,7 @@ namespace cistern::net {
 namespace {
 
 constexpr std::chrono::milliseconds pause_after_error{100};
+constexpr int most_refusals_in_a_turn = 1000;
 
 Protocol::endpoint endpoint_of(asio::io_context& context, const config::Address& address) {
   if (!address.path.empty()) return asio::local::stream_protocol::endpoint(address.path);
@@ -36,7 +37,8 @@ Listener::Listener(asio::io_context& context, const config::Address& address, Ha
       acceptor_(context.get_executor()),
       pause_(context),
       path_(address.path),
-      handler_(std::move(handler)) {
+      handler_(std::move(handler)),
+      reserve_(context.get_executor(), endpoint_.protocol()) {
   if (!path_.empty()) remove_if_dead(context, path_, endpoint_);
   acceptor_ = Acceptor(context.get_executor(), endpoint_);
   // As with the databases' own sockets, the directory decides who may connect.
@@ -44,20 +46,31 @@ Listener::Listener(asio::io_context& context, const config::Address& address, Ha
   accept();
 }
 
-Listener::~Listener() {
+Listener::~Listener() { close(); }
+
+void Listener::close() {
+  ErrorCode error;
+  std::ignore = acceptor_.close(error);
   std::error_code ignored;
-  if (!path_.empty()) std::filesystem::remove(path_, ignored);
+  if (!path_.empty()) std::filesystem::remove(std::exchange(path_, {}), ignored);
 }
 
 void Listener::accept() {
   acceptor_.async_accept([this](ErrorCode error, Socket socket) {
-    if (error == asio::error::operation_aborted) return;
+    if (error == asio::error::operation_aborted || !acceptor_.is_open()) return;
     if (!error) {
       failing_ = false;
       handler_(endpoint_.protocol(), socket.release());
       return accept();
     }
     if (!std::exchange(failing_, true)) spdlog::warn("cannot accept a client: {}", error.message());
+    if (error == asio::error::no_descriptors) {
+      ErrorCode refused;
+      std::ignore = reserve_.close(refused);
+      std::ignore = acceptor_.non_blocking(true, refused);
+      for (int left = most_refusals_in_a_turn; left > 0 && !refused; --left) acceptor_.accept(refused);
+      std::ignore = reserve_.open(endpoint_.protocol(), refused);
+    }
     pause_.expires_after(pause_after_error);
     pause_.async_wait([this](ErrorCode cancelled) {
       if (!cancelled) accept();

@@ -19,6 +19,9 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
+  // Later connections are refused.
+  void close();
+
  private:
   void accept();
 
@@ -27,6 +30,7 @@ class Listener {
   asio::steady_timer pause_;
   std::string path_;
   Handler handler_;
+  Acceptor reserve_;  // Holds a descriptor, to turn a client away with when there is no other.
   bool failing_ = false;
 };
 

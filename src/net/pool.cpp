@@ -52,7 +52,9 @@ void Pool::claim(std::shared_ptr<Claim> claim) {
     grant_slot(claim);
   } else if (!closed_) {
     while (!claims_.empty() && claims_.front()->abandoned) claims_.pop_front();
-    claims_.push_back(std::move(claim));
+    auto place = claims_.end();
+    while (!claim->want.yields && place != claims_.begin() && (*std::prev(place))->want.yields) --place;
+    claims_.insert(place, std::move(claim));
     for (const auto& [link, recall] : std::exchange(lingering_, {})) recall();
   }
 }
@@ -113,8 +115,9 @@ std::shared_ptr<Pool::Claim> Pool::next_claim(const ServerLink* link) {
   auto chosen = claims_.begin();
   if (link != nullptr && (*chosen)->passed_over++ < look_ahead) {
     const auto end = claims_.begin() + static_cast<std::ptrdiff_t>(std::min(claims_.size(), look_ahead));
-    const auto suited = std::find_if(
-        chosen, end, [&](const auto& claim) { return fit_of(*link, claim->worker, claim->want) >= ready; });
+    const auto suited = std::find_if(chosen, end, [&](const auto& claim) {
+      return !claim->want.yields && fit_of(*link, claim->worker, claim->want) >= ready;
+    });
     if (suited != end) chosen = suited;
   }
   std::shared_ptr<Claim> claim = std::move(*chosen);

@@ -68,6 +68,12 @@ void Worker::list_clients(std::vector<session::Summary>& out) {
 
 void Worker::post(std::function<void()> task) { asio::post(context_, std::move(task)); }
 
+void Worker::run_in_background(std::size_t route, session::Recipe recipe, bool yields, session::OnEnding done) {
+  post([this, route, recipe = std::move(recipe), yields, done = std::move(done)] {
+    std::make_shared<Connection>(routes_[route], Seat(nullptr, nullptr))->start(recipe, yields, done);
+  });
+}
+
 void Worker::tick() {
   const cache::Instant now = std::chrono::steady_clock::now();
   for (Route& route : routes_) {
@@ -78,8 +84,8 @@ void Worker::tick() {
       gate.admit();
     }
   }
-  for (auto next = connections_.begin(); next != connections_.end();) std::shared_ptr(*next++)->tick(now);
-  // The end of one link can close others.
+  // The end of one can close others.
+  for (const auto& connection : std::vector(connections_.begin(), connections_.end())) connection->tick(now);
   for (const auto& link : std::vector(links_.begin(), links_.end())) link->tick(now);
   front_.sweep();
   timer_.expires_after(tick_interval);

@@ -58,6 +58,10 @@ class Worker {
 
   // From any thread.
   void post(std::function<void()> task);
+  void run_in_background(std::size_t route, session::Recipe recipe, bool yields, session::OnEnding done);
+  // From now on a session ends as soon as it is between transactions.
+  void drain() { draining_ = true; }
+  [[nodiscard]] bool is_draining() const { return draining_.load(std::memory_order_relaxed); }
   // The rest are for its own.
   asio::io_context& context() { return context_; }
   Socket make_socket() { return Socket(context_.get_executor()); }
@@ -77,6 +81,7 @@ class Worker {
   std::list<std::shared_ptr<Connection>> connections_;
   std::list<std::shared_ptr<ServerLink>> links_;
   std::array<char, std::size_t{64} << 10U> read_buffer_{};
+  std::atomic<bool> draining_{false};
   std::thread thread_;
 };
 

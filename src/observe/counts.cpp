@@ -16,6 +16,12 @@ Totals& Totals::operator+=(const Totals& other) {
   return *this;
 }
 
+Histogram& Histogram::operator+=(const Histogram& other) {
+  std::ranges::transform(counts, other.counts, counts.begin(), std::plus());
+  sum += other.sum;
+  return *this;
+}
+
 Loop* DigestCounts::loop_with(std::uint64_t child) {
   constexpr std::size_t max_loops = 8;
   if (const auto found = std::ranges::find(loops, child, &Loop::child); found != loops.end()) return &*found;

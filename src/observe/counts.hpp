@@ -18,6 +18,7 @@ enum class Outcome : std::uint8_t {
   merged,  // Answered by another client's query.
   miss,    // Ran, and was stored.
   bypass,
+  stale,  // Past its TTL, as a rule allows.
 };
 
 struct Traffic {
@@ -37,11 +38,13 @@ struct Traffic {
 };
 
 struct Counts {
-  std::array<Traffic, 4> by_outcome{};
+  std::array<Traffic, 5> by_outcome{};
 
   Traffic& operator[](Outcome outcome) { return by_outcome[static_cast<std::size_t>(outcome)]; }
   const Traffic& operator[](Outcome outcome) const { return by_outcome[static_cast<std::size_t>(outcome)]; }
-  [[nodiscard]] Traffic served() const { return (*this)[Outcome::hit] + (*this)[Outcome::merged]; }
+  [[nodiscard]] Traffic served() const {
+    return (*this)[Outcome::hit] + (*this)[Outcome::merged] + (*this)[Outcome::stale];
+  }
   [[nodiscard]] Traffic relayed() const { return (*this)[Outcome::miss] + (*this)[Outcome::bypass]; }
   [[nodiscard]] Traffic all() const { return served() + relayed(); }
   Counts& operator+=(const Counts& other);
@@ -51,6 +54,25 @@ struct Totals : Counts {
   std::array<std::uint64_t, sql::reason_count> by_reason{};
 
   Totals& operator+=(const Totals& other);
+};
+
+struct Histogram {
+  static constexpr std::array<std::uint64_t, 11> bounds{
+      100, 250, 500, 1000, 2500, 10'000, 25'000, 100'000, 250'000, 1'000'000, 10'000'000};  // In microseconds.
+
+  std::array<std::uint64_t, bounds.size() + 1> counts{};
+  std::uint64_t sum = 0;
+
+  void add(std::uint64_t microseconds) {
+    ++counts[std::ranges::lower_bound(bounds, microseconds) - bounds.begin()];
+    sum += microseconds;
+  }
+  Histogram& operator+=(const Histogram& other);
+};
+
+struct Latencies {
+  Histogram database;  // Of relayed statements.
+  Histogram waiting;   // Inside Cistern, of statements that had to.
 };
 
 // Whose statements these are. All is empty in the one that stands for those that had no room.

@@ -43,6 +43,7 @@ Meter Recorder::meter(DigestKey key, const sql::Plan& plan, const std::string& r
 void Recorder::record_relayed(const Meter& meter, sql::Reason reason, const Traffic& traffic, cache::Instant now) {
   DigestCounts& digest = *meter.digest;
   record(meter, reason == sql::Reason::none ? Outcome::miss : Outcome::bypass, traffic, now);
+  latencies_.database.add(traffic.microseconds);
   digest.fastest = std::min(digest.fastest, traffic.microseconds);
   digest.slowest = std::max(digest.slowest, traffic.microseconds);
   digest.last_rows = traffic.rows;
@@ -97,9 +98,9 @@ void Recorder::make_room() {
 }
 
 void log_totals(const Totals& totals) {
-  const auto& [hits, merged, misses, bypasses] = totals.by_outcome;
-  spdlog::info("{} hits, {} merged waits, {} misses, {} bypasses", hits.calls, merged.calls, misses.calls,
-               bypasses.calls);
+  const auto& [hits, merged, misses, bypasses, stale] = totals.by_outcome;
+  spdlog::info("{} hits, {} merged waits, {} misses, {} bypasses, {} stale answers", hits.calls, merged.calls,
+               misses.calls, bypasses.calls, stale.calls);
   for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
     if (totals.by_reason[reason] == 0) continue;
     spdlog::info("bypass {}: {}", sql::explain(static_cast<sql::Reason>(reason)).name, totals.by_reason[reason]);

@@ -38,6 +38,7 @@ class Recorder {
   void record_invalidation(TableKey table);
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
+  Latencies& latencies() { return latencies_; }
   [[nodiscard]] Report report() const;
   void reset_digests();
   void reset();
@@ -46,6 +47,7 @@ class Recorder {
   void make_room();
 
   Totals totals_;
+  Latencies latencies_;
   std::map<DigestKey, std::shared_ptr<DigestCounts>> digests_;
   DigestCounts others_;
   std::size_t digest_bytes_ = 0;

@@ -79,6 +79,7 @@ struct Profile {
   explicit Profile(Account of) : account(std::move(of)) {}
 
   const Account account;
+  Latest<Secret> secret;    // Of the newest login, for background work.
   Latest<Welcome> welcome;  // Of the newest connection to the primary.
   // Some client has asked what its last statement left behind, as lastval() does.
   std::atomic<bool> reads_leftovers{false};
@@ -97,6 +98,16 @@ class Profiles {
     std::shared_ptr<Profile>& profile = profiles_[account];
     if (!profile) profile = std::make_shared<Profile>(account);
     return profile;
+  }
+
+  // Those that a server has accepted.
+  std::vector<Account> accounts() {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Account> accepted;
+    for (const auto& [account, profile] : profiles_) {
+      if (profile->welcome.get()) accepted.push_back(account);
+    }
+    return accepted;
   }
 
  private:

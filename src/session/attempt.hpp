@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cache/flights.hpp"
+#include "session/background.hpp"
 #include "session/fleet.hpp"
 #include "session/waiters.hpp"
 
@@ -24,6 +25,7 @@ struct Attempt {
   std::shared_ptr<const cache::Flight> flight;
   std::unique_ptr<Waiters::Listing> listing;
   std::shared_ptr<void> intent;
+  std::shared_ptr<Ending> delegated;
   // While it leads a flight, and waits for the fleet or for a server connection.
   std::unique_ptr<cache::Permit> permit;
   std::unique_ptr<Lease> lease;

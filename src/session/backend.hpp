@@ -28,6 +28,8 @@ struct Backend {
   observe::Shadow* shadow = nullptr;  // Null unless somebody can ask for advice.
   Fleet* fleet = nullptr;             // Null for a lone instance.
   Logins* logins = nullptr;           // Null when logins are relayed.
+  Refresher* refresher = nullptr;     // Given with `logins`.
+  bool follows_changes = false;
   cache::Flights flights;
   Waiters waiters;
 };

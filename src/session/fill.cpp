@@ -14,12 +14,13 @@ using cache::Flight;
 using sql::Reason;
 
 Fill::Fill(cache::Store& store, cache::Permit permit, std::vector<cache::Tag> definitions, sql::ReadTags tags,
-           bool cache_empty)
+           bool cache_empty, std::optional<cache::Store::Pin> pin)
     : store_(store),
       permit_(std::move(permit)),
       definitions_(std::move(definitions)),
       tags_(std::move(tags)),
-      cache_empty_(cache_empty) {}
+      cache_empty_(cache_empty),
+      pin_(pin) {}
 
 void Fill::share(std::unique_ptr<Lease> lease, Position known) {
   lease_ = std::move(lease);
@@ -62,7 +63,7 @@ Reason Fill::finish(bool succeeded) {
   const boost::intrusive_ptr entry(
       new cache::Entry(flight.key(), reply_, facts_, flight.birth(), {definitions_, tags_.tags}));
   const bool keep = facts_.rows > 0 || cache_empty_;
-  if (keep) store_.insert(entry);
+  if (keep) store_.insert(entry, pin_);
   if (lease_) lease_->settle(keep ? entry : nullptr, known_);
   permit_.land(Flight::Outcome::answered, entry);
   return keep ? Reason::none : Reason::result_empty;

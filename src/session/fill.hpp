@@ -14,7 +14,7 @@ namespace cistern::session {
 class Fill {
  public:
   Fill(cache::Store& store, cache::Permit permit, std::vector<cache::Tag> definitions, sql::ReadTags tags,
-       bool cache_empty);
+       bool cache_empty, std::optional<cache::Store::Pin> pin);
   Fill(const Fill&) = delete;
   Fill& operator=(const Fill&) = delete;
   ~Fill() { store_.release_for_fill(reserved_); }
@@ -37,6 +37,7 @@ class Fill {
   std::vector<cache::Tag> definitions_;
   sql::ReadTags tags_;
   bool cache_empty_;
+  std::optional<cache::Store::Pin> pin_;
   sql::Reason refusal_ = sql::Reason::none;
   cache::ReplyFacts facts_;
   std::string reply_;

@@ -55,6 +55,7 @@ struct Fetch {
   // The answer is one of these, or neither when the caller is on its own.
   boost::intrusive_ptr<cache::Entry> entry;  // With a birth of this instance's.
   std::unique_ptr<Lease> lease;
+  bool busy = false;  // Another instance is running the query.
 };
 
 // Each `Done` is called once, on any thread.
@@ -77,6 +78,8 @@ class Fleet {
   [[nodiscard]] virtual Position position() const = 0;
   // Call while the notice's tags are still held here.
   virtual void announce(Notice notice) = 0;
+  // This instance has announced every row change that the database had made by then.
+  virtual void announce_followed(const std::string& database, cache::Instant as_of) = 0;
   // Has the others hold the notice's tags while the result lives. After `done`, the commit may be sent.
   virtual std::shared_ptr<void> intend(Notice notice, Done done) = 0;
 

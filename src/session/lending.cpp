@@ -18,6 +18,25 @@ void Session::refuse(Refusal refusal) {
   loan_->forget_refusal();
 }
 
+void Session::begin_background(const Recipe& recipe, bool yields) {
+  background_ = std::make_unique<Policy::Background>(Policy::Background{recipe.max_age});
+  if (!logins()->users()->contains(recipe.account.user))
+    return end_with(Refusal::of_login("the user is not in the users file"));
+  const std::shared_ptr<const Secret> secret = logins()->profiles.find(recipe.account)->secret.get();
+  start_loan(recipe.account, secret ? *secret : Secret(), recipe.settings, yields);
+  client_sent(to_messages(recipe, desk_.backend.engine));
+  client_lost();
+}
+
+bool Session::start_background_policy() {
+  const std::shared_ptr<const Welcome> welcome = await_welcome();
+  if (!welcome) return false;
+  greet(*welcome);
+  if (!loan_->want().settings) policy_->welcome(*welcome);
+  policy_->work_for(*background_);
+  return true;
+}
+
 void Session::interrupted() {
   loan_->interrupted();
   resume();
@@ -40,12 +59,13 @@ Session::Step Session::refuse_login(std::string_view user, const Refusal& refusa
   return stalled;
 }
 
-void Session::start_loan(const Account& account, Secret secret, std::shared_ptr<const Settings> settings) {
+void Session::start_loan(const Account& account, Secret secret, std::shared_ptr<const Settings> settings, bool yields) {
   policy_.reset();
   if (loan_) loan_->start_over(nullptr);
   caller().set_user(account.user);
   const Want want{logins()->profiles.find(account), std::make_shared<const Secret>(std::move(secret)),
-                  std::move(settings)};
+                  std::move(settings), yields};
+  want.profile->secret.set(want.secret);
   loan_ =
       std::make_unique<Loan>(desk_, transport_, want, [this](const Statement& statement) { return set_up(statement); });
 }
@@ -61,6 +81,8 @@ std::shared_ptr<const Welcome> Session::await_welcome() {
 
 void Session::end_with(const Refusal& refusal) {
   if (over_) return;
+  if (background_ && refusal.lasting)
+    background_->ending = {Ending::Kind::failed, "the login was refused with " + refusal.sql_state};
   to_client_.append(encode_refusal(refusal));
   over_ = true;
   settle();

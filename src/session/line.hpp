@@ -63,6 +63,7 @@ struct Want {
   std::shared_ptr<Profile> profile;
   std::shared_ptr<const Secret> secret;
   std::shared_ptr<const Settings> settings;
+  bool yields = false;  // To every client that waits.
   std::uint64_t last_turn = 0;
   std::optional<std::chrono::steady_clock::time_point> replica_since;  // A replica will do if it is as new as this.
 };

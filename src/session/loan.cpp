@@ -10,9 +10,9 @@ namespace {
 constexpr std::chrono::seconds longest_linger{1};
 constexpr std::size_t max_names = 128;
 // By `sql::Tie`.
-constexpr std::array<std::string_view, 10> tie_names{
-    "",           "temporary_table", "listen", "named_lock", "user_variable", "held_cursor", "prepared_statement",
-    "table_lock", "unknown_code",    "other"};
+constexpr std::array<std::string_view, 11> tie_names{
+    "",           "temporary_table", "listen",       "named_lock", "user_variable", "held_cursor", "prepared_statement",
+    "table_lock", "connection_id",   "unknown_code", "other"};
 constexpr std::string_view unreadable_settings = "settings";
 
 std::uint64_t new_turn() {
@@ -20,8 +20,6 @@ std::uint64_t new_turn() {
   thread_local std::uint64_t last = ++threads << 48U;
   return ++last;
 }
-
-bool mentions(const sql::Plan& plan, std::string_view word) { return plan.digest_text.find(word) != std::string::npos; }
 
 }  // namespace
 
@@ -65,8 +63,7 @@ void Loan::interrupt() {
 void Loan::sent(const sql::Plan& plan) {
   const sql::Effects& effects = plan.effects;
   const bool mysql = desk_.backend.engine == Engine::mysql;
-  if (effects.reads_last_id || effects.reads_diagnostics)
-    want_.profile->reads_leftovers = want_.profile->reads_leftovers || !mysql || mentions(plan, "count");
+  if (mysql ? effects.counts_rows : effects.reads_last_id) want_.profile->reads_leftovers = true;
   if (!effects.reads_diagnostics) {
     unbroken_ = true;
     linger_until_ = {};
@@ -74,10 +71,6 @@ void Loan::sent(const sql::Plan& plan) {
   }
   if (effects.ties != sql::Tie::none) pin(tie_names.at(static_cast<std::size_t>(effects.ties)));
   if (effects.state == sql::StateChange::unknowable) pin("unknown_code");
-  // Whoever learns the id may use it to cancel.
-  if (plan.bypass != sql::Reason::none && mentions(plan, mysql ? "connection_id" : "pg_backend_pid"))
-    pin("connection_id");
-  if (mysql && effects.moves_sequence && mentions(plan, "next")) pin("other");
 
   const bool as_at_login = !want_.settings && !unexported_;
   if (effects.state == sql::StateChange::reset && as_at_login) return;
@@ -91,9 +84,8 @@ void Loan::answered(const sql::Plan& plan, bool succeeded) {
   const bool mysql = desk_.backend.engine == Engine::mysql;
   const bool writes = effects.private_view || !plan.table_writes.empty() || plan.change || effects.moves_sequence;
   wrote_ = wrote_ || writes;
-  if (writes || unexported_) linger(writes && want_.profile->reads_leftovers);
-  if (mysql && !effects.reads_found_rows && plan.bypass != sql::Reason::none && mentions(plan, "sql_calc_found_rows"))
-    linger(true);
+  if (writes || (unexported_ && !plan.is_read)) linger(writes && want_.profile->reads_leftovers);
+  if (effects.calculates_found_rows) linger(true);
   // A lone SET that fails has set nothing, and may name a variable that there is not.
   if (mysql && (succeeded || plan.runs_user_code || plan.bypass == sql::Reason::several_statements)) note_names(plan);
   if (!succeeded || effects.ties != sql::Tie::none) return;
@@ -156,8 +148,7 @@ void Loan::note_names(const sql::Plan& plan) {
     is_plain_setting_name(name) && names_.size() < max_names ? void(names_.insert(name)) : pin(unreadable_settings);
   }
   if (desk_.backend.engine != Engine::mysql || plan.effects.state == sql::StateChange::none) return;
-  if (plan.effects.state == sql::StateChange::custom || mentions(plan, "set role") || plan.runs_user_code)
-    names_.insert(mysql::role_setting);
+  if (plan.effects.sets_role) names_.insert(mysql::role_setting);
   if (!plan.effects.sets_transaction) return;
   const std::string prefix = line_->flavour == Flavour::mariadb ? "tx_" : "transaction_";
   names_.insert({prefix + "isolation", prefix + "read_only"});

@@ -50,6 +50,7 @@ class Loan {
   void lose();
   [[nodiscard]] bool can_lose() const { return pinned_.empty() && !unexported_; }
 
+  [[nodiscard]] Transport& transport() const { return transport_; }
   [[nodiscard]] Line* line() const { return line_; }
   // Whether this client's last statement was also the line's.
   [[nodiscard]] bool unbroken() const { return unbroken_; }

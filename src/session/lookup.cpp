@@ -95,27 +95,43 @@ cache::Key Policy::build_key(const Statement& statement, const Request& request)
   return cache::Key(key);
 }
 
-bool Policy::is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const {
+bool Policy::is_unchanged(cache::Stamp stamp, cache::Dependencies dependencies, const rules::Rule& rule) const {
   const cache::Versions& versions = backend_.versions;
-  return desk_.now - birth.time < rule.ttl && versions.unchanged_since(dependencies.definitions, birth.stamp) &&
-         (!rule.invalidate || (versions.unchanged_since(cache::all_rows, birth.stamp) &&
-                               versions.unchanged_since(dependencies.rows, birth.stamp)));
+  return versions.unchanged_since(dependencies.definitions, stamp) &&
+         (!rule.invalidate ||
+          (versions.unchanged_since(cache::all_rows, stamp) && versions.unchanged_since(dependencies.rows, stamp)));
 }
 
-bool Policy::can_serve(const cache::Entry& entry, const Planned& planned) const {
-  return is_current(entry.birth(), entry.dependencies(), *planned.rule) &&
-         backend_.versions.unchanged_since(planned.flushes, entry.birth().stamp) &&
+bool Policy::can_serve(const cache::Entry& entry, const Planned& planned, std::chrono::milliseconds max_age) const {
+  const cache::Birth birth = entry.birth();
+  return desk_.now - birth.time < max_age && is_unchanged(birth.stamp, entry.dependencies(), *planned.rule) &&
+         backend_.versions.unchanged_since(planned.flushes, birth.stamp) &&
          (planned.rule->cache_empty || entry.facts().rows > 0);
 }
 
-Decision Policy::look_up(Statement& statement, const Request& request, cache::Birth now) {
-  if (Fleet* const fleet = backend_.fleet;
-      fleet != nullptr && !fleet->vouches_for(attempt_.arrived.value_or(now.time))) {
-    const auto ask = [&](auto done) {
-      return fleet->await_current(attempt_.arrived.value_or(now.time), std::move(done));
-    };
-    attempt_.waited_for_fleet = !attempt_.waited_for_fleet && await(fleet_wait, ask);
+// Nothing if this instance has heard of all the writes that the read must see.
+std::optional<Decision> Policy::await_currency(Statement& statement, const Request& request, cache::Birth now) {
+  const cache::Instant arrival = attempt_.arrived.value_or(now.time);
+  Fleet* const fleet = backend_.fleet;
+  if (fleet != nullptr && !fleet->vouches_for(arrival)) {
+    attempt_.waited_for_fleet = !attempt_.waited_for_fleet && await(fleet_wait, [&](auto done) {
+      return fleet->await_current(arrival, std::move(done));
+    });
     return attempt_.waited_for_fleet ? Decision{Action::wait} : relay(statement, request, now, Reason::not_current);
+  }
+  if (!backend_.follows_changes || catalog_.published->is_followed(arrival)) return std::nullopt;
+  // The feed goes down with the database.
+  const cache::Entry* const entry = desk_.front.find(build_key(statement, request));
+  if (entry != nullptr && outlasts_outage(*entry, *statement.planned) &&
+      loan_->obtain(nullptr) == Loan::Outcome::refused && loan_->take_refusal().sql_state != "53300") {
+    return serve(statement, request, now, *entry, observe::Outcome::stale);
+  }
+  return relay(statement, request, now, Reason::not_current);
+}
+
+Decision Policy::look_up(Statement& statement, const Request& request, cache::Birth now) {
+  if (backend_.fleet != nullptr || backend_.follows_changes) {
+    if (std::optional<Decision> decision = await_currency(statement, request, now)) return std::move(*decision);
   }
   const cache::Key key = build_key(statement, request);
   key_hash_ = key.hashed;
@@ -131,6 +147,13 @@ Decision Policy::look_up(Statement& statement, const Request& request, cache::Bi
   if (entry != nullptr && can_serve(*entry, *statement.planned)) {
     return serve(statement, request, now, *entry, observe::Outcome::hit);
   }
+  const cache::Entry* const stale = entry != nullptr && may_revalidate(*entry, *statement.planned) ? entry : nullptr;
+  if (stale != nullptr && revalidate(statement, request, *stale))
+    return serve(statement, request, now, *stale, observe::Outcome::stale);
+  if (entry != nullptr && outlasts_outage(*entry, *statement.planned)) {
+    if (std::optional<Decision> decision = guard_against_outage(statement, request, now, *entry))
+      return std::move(*decision);
+  }
   if (flight) {
     const cache::Flight::Outcome outcome = flight->outcome();
     if (outcome == cache::Flight::Outcome::running) return relay(statement, request, now, Reason::waited_too_long);
@@ -138,7 +161,7 @@ Decision Policy::look_up(Statement& statement, const Request& request, cache::Bi
       return relay(statement, request, now, Reason::result_is_error);
     }
   }
-  return miss(statement, request, now, key);
+  return miss(statement, request, now, key, stale);
 }
 
 Decision Policy::serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
@@ -154,12 +177,16 @@ Decision Policy::serve(Statement& statement, const Request& request, cache::Birt
   if (backend_.shadow != nullptr) loops_.saw(meter.digest, key_hash_, entry.facts().rows);
   ++statements_;
   ++hits_;
+  if (statement.planned->rule->refresh && outcome != observe::Outcome::stale) plan_renewal(statement, request, entry);
+  if (background_ != nullptr) background_->ending = {Ending::Kind::done};
   transaction_.hit();
   withdraw();
   return {Action::hit, &entry};
 }
 
-Decision Policy::miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key) {
+// With `stale`, one client runs the query, and the others take that entry.
+Decision Policy::miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key,
+                      const cache::Entry* stale) {
   // Behind a BEGIN or a Parse the wait is short, and lets this read join a flight.
   if (request.pipelined && unanswered_work_ == 0) return {Action::drain};
   const sql::Plan& plan = statement.planned->plan;
@@ -177,7 +204,7 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
   if (!is_current(birth, {plan.definitions, tags.tags}, rule)) {
     return relay(statement, request, now, Reason::write_in_progress);
   }
-  const bool can_wait = !request.pipelined && !transaction_.ran_statements();
+  const bool can_wait = !request.pipelined && !transaction_.ran_statements() && stale == nullptr;
   auto admission = backend_.flights.admit(key, birth, is_usable, can_wait ? &waker_ : nullptr);
 
   if (auto* const permit = std::get_if<cache::Permit>(&admission)) {
@@ -189,7 +216,7 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
     }
     // The fleet can use only a snapshot that has yet to begin.
     const bool shares = backend_.fleet != nullptr && !request.pipelined && birth.time == now.time;
-    return shares ? ask_fleet(statement, key, std::move(*permit), can_wait)
+    return shares ? ask_fleet(statement, key, std::move(*permit), can_wait, stale != nullptr)
                   : lead(statement, request, now, std::move(*permit), nullptr);
   }
   if (auto* const flight = std::get_if<std::shared_ptr<const cache::Flight>>(&admission)) {
@@ -197,6 +224,7 @@ Decision Policy::miss(Statement& statement, const Request& request, cache::Birth
     start_waiting(fill_wait());
     return {Action::wait};
   }
+  if (stale != nullptr) return serve(statement, request, now, *stale, observe::Outcome::stale);
   return relay(statement, request, now, request.pipelined ? Reason::pipelined : Reason::cannot_wait);
 }
 
@@ -218,18 +246,22 @@ Decision Policy::lead(Statement& statement, const Request& request, cache::Birth
     return {action};
   }
   const Planned& planned = *statement.planned;
+  const auto pin = planned.pin(permit.flight().birth(), backend_.versions);
   auto fill = std::make_unique<Fill>(backend_.store, std::move(permit), planned.plan.definitions, desk_.read_tags,
-                                     planned.rule->cache_empty);
+                                     planned.rule->cache_empty, pin);
   if (lease) fill->share(std::move(lease), backend_.fleet->position());
   return relay(statement, request, now, Reason::none, std::move(fill));
 }
 
-Decision Policy::ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait) {
+Decision Policy::ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait,
+                           bool has_stale) {
   const Planned& planned = *statement.planned;
   const rules::Rule& rule = *planned.rule;
+  const bool takes_stale = !has_stale && background_ == nullptr;
   attempt_.permit = std::make_unique<cache::Permit>(std::move(permit));
   attempt_.fetch = std::make_shared<Fetch>(Fetch{std::string(key.bytes), planned.plan.schema_hash, planned.flushes,
-                                                 rule.ttl, rule.ttl, rule.invalidate, can_wait});
+                                                 takes_stale ? rule.ttl + rule.stale_while_revalidate : max_age(rule),
+                                                 rule.lifetime(), rule.invalidate, can_wait});
   await(fill_wait(), [&](auto done) {
     backend_.fleet->fetch(attempt_.fetch, std::move(done));
     return true;
@@ -244,11 +276,19 @@ Decision Policy::resume_lead(Statement& statement, const Request& request, cache
   const Planned& planned = *statement.planned;
   // The schema may have changed meanwhile.
   const bool answered = fetch && attempt_.fetched->load() && fetch->schema_hash == planned.plan.schema_hash;
-  if (answered && fetch->entry && can_serve(*fetch->entry, planned)) {
-    backend_.store.insert(fetch->entry);
-    permit.land(cache::Flight::Outcome::answered, fetch->entry);
+  const bool is_fresh = answered && fetch->entry && can_serve(*fetch->entry, planned);
+  if (is_fresh || (answered && fetch->entry && may_revalidate(*fetch->entry, planned))) {
+    backend_.store.insert(fetch->entry, planned.pin(fetch->entry->birth(), backend_.versions));
+    // Those who wait for a stale entry find it in the store.
+    permit.land(is_fresh ? cache::Flight::Outcome::answered : cache::Flight::Outcome::failed, fetch->entry);
     desk_.merged = fetch->entry;
-    return serve(statement, request, now, *desk_.merged, observe::Outcome::hit);
+    if (!is_fresh) revalidate(statement, request, *desk_.merged);
+    return serve(statement, request, now, *desk_.merged, is_fresh ? observe::Outcome::hit : observe::Outcome::stale);
+  }
+  if (answered && fetch->busy) {
+    desk_.merged = backend_.store.find(cache::Key(fetch->key));
+    if (desk_.merged && may_revalidate(*desk_.merged, planned))
+      return serve(statement, request, now, *desk_.merged, observe::Outcome::stale);
   }
   sql::read_tags(planned.plan, {statement.text, statement.scan.literals, request.parameters}, desk_.read_tags);
   return lead(statement, request, now, std::move(permit), std::move(answered ? fetch->lease : attempt_.lease));

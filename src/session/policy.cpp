@@ -115,7 +115,9 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   const cache::Birth now = begin_offer();
   const sql::Plan& plan = this->plan(statement);
   if (await_catalog(plan, now.stamp, false)) return {Action::wait};
-  if (plan.effects.sets_transaction && !plan.effects.plain_begin && transaction_.read_unseen()) {
+  const bool needs_begun = (plan.effects.sets_transaction && !plan.effects.plain_begin) ||
+                           (plan.effects.sets_savepoint && backend_.engine == Engine::mysql);
+  if (needs_begun && transaction_.read_unseen()) {
     if (request.pipelined) return {Action::drain};
     if (const Action action = with_server(Action::relay); action != Action::relay) return {action};
     transaction_.caught_up();
@@ -142,7 +144,11 @@ Decision Policy::decide(Statement& statement, const Request& request) {
 }
 
 void Policy::withdraw() {
-  if (attempt_.probed || attempt_.listing) attempt_ = {};
+  if (!attempt_.probed && !attempt_.listing) return;
+  if (attempt_.arrived)
+    desk_.recorder.latencies().waiting.add(
+        std::chrono::duration_cast<std::chrono::microseconds>(desk_.now - *attempt_.arrived).count());
+  attempt_ = {};
 }
 
 cache::Birth Policy::begin_offer() {
@@ -261,6 +267,7 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   const sql::Plan& plan = statement.planned->plan;
   const sql::Effects& effects = plan.effects;
   if (!fill) {
+    if (background_ != nullptr) return decline(reason);
     const Action action = with_server(Action::relay, &statement, loan_ != nullptr && suits_replica(statement, request));
     if (action != Action::relay) return {action};
     if (await_intent(statement, request, now.stamp)) return {Action::wait};
@@ -349,6 +356,11 @@ void Policy::answered(Ticket& ticket, bool succeeded) {
     ticket.reason = ticket.fill->finish(succeeded);
   }
   count_answer(ticket, succeeded);
+  if (background_ != nullptr) {
+    const bool stored = ticket.reason == Reason::none || ticket.reason == Reason::result_empty;
+    background_->ending = {stored ? Ending::Kind::done : Ending::Kind::failed,
+                           std::string(sql::explain(ticket.reason).name)};
+  }
   if (loan_ != nullptr) loan_->answered(plan, succeeded);
   if (!succeeded) return;
   follow_prepared(plan, true);

@@ -72,6 +72,13 @@ class Policy {
   // Equal for statements that a server connection would now prepare alike, or zero if that is not known.
   std::uint64_t sharing_key(Statement& statement);
 
+  struct Background {
+    std::chrono::milliseconds max_age;
+    Ending ending;
+  };
+  // Makes this the policy of a session without a client. `background` must outlive it.
+  void work_for(Background& background) { background_ = &background; }
+
   // Fills in `statement`, which keeps a view of `text`.
   void read(Statement& statement, std::string_view text) const;
   const sql::Plan& plan(Statement& statement);
@@ -139,17 +146,41 @@ class Policy {
   [[nodiscard]] bool has_settings(const sql::Plan& plan) const;
   [[nodiscard]] std::uint64_t privileges() const;
   cache::Key build_key(const Statement& statement, const Request& request);
-  [[nodiscard]] bool is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const;
-  [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const;
+  [[nodiscard]] bool is_unchanged(cache::Stamp stamp, cache::Dependencies dependencies, const rules::Rule& rule) const;
+  [[nodiscard]] bool is_current(cache::Birth birth, cache::Dependencies dependencies, const rules::Rule& rule) const {
+    return desk_.now - birth.time < rule.ttl && is_unchanged(birth.stamp, dependencies, rule);
+  }
+  [[nodiscard]] std::chrono::milliseconds max_age(const rules::Rule& rule) const {
+    return background_ != nullptr ? std::min(rule.ttl, background_->max_age) : rule.ttl;
+  }
+  std::optional<Decision> await_currency(Statement& statement, const Request& request, cache::Birth now);
+  [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned,
+                               std::chrono::milliseconds max_age) const;
+  [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const {
+    return can_serve(entry, planned, max_age(*planned.rule));
+  }
   Decision look_up(Statement& statement, const Request& request, cache::Birth now);
-  Decision miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key);
+  Decision miss(Statement& statement, const Request& request, cache::Birth now, const cache::Key& key,
+                const cache::Entry* stale);
   Decision lead(Statement& statement, const Request& request, cache::Birth now, cache::Permit permit,
                 std::unique_ptr<Lease> lease);
-  Decision ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait);
+  Decision ask_fleet(const Statement& statement, const cache::Key& key, cache::Permit permit, bool can_wait,
+                     bool has_stale);
   Decision resume_lead(Statement& statement, const Request& request, cache::Birth now);
   [[nodiscard]] std::chrono::milliseconds fill_wait() const;
   Decision serve(Statement& statement, const Request& request, cache::Birth now, const cache::Entry& entry,
                  observe::Outcome outcome);
+
+  // expiry.cpp: old entries, and work in the background.
+  [[nodiscard]] std::optional<Recipe> recipe_for(const Statement& statement, const Request& request,
+                                                 std::chrono::milliseconds max_age) const;
+  void plan_renewal(const Statement& statement, const Request& request, const cache::Entry& entry);
+  [[nodiscard]] bool may_revalidate(const cache::Entry& entry, const Planned& planned) const;
+  bool revalidate(const Statement& statement, const Request& request, const cache::Entry& entry);
+  [[nodiscard]] bool outlasts_outage(const cache::Entry& entry, const Planned& planned) const;
+  std::optional<Decision> guard_against_outage(Statement& statement, const Request& request, cache::Birth now,
+                                               const cache::Entry& entry);
+  Decision decline(sql::Reason reason);
 
   // counting.cpp: statistics, and what advice is made from.
   void renew_meter(const Planned& planned);
@@ -165,6 +196,7 @@ class Policy {
   Backend& backend_;
   const cache::Waker& waker_;
   Loan* loan_;  // Null when the client has a server connection of its own.
+  Background* background_ = nullptr;
   std::string database_;
   std::string cancel_key_;
   StateTracker state_;

@@ -64,6 +64,7 @@ void Session::client_lost() {
 }
 
 void Session::server_closed(std::string_view cause) {
+  if (background_ && background_->ending.kind == Ending::Kind::failed) background_->ending = {};
   if (can_lose_line()) {
     from_server_.clear();
     loan_->lose();
@@ -127,6 +128,14 @@ bool Session::tick() {
          desk_.now - server_used_ > idle_timeout / 2 && ping();
 }
 
+bool Session::is_between_transactions() const {
+  if (!policy_ || !from_client_.empty() || !is_quiet()) return false;
+  const ServerStatus& status = policy_->transaction().status();
+  // MySQL's errors carry no status, so one may have come from a transaction's first statement.
+  return status.transaction == ServerStatus::Transaction::idle && (status.autocommit || status.certain) &&
+         !policy_->transaction().read_unseen();
+}
+
 Summary Session::summary() const {
   Summary summary{.backend = desk_.backend.name, .state = "logging in", .connected = started_};
   if (!policy_) return summary;
@@ -164,6 +173,7 @@ bool Session::outruns_client() const {
 std::size_t Session::run_client(std::string_view input) {
   std::size_t consumed = 0;
   starved_ = false;
+  if (background_ && !policy_ && !start_background_policy()) return 0;
   while (consumed < input.size() && !over_ && !quit_ && !to_client_.full() && !to_server_.full()) {
     const Step step = step_client(input.substr(consumed));
     consumed += step.consumed;

@@ -16,7 +16,7 @@
 namespace cistern::session {
 
 // Why Cistern itself ends a session.
-enum class Fault : std::uint8_t { bad_message, server_lost, too_many_clients, not_allowed };
+enum class Fault : std::uint8_t { bad_message, server_lost, too_many_clients, not_allowed, shutting_down };
 
 class Session {
  public:
@@ -27,6 +27,9 @@ class Session {
 
   // Once, before any other event.
   virtual void begin() {}
+  // Instead of that, for a session without a client. It is over when it has run the read.
+  void begin_background(const Recipe& recipe, bool yields);
+  [[nodiscard]] const Ending& ending() const { return background_->ending; }
   void client_sent(std::string_view bytes);
   void server_sent(std::string_view bytes);
   // The client will send no more. What it has sent still runs, as it would on the server.
@@ -47,6 +50,8 @@ class Session {
   bool tick();
 
   [[nodiscard]] Summary summary() const;
+  // Nothing would be lost if it ended now.
+  [[nodiscard]] bool is_between_transactions() const;
   [[nodiscard]] bool logged_in() const { return policy_ != nullptr; }
   // How long the server has waited for the client's next message.
   [[nodiscard]] cache::Instant::duration silence() const {
@@ -92,6 +97,8 @@ class Session {
   // Reads from the line what the next one must be given. Returns false when there is nothing left to read.
   virtual bool tidy() = 0;
   virtual void line_left() = 0;
+  // Starts the policy of a session whose client has, or needs, no login.
+  virtual void greet(const Welcome& welcome) = 0;
   // As `Loan::SetUp`.
   virtual bool set_up(const Statement& statement) = 0;
 
@@ -110,7 +117,7 @@ class Session {
   }
   [[nodiscard]] bool login_must_wait(std::string_view user);
   Step refuse_login(std::string_view user, const Refusal& refusal);
-  void start_loan(const Account& account, Secret secret, std::shared_ptr<const Settings> settings);
+  void start_loan(const Account& account, Secret secret, std::shared_ptr<const Settings> settings, bool yields = false);
   // Null until the server has shown that it accepts the loan's account. If it does not, the session ends.
   std::shared_ptr<const Welcome> await_welcome();
   // Whether the line could break now, and the client never know.
@@ -130,6 +137,7 @@ class Session {
   std::size_t run_client(std::string_view input);
   void settle();
   void heed_interruptions();
+  bool start_background_policy();
   // Returns whether the line was given back.
   bool settle_loan();
 
@@ -137,6 +145,7 @@ class Session {
   cache::Waker waker_;
   Transport& transport_;
   std::unique_ptr<Logins::Caller> caller_;
+  std::unique_ptr<Policy::Background> background_;
   std::unique_ptr<Loan> loan_;
   std::unique_ptr<Policy> policy_;
   std::string from_client_;

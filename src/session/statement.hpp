@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "cache/store.hpp"
 #include "observe/recorder.hpp"
 #include "rules/rule_set.hpp"
 #include "session/state.hpp"
@@ -27,6 +28,10 @@ struct Planned {
 
   [[nodiscard]] bool allows(sql::Reason reason) const {
     return reason == sql::Reason::none || (reason == sql::Reason::volatile_value && rule && rule->allow_volatile);
+  }
+  [[nodiscard]] std::optional<cache::Store::Pin> pin(cache::Birth birth, const cache::Versions& versions) const {
+    return rule->pin ? std::optional(cache::Store::Pin{birth.time + rule->lifetime(), &versions, rule->invalidate})
+                     : std::nullopt;
   }
   // Why it is not cached, on any connection and at any moment.
   [[nodiscard]] sql::Reason refusal() const {

@@ -7,6 +7,7 @@ using sql::Reason;
 
 Reason Transaction::refusal(const State& state, bool shared, bool allow_repeatable_read) const {
   if (status_.transaction == ServerStatus::Transaction::failed) return Reason::transaction_failed;
+  if (early_savepoint_) return Reason::isolation_level;
   if (wrote_) return Reason::transaction_wrote;
   if (tables_locked_) return Reason::tables_locked;
   if (isolation_hidden_ || (for_next_transaction_ && !may_be_open())) return Reason::isolation_level;
@@ -29,6 +30,7 @@ cache::Birth Transaction::snapshot(const State& state, cache::Birth now) const {
 void Transaction::sent(const sql::Plan& plan, const State& state) {
   const sql::Effects& effects = plan.effects;
   follow_isolation(effects, state);
+  early_savepoint_ = (early_savepoint_ && !effects.plain_end) || (effects.sets_savepoint && engine_ == Engine::mysql);
   begin_unanswered_ = begin_unanswered_ || effects.may_begin;
   boundary_unanswered_ = boundary_unanswered_ || effects.may_begin || effects.may_commit || effects.may_roll_back;
   wrote_ = wrote_ || effects.private_view || !plan.table_writes.empty() || plan.change.has_value();
@@ -86,6 +88,8 @@ void Transaction::ready(ServerStatus status, bool drained) {
   const bool was_open = status_.transaction != ServerStatus::Transaction::idle;
   const bool only_hits_began_it = had_hit_ && !was_open && !status.autocommit;
   status_ = status;
+  if (status.certain && (status.transaction != ServerStatus::Transaction::idle || status.autocommit))
+    early_savepoint_ = false;
   if (!drained) return;
   begin_unanswered_ = false;
   boundary_unanswered_ = false;

@@ -30,7 +30,7 @@ class Transaction {
   // Whether a write that is sent now cannot commit by itself.
   [[nodiscard]] bool surely_open() const { return may_be_open() && status_.certain && !boundary_unanswered_; }
   // Whether the server keeps a choice for the next one.
-  [[nodiscard]] bool is_foreseen() const { return for_next_transaction_; }
+  [[nodiscard]] bool is_foreseen() const { return for_next_transaction_ || early_savepoint_; }
   [[nodiscard]] bool wrote() const { return wrote_; }
   // Whether it may hold locks that another session's query is waiting for.
   [[nodiscard]] bool ran_statements() const { return ran_statements_; }
@@ -67,6 +67,7 @@ class Transaction {
   bool wrote_ = false;
   bool ran_statements_ = false;
   bool prepared_statements_ = false;
+  bool early_savepoint_ = false;  // MySQL has it, but has not begun, and catching up on a hit would drop it.
   bool had_hit_ = false;
   bool tables_locked_ = false;
 };

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "session/background.hpp"
 #include "session/line.hpp"
 
 namespace cistern::session {
@@ -43,6 +44,10 @@ class Transport {
   virtual bool may_linger() { return false; }
   // Cancels what the line is running. `Session::interrupted` follows.
   virtual void interrupt(const Want& /*want*/) {}
+  // Whether the last attempt to connect failed, and it is too soon for the next.
+  [[nodiscard]] virtual bool server_is_down() const { return false; }
+  // `done` is called on this thread.
+  virtual void run_in_background(const Recipe& /*recipe*/, const OnEnding& /*done*/) {}
   // Has the monitor log in, for MySQL's greeting. The session is then woken, or failed.
   virtual void knock() {}
 };

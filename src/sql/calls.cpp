@@ -33,6 +33,7 @@ void note_session_call(std::string_view name, bool has_arguments, Findings& find
                     "pg_try_advisory_lock_shared"})) {
     findings.tie(Tie::named_lock);
   }
+  if (one_of(name, {"connection_id", "pg_backend_pid"})) findings.tie(Tie::connection_id);
   if (name == "setseed") findings.tie(Tie::other);
 }
 
@@ -87,6 +88,8 @@ bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_vie
   if (mysql()) {
     plan.effects.reads_found_rows |= name == "found_rows";
     plan.effects.reads_diagnostics |= name == "row_count";
+    if (name == "nextval") findings_.tie(Tie::other);
+    plan.effects.counts_rows |= name == "row_count";
     if (name == "unix_timestamp" && tokens.is(open + 1, ")")) apply(Builtin::changing);
     return false;
   }

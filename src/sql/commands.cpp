@@ -200,6 +200,8 @@ bool Interpreter::inspects(const Statement& statement) {
     explain(statement);
   } else if (verb == "show") {
     effects.reads_diagnostics |= tokens.mysql() && one_of(statement.word(1), {"warnings", "errors", "count"});
+    effects.shows_warnings =
+        statement.alone && statement.word(1) == "warnings" && statement.range.end == statement.range.begin + 2;
     reach_.user_calls(tokens, statement.range.from(tokens.find(statement.range, {"where"})), statement.scope);
   } else if (verb == "get" && tokens.mysql()) {
     effects.reads_diagnostics = true;

@@ -55,7 +55,8 @@ enum class Tie : std::uint8_t {
   held_cursor,
   prepared_statement,
   table_lock,
-  unknown_code,  // Which may also do all that `sets` and the flags beside it describe.
+  connection_id,  // Whoever learns it may use it to cancel.
+  unknown_code,   // Which may also do all that `sets` and the flags beside it describe.
   other,
 };
 
@@ -70,9 +71,13 @@ struct Effects {
   bool private_view = false;   // Writes or locks rows, so the rest of its transaction cannot use the cache.
   bool locks_tables = false;   // MySQL's LOCK TABLES and FLUSH ... WITH READ LOCK.
   bool unlocks_tables = false;
-  bool copies = false;                 // PostgreSQL's COPY.
-  bool reads_found_rows = false;       // MySQL.
-  bool reads_diagnostics = false;      // MySQL's ROW_COUNT(), SHOW WARNINGS, @@warning_count and GET DIAGNOSTICS.
+  bool copies = false;             // PostgreSQL's COPY.
+  bool reads_found_rows = false;   // MySQL.
+  bool reads_diagnostics = false;  // MySQL's ROW_COUNT(), SHOW WARNINGS, @@warning_count and GET DIAGNOSTICS.
+  bool counts_rows = false;        // Of those, ROW_COUNT().
+  bool shows_warnings = false;     // The text is just SHOW WARNINGS.
+  bool calculates_found_rows = false;
+  bool sets_savepoint = false;
   bool sets_transaction = false;       // May set the isolation level or access mode, of a transaction or the session.
   std::optional<Isolation> isolation;  // The level that a lone BEGIN or SET TRANSACTION gives to one transaction.
   bool hides_isolation = false;        // May do the same in a way that `isolation` does not show.
@@ -89,6 +94,7 @@ struct Effects {
   // routine, one may turn out to be a local variable.
   std::vector<std::string> sets;
   bool sets_application_name = false;
+  bool sets_role = false;  // MySQL.
   bool discards_all = false;
   bool reads_last_id = false;   // currval(), lastval(), LAST_INSERT_ID() and their kin.
   bool moves_sequence = false;  // By a call. An identity or AUTO_INCREMENT column makes none.

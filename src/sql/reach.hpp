@@ -95,6 +95,7 @@ class Reach {
   // writes.cpp
   void queue_write(Write write);
   void follow_write(const Write& write);
+  void write_through_view(const catalog::Relation& view, catalog::Events events);
   void follow_cascades(const Write& write);
   void fire(const catalog::Relation& relation, const catalog::Trigger& trigger);
 

@@ -44,6 +44,8 @@ void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findin
   if (standard) findings.bypass(Reason::side_effect);
   const std::string which = tokens.folded_name(standard ? at - 1 : at);
   findings.plan.effects.moves_sequence |= which == (standard ? "next" : "nextval");
+  // Only the connection knows the value that it took.
+  if (which == (standard ? "next" : "nextval")) findings.tie(Tie::other);
   findings.plan.effects.reads_last_id |= which == (standard ? "previous" : "currval");
 }
 

@@ -67,7 +67,7 @@ constexpr auto explanations = std::to_array<Explanation>({
     {"write_in_progress", "A write to the read's rows is being committed.",
      "None is needed: caching resumes after the commit."},
     {"not_current", "The instance cannot show that it has heard of every write in time.",
-     "See `members` in the console, and check Redis."},
+     "See `members` and `feeds` in the console."},
     {"cannot_wait",
      "The same read is running on another connection, and this transaction may hold locks that it needs.",
      "Read outside the transaction."},

@@ -106,6 +106,7 @@ void mysql_set_item(const Statement& item, std::string_view& scope, Findings& fi
     effects.sets_transaction |= transactional;
     // With two signs and no scope, it applies to the next transaction only.
     effects.hides_isolation |= transactional && variable && full.find('.') == std::string::npos;
+    effects.sets_role |= name == "role";
     findings.change_state(name == "role" ? StateChange::custom : StateChange::settings);
   }
 }

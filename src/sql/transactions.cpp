@@ -82,6 +82,7 @@ bool analyse_transaction(const Statement& statement, Findings& findings) {
   } else if (verb == "xa") {
     xa(second, findings);
   } else {
+    effects.sets_savepoint |= verb == "savepoint";
     return verb == "savepoint" || verb == "release";
   }
   return true;

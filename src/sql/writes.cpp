@@ -77,19 +77,23 @@ void Reach::follow_write(const Write& write) {
     for (const catalog::Relation* child : names_.relations(name)) queue_write({child, below, {}});
   }
   if (relation.kind == RelationKind::view) {
-    const Tokens body(relation.view_body, {.engine = context_.syntax.engine, .backslash_escapes = mysql()});
-    if (!body.readable() || body.all().empty()) return findings_.write_anywhere();
-    const Usage usage = find_usage(body, body.all());
-    const Scope scope{std::span(&relation.name.schema, mysql() ? 1 : 0), Origin::expression};
-    for (const Source& source : usage.sources) {
-      if (source.name.schema.empty() && usage.common_tables.contains(folded(source.name.name))) continue;
-      this->write({source.name, write.events, std::nullopt}, scope);
-    }
+    write_through_view(relation, write.events);
   } else if (relation.kind == RelationKind::foreign || (relation.kind == RelationKind::unreadable && mysql())) {
     findings_.write_anywhere();
   } else if (relation.kind == RelationKind::system || relation.kind == RelationKind::unreadable) {
     findings_.do_anything(Reason::side_effect, StateChange::settings);
     if (relation.name.name == "pg_settings") findings_.tie(Tie::other);
+  }
+}
+
+void Reach::write_through_view(const catalog::Relation& view, catalog::Events events) {
+  const Tokens body(view.view_body, {.engine = context_.syntax.engine, .backslash_escapes = mysql()});
+  if (!body.readable() || body.all().empty()) return findings_.write_anywhere();
+  const Usage usage = find_usage(body, body.all());
+  const Scope scope{std::span(&view.name.schema, mysql() ? 1 : 0), Origin::expression};
+  for (const Source& source : usage.sources) {
+    if (source.name.schema.empty() && usage.common_tables.contains(folded(source.name.name))) continue;
+    write({source.name, events, std::nullopt}, scope);
   }
 }
 

@@ -62,6 +62,31 @@ TEST_CASE_FIXTURE(Invocation, "a backend and an address are enough") {
   CHECK(command.settings.threads <= 4);
 }
 
+TEST_CASE_FIXTURE(Invocation, "the defaults follow the tightest limits of the cgroup and those above it") {
+  const auto write = [&](const std::string& name, const char* text) {
+    std::filesystem::create_directories(std::filesystem::path(directory + name).parent_path());
+    std::ofstream(directory + name) << text;
+  };
+  CHECK_FALSE(read_cgroup_limits(directory).memory);
+  SUBCASE("version 2") {
+    write("/proc/self/cgroup", "0::/pod/box\n");
+    write("/sys/fs/cgroup/pod/memory.max", "125829120\n");
+    write("/sys/fs/cgroup/pod/cpu.max", "max 100000\n");
+    write("/sys/fs/cgroup/pod/box/memory.max", "max\n");
+    write("/sys/fs/cgroup/pod/box/cpu.max", "50000 100000\n");
+  }
+  SUBCASE("version 1") {
+    write("/proc/self/cgroup", "4:memory:/box\n3:cpu,cpuacct:/box\n");
+    write("/sys/fs/cgroup/memory/memory.limit_in_bytes", "125829120\n");
+    write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+    write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  }
+  const Settings settings = parse_command({"--backend", "mysql://m@db", "--listen", "localhost:1"},
+                                          [](const char*) { return nullptr; }, read_cgroup_limits(directory)).settings;
+  CHECK(settings.memory == 40U << 20U);
+  CHECK(settings.threads == 1);
+}
+
 TEST_CASE_FIXTURE(Invocation, "each flag sets its own setting") {
   write_file(one_backend);
   const Settings settings =

@@ -14,7 +14,7 @@ TEST_CASE("a startup packet names its user, and the database defaults to the use
   REQUIRE(startup);
   CHECK(std::string(startup->database) == "app");
   CHECK_FALSE(decode_startup(packet.substr(0, packet.size() - 1)));
-  CHECK(decode_startup("\0\0\0\x08\x04\xd2\x16\x2f"s)->kind == Startup::Kind::encryption);
+  CHECK(decode_startup("\0\0\0\x08\x04\xd2\x16\x2f"s)->kind == Startup::Kind::tls);
   CHECK(decode_startup("\0\0\0\x08\0\2\0\0"s)->kind == Startup::Kind::unsupported_version);
 }
 

@@ -25,6 +25,7 @@ inline const std::string read_all = "SELECT qty FROM item ORDER BY id";
 
 class Catalog final : public catalog::Source {
  public:
+  std::shared_ptr<const catalog::Published> peek(const std::string& database) override { return watch(database); }
   void doubt_everything() override { throw std::logic_error("the model has no fleet"); }
   Catalog();
   std::shared_ptr<const catalog::Published> watch(const std::string&) override { return published_; }

@@ -133,7 +133,11 @@ Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
   welcome.status = answer.status;
 }
 
-bool can_restore(const Settings* /*has*/, const Settings* /*wanted*/) { return true; }
+// MariaDB keeps the role through COM_CHANGE_USER.
+bool can_restore(const Settings* has, const Settings* wanted) {
+  return has == nullptr || !has->contains(mysql::role_setting) ||
+         (wanted != nullptr && wanted->contains(mysql::role_setting));
+}
 
 Task restore(Talk& talk, const Secret& secret, Line& line, const Settings* wanted) {
   const Account& account = line.profile->account;

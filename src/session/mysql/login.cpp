@@ -14,11 +14,6 @@ constexpr std::size_t max_greeting = 4096;
 constexpr std::size_t max_login_packet = std::size_t{128} << 10U;
 constexpr std::chrono::seconds first_catalog_wait{5};
 
-// The flags that change the bytes of a result.
-constexpr std::uint64_t framing = wire::capability::deprecate_eof | wire::capability::session_track |
-                                  wire::capability::extended_metadata | wire::capability::query_attributes |
-                                  (1U << 4U) /* no schema */ | (1U << 6U) /* ODBC */ | (1U << 8U) /* ignore space */;
-
 }  // namespace
 
 std::size_t MysqlSession::on_greeting(const wire::Packet& packet) {

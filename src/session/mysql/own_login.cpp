@@ -19,7 +19,6 @@ void MysqlSession::begin() {
   if (logins() == nullptr) return connect();
   const std::shared_ptr<const Doorplate> server = logins()->doorplate.get();
   if (!server) return transport().knock();
-  identity_.cancel_key = caller().key();
   std::uint32_t id = 0;
   std::from_chars(caller().key().data(), caller().key().data() + caller().key().size(), id);
   capabilities_ = server->capabilities;
@@ -69,16 +68,18 @@ Session::Step MysqlSession::on_own_login(const wire::Packet& packet,
   }
   const std::shared_ptr<const Welcome> welcome = await_welcome();
   if (!welcome) return stalled;
-  identity_.user = login.account.user;
-  identity_.database = login.account.database;
   login_ = std::make_unique<Login>();
-  start_from(*welcome);
+  greet(*welcome);
   policy()->welcome(*welcome);
   return {packet.size};
 }
 
-void MysqlSession::start_from(const Welcome& welcome) {
-  identity_.flavour = welcome.flavour;
+void MysqlSession::greet(const Welcome& welcome) {
+  const Account& account = loan()->want().profile->account;
+  if (phase_ == Phase::greeting) capabilities_ = account.capabilities;
+  phase_ = Phase::commands;
+  identity_ = {welcome.flavour, account.user, account.database, std::to_string(capabilities_ & framing),
+               caller().key()};
   status_ = welcome.status & wire::status::of_connection;
   status_certain_ = true;
   leftovers_ = std::make_unique<Leftovers>();
@@ -99,7 +100,7 @@ Session::Step MysqlSession::reset_alone(const wire::Packet& packet) {
   if (loan()->line() != nullptr && can_lose_line() && !leftovers_->last_id_on_line) loan()->give_back();
   loan()->start_over(kept);
   const std::shared_ptr<const Welcome> welcome = loan()->want().profile->welcome.get();
-  start_from(*welcome);
+  greet(*welcome);
   if (!kept) policy()->welcome(*welcome);
   return {packet.size};
 }

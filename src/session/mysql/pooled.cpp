@@ -77,7 +77,7 @@ bool MysqlSession::set_up(const Statement& statement) {
 bool MysqlSession::set_up_diagnostics(const sql::Plan& plan) {
   Leftovers& leftovers = *leftovers_;
   const bool after_hit = unseen_.found_rows && (plan.effects.reads_found_rows || unseen_.last_statement);
-  const bool counts_rows = plan.digest_text.find("row_count") != std::string::npos;
+  const bool counts_rows = plan.effects.counts_rows;
   const bool intact = loan()->unbroken() && !(leftovers.overwritten && (counts_rows || plan.effects.reads_found_rows));
   if (leftovers.replayed || (intact && !after_hit)) return true;
   if (!unseen_.last_statement && plan.effects.reads_diagnostics &&
@@ -103,7 +103,7 @@ std::optional<Session::Step> MysqlSession::answer_alone(const wire::Packet& pack
   }
   const sql::Plan& plan = policy()->plan(statement);
   if (plan.effects.kills) return kill(packet, *plan.effects.kills, !plan.effects.kills_query);
-  if (leftovers.warnings.empty() || executing_ != nullptr || plan.digest_text != "show warnings") return std::nullopt;
+  if (leftovers.warnings.empty() || executing_ != nullptr || !plan.effects.shows_warnings) return std::nullopt;
   to_client().append(leftovers.warnings);
   return Step{packet.size};
 }

@@ -8,6 +8,12 @@ namespace {
 
 using Part = wire::Reply::Part;
 
+void count(Ticket& ticket, Part part, std::size_t size, const wire::Ending& ending) {
+  ticket.traffic.rows += part == Part::row ? 1 : 0;
+  ticket.traffic.bytes += size;
+  ticket.affected += part == Part::ending ? ending.affected : 0;
+}
+
 }  // namespace
 
 std::size_t MysqlSession::step_server(std::string_view input) {
@@ -35,11 +41,7 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   }
   if (part == Part::ending) on_ending(reply_.ending());
   if (part == Part::file_request) uploading_ = true;
-  if (purpose_ == Purpose::statement) {
-    ticket_.traffic.rows += part == Part::row ? 1 : 0;
-    ticket_.traffic.bytes += packet->size;
-    ticket_.affected += part == Part::ending ? reply_.ending().affected : 0;
-  }
+  if (purpose_ == Purpose::statement) count(ticket_, part, packet->size, reply_.ending());
   if (part == Part::row && keeps_row) {
     probe_row_ = wire::decode_row(packet->payload()).value_or(std::vector<std::string>());
   }

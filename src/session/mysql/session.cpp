@@ -135,9 +135,11 @@ std::string MysqlSession::encode_fault(Fault fault, std::string_view text) const
   // Numbers from 2000 belong to the client libraries, which refuse them from a server.
   constexpr std::uint16_t too_many_connections = 1040;
   constexpr std::uint16_t unknown_command = 1047;
+  constexpr std::uint16_t server_shutdown = 1053;
   constexpr std::uint16_t network_read_error = 1158;
   std::uint16_t code = network_read_error;
   if (fault == Fault::bad_message) code = unknown_command;
+  if (fault == Fault::shutting_down) code = server_shutdown;
   if (fault == Fault::too_many_clients) code = too_many_connections;
   if (fault == Fault::not_allowed) return encode_refusal({"28000", Refusal::of_login({}).code, std::string(text)});
   return wire::encode_error(next_sequence_, code, phase_ == Phase::greeting ? "" : "08S01", text);

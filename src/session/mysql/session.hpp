@@ -20,6 +20,12 @@ namespace wire = protocol::mysql;
 
 inline constexpr std::size_t max_prepared_bytes = std::size_t{16} << 20U;
 
+// The flags that change the bytes of a result.
+inline constexpr std::uint64_t framing = wire::capability::deprecate_eof | wire::capability::session_track |
+                                         wire::capability::extended_metadata | wire::capability::query_attributes |
+                                         (1U << 4U) /* no schema */ | (1U << 6U) /* ODBC */ |
+                                         (1U << 8U) /* ignore space */;
+
 class MysqlSession final : public Session {
  public:
   MysqlSession(Desk& desk, cache::Waker waker, Transport& transport);
@@ -116,7 +122,7 @@ class MysqlSession final : public Session {
   // own_login.cpp: those that Cistern checks.
   void begin() override;
   Step on_own_login(const wire::Packet& packet, const std::optional<wire::Credentials>& credentials);
-  void start_from(const Welcome& welcome);
+  void greet(const Welcome& welcome) override;
   Step reset_alone(const wire::Packet& packet);
 
   // pooled.cpp: on lines that other clients use too. Statements have other ids there.

@@ -136,22 +136,25 @@ Session::Step PostgresSession::on_own_login_answer(const wire::Message& message)
   }
   const std::shared_ptr<const Welcome> welcome = await_welcome();
   if (!welcome) return stalled;
+  greet(*welcome);
+  policy()->welcome(*welcome);
+  return {message.size};
+}
+
+void PostgresSession::greet(const Welcome& welcome) {
+  const std::string application = own_login_ ? std::exchange(own_login_, nullptr)->application : std::string();
   to_client().append(wire::authentication_ok);
-  for (const auto& [name, value] : welcome->parameters) {
-    const std::string status =
-        wire::encode_parameter_status(name, name == "application_name" ? login.application : value);
+  for (const auto& [name, value] : welcome.parameters) {
+    const std::string status = wire::encode_parameter_status(name, name == "application_name" ? application : value);
     on_parameter(std::string_view(status).substr(wire::header_size));
     to_client().append(status);
   }
-  identity_.cancel_key = caller().key();
-  to_client().append(wire::encode('K', identity_.cancel_key));
-  start_policy(std::exchange(identity_, {}), syntax_, {});
-  policy()->welcome(*welcome);
-  own_login_.reset();
+  const Account& account = loan()->want().profile->account;
+  to_client().append(wire::encode('K', caller().key()));
+  start_policy({.user = account.user, .database = account.database, .cancel_key = caller().key()}, syntax_, {});
   phase_ = Phase::ready;
   line_left();
   write_ready();
-  return {message.size};
 }
 
 }  // namespace cistern::session::postgres

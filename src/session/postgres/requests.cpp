@@ -138,6 +138,7 @@ Session::Step PostgresSession::on_sync(const wire::Message& message) {
     inject(wire::sync, Kind::sync, Fate::relay);
     end_batch();
   } else {
+    skipping_ = false;
     write_ready();
   }
   return {message.size};

@@ -40,7 +40,8 @@ Session::Step PostgresSession::step_client(std::string_view input) {
   if (limit == 0) return reject("the client sent a message of an unknown type");
   if (message->size < wire::header_size || message->size > limit) return reject("a message has an invalid length");
   if (answers_login && !message->complete()) return starved;
-  if (answers_login) return own_login_ ? on_own_login_answer(*message) : on_login_answer(*message);
+  if (answers_login && own_login_) return on_own_login_answer(*message);
+  if (answers_login) return on_login_answer(*message);
   if (message->type == 'X') {
     if (logins() == nullptr) send(wire::encode('X', {}));
     return quit(message->bytes.size());
@@ -105,6 +106,7 @@ std::string PostgresSession::encode_fault(Fault fault, std::string_view text) co
   switch (fault) {
     case Fault::bad_message: return wire::encode_error("FATAL", "08P01", text);
     case Fault::too_many_clients: return wire::encode_error("FATAL", "53300", text);
+    case Fault::shutting_down: return wire::encode_error("FATAL", "57P01", text);
     case Fault::not_allowed: return wire::encode_error("FATAL", "28000", text);
     case Fault::server_lost: break;
   }

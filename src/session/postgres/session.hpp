@@ -90,6 +90,7 @@ class PostgresSession final : public Session {
   [[nodiscard]] bool holds_line() const override { return status_ != 'I'; }
   bool tidy() override;
   void line_left() override { statements_.forget_server(); }
+  void greet(const Welcome& welcome) override;
   bool set_up(const Statement& statement) override;
   // Nothing once there is a line, or none is needed.
   std::optional<Step> await_line(const wire::Message& message);

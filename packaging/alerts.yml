@@ -1,0 +1,45 @@
+groups:
+  - name: cistern
+    rules:
+      - alert: CisternNotCaching
+        expr: cistern_caching == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Every read of {{ $labels.backend }} goes to the database.
+      - alert: CisternRedisDown
+        expr: cistern_redis_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis does not answer, so reads go to the database.
+      - alert: CisternFeedBehind
+        expr: cistern_feed_lag_seconds > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The change feed of {{ $labels.backend }} is behind, so hits have stopped.
+      - alert: CisternPoolExhausted
+        expr: cistern_pool_waiting_clients > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Clients keep waiting for a connection to {{ $labels.backend }}.
+      - alert: CisternRulesFileFaulty
+        expr: cistern_rules_file_faulty == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The rules file has a mistake, and the old rules are in force.
+      - alert: CisternBackgroundQueriesFail
+        expr: increase(cistern_jobs_failed_total[15m]) > 5
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: Background queries fail; see the table dead_letters.
+      - alert: CisternPinsRefused
+        expr: increase(cistern_pins_refused_total[15m]) > 0
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: Pinned results have filled --pin-memory.

@@ -1,0 +1,71 @@
+// What one transaction in a change feed invalidates. Its tags are those that the same writes get through a session.
+#pragma once
+
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+
+#include "catalog/source.hpp"
+#include "session/fleet.hpp"
+#include "sql/plan.hpp"
+
+namespace cistern::changes {
+
+// A column of one image of a row.
+struct Value {
+  enum class Kind : std::uint8_t { unknown, null, known };
+
+  Kind kind = Kind::unknown;
+  std::string text;  // As the server prints it, in UTF-8.
+};
+
+struct RowChange {
+  enum class Kind : std::uint8_t { insert, update, remove };
+
+  Kind kind = Kind::insert;
+  std::function<Value(const catalog::Column&)> before;
+  std::function<Value(const catalog::Column&)> after;
+};
+
+class Marks {
+ public:
+  // `schema` is null while there is none.
+  explicit Marks(std::shared_ptr<const catalog::Schema> schema) : schema_(std::move(schema)) {}
+
+  [[nodiscard]] const std::shared_ptr<const catalog::Schema>& schema() const { return schema_; }
+  // Null if the catalog lacks it. All that rests on its name is then marked.
+  const catalog::Relation* find(const catalog::Name& name);
+
+  void row(const catalog::Relation& relation, const RowChange& change);
+  // With its partitions.
+  void table(const catalog::Relation& relation);
+  // What foreign keys may do in turn, for a log that leaves that out.
+  void cascade(const catalog::Cascade& key);
+  void statement(const sql::Plan& plan);
+  void materialised_views();
+  void everything() { tables_.insert(cache::all_rows); }
+  // Past this, rows are marked by their table, and need not be read.
+  [[nodiscard]] bool is_coarse() const { return coarse_; }
+
+  // `now` is the schema in force. If it is not the one that the rows were read by, their columns may be others.
+  [[nodiscard]] session::Notice finish(const std::shared_ptr<const catalog::Schema>& now) const;
+
+ private:
+  void whole(const catalog::Relation& relation);
+  void column(const catalog::Relation& relation, const catalog::Column& column, const RowChange& change);
+
+  std::shared_ptr<const catalog::Schema> schema_;
+  boost::unordered_flat_set<cache::Tag> rows_;
+  boost::unordered_flat_set<cache::Tag> tables_;
+  std::set<const catalog::Relation*> by_row_;
+  std::set<const catalog::Relation*> whole_;
+  std::set<const catalog::Relation*> cascaded_;
+  bool coarse_ = false;
+  std::optional<catalog::Change> change_;
+  std::set<cache::Tag> redefines_;
+};
+
+}  // namespace cistern::changes

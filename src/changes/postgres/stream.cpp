@@ -1,0 +1,212 @@
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <sstream>
+
+#include "catalog/loader.hpp"
+#include "catalog/names.hpp"
+#include "catalog/postgres/connection.hpp"
+#include "changes/postgres/messages.hpp"
+#include "protocol/crypto.hpp"
+
+namespace cistern::changes {
+namespace {
+
+using catalog::enclosed;
+using catalog::Failure;
+using catalog::postgres::Connection;
+
+constexpr std::chrono::milliseconds longest_read{20};
+
+// XMIN:XMAX:RUNNING,RUNNING. The feed gives only the low half of an id.
+class Snapshot {
+ public:
+  explicit Snapshot(const std::string& text) {
+    std::istringstream in(text);
+    std::uint64_t id = 0;
+    char separator = 0;
+    in >> id >> separator >> id;
+    next_ = static_cast<std::uint32_t>(id);
+    while (in >> separator >> id) running_.insert(static_cast<std::uint32_t>(id));
+  }
+
+  bool operator()(const Commit& commit) const {
+    const auto id = static_cast<std::uint32_t>(commit.id);
+    return static_cast<std::int32_t>(id - next_) < 0 && !running_.contains(id);
+  }
+
+ private:
+  std::uint32_t next_ = 0;
+  std::set<std::uint32_t> running_;
+};
+
+class PostgresStream final : public Stream {
+ public:
+  explicit PostgresStream(const Origin& origin)
+      : publication_(origin.publication),
+        plain_(origin.backend, origin.database, origin.stop),
+        feed_(origin.backend, origin.database, origin.stop, "database"),
+        decoder_(
+            origin.schema, [this](const catalog::Name& name) { return identity_of(name); },
+            plain_.query("SHOW server_encoding").at(0).text(0) == "UTF8") {
+    // Its confirmations would let commits through that no real standby has.
+    if (plain_.query("SHOW synchronous_standby_names").at(0).text(0).find('*') != std::string::npos) {
+      throw Failure(Failure::Kind::denied, "synchronous_standby_names has *; see cistern check");
+    }
+    // The slot ends with this connection. Making it waits for the writes now running.
+    const std::string slot = "cistern_" + protocol::to_hex(protocol::random_bytes(8));
+    feed_.query("SET lock_timeout = 0; SET statement_timeout = 0");
+    feed_.query("CREATE_REPLICATION_SLOT " + slot + " TEMPORARY LOGICAL " +
+                (publication_.empty() ? "test_decoding" : "pgoutput") + " (SNAPSHOT 'nothing')");
+    const std::string options = publication_.empty() ? ""
+                                                     : " (proto_version '1', publication_names " +
+                                                           enclosed(enclosed(publication_, '"'), '\'') + ")";
+    if (PQsendQuery(handle(), ("START_REPLICATION SLOT " + slot + " LOGICAL 0/0" + options).c_str()) == 0) fail();
+    while (PQflush(handle()) >= 0 && PQisBusy(handle()) != 0) {
+      catalog::wait_for_socket(PQsocket(handle()), POLLIN, Clock::now() + catalog::connect_timeout, origin.stop);
+      if (PQconsumeInput(handle()) == 0) fail();
+    }
+    const std::unique_ptr<PGresult, decltype(&PQclear)> result(PQgetResult(handle()), PQclear);
+    if (PQresultStatus(result.get()) != PGRES_COPY_BOTH) fail();
+  }
+
+  void read(Clock::time_point until, std::vector<Commit>& commits) override {
+    if (take_messages(commits)) return;
+    pollfd wanted{PQsocket(handle()), POLLIN, 0};
+    poll(&wanted, 1,
+         static_cast<int>(
+             std::max<std::int64_t>(0, std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now()).count())));
+    take_messages(commits);
+  }
+
+  [[nodiscard]] std::uint64_t passed() const override { return passed_; }
+
+  Look look() override {
+    const catalog::Row row =
+        plain_.query_prepared("look", "SELECT pg_current_wal_flush_lsn() - '0/0', pg_current_snapshot()").at(0);
+    // The answer says how far the server has decoded, also when it has nothing to send.
+    if (row.number(0) > passed_ || passed_ > confirmed_) confirm(row.number(0) > passed_);
+    return {row.number(0), Snapshot(row.text(1))};
+  }
+
+  std::string unfollowed() override {
+    if (publication_.empty()) return {};
+    return plain_
+        .query(R"(
+SELECT left(string_agg(n.nspname || '.' || c.relname, ', ' ORDER BY n.nspname, c.relname), 4000)
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.oid >= 16384 AND c.relkind IN ('r', 'm') AND c.relpersistence = 'p' AND NOT EXISTS (
+  SELECT FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
+  WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND t.rowfilter IS NULL
+    AND (quote_ident(t.schemaname) || '.' || quote_ident(t.tablename))::regclass IN (c.oid, pg_partition_root(c.oid))))",
+               publication_)
+        .at(0)
+        .text(0);
+  }
+
+ private:
+  [[nodiscard]] PGconn* handle() const { return feed_.handle(); }
+
+  [[noreturn]] void fail() const {
+    const std::unique_ptr<PGresult, decltype(&PQclear)> result(
+        PQisBusy(handle()) == 0 ? PQgetResult(handle()) : nullptr, PQclear);
+    const std::string text = PQerrorMessage(handle());
+    throw Failure(Failure::Kind::unreachable,
+                  text.empty() ? "the server ended the feed" : text.substr(0, text.find('\n')));
+  }
+
+  std::set<std::string> identity_of(const catalog::Name& name) {
+    std::set<std::string> columns;
+    for (const catalog::Row& row : plain_.query((R"(
+SELECT a.attname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_index i ON i.indrelid = c.oid
+  JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
+                                                 R"( AND i.indimmediate
+  AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)")
+                                                    .c_str(),
+                                                name.name)) {
+      columns.insert(row.text(0));
+    }
+    return columns;
+  }
+
+  // Returns whether there were any.
+  bool take_messages(std::vector<Commit>& commits) {
+    const Clock::time_point deadline = Clock::now() + longest_read;
+    bool any = false;
+    for (bool fresh = false; Clock::now() < deadline;) {
+      char* bytes = nullptr;
+      const int size = PQgetCopyData(handle(), &bytes, 1);
+      const std::unique_ptr<char, decltype(&PQfreemem)> owned(bytes, PQfreemem);
+      if (size < 0 || (size == 0 && !fresh && PQconsumeInput(handle()) == 0)) fail();
+      if (size == 0 && fresh) break;
+      fresh = size == 0;
+      if (size > 0) on_message({bytes, bytes + size}, commits);
+      any = any || size > 0;
+    }
+    return any;
+  }
+
+  void on_message(std::string_view message, std::vector<Commit>& commits) {
+    protocol::Reader reader(message);
+    const std::uint8_t type = reader.byte();
+    const std::uint64_t position = reader.big_endian(8);
+    reader.bytes(type == 'k' ? 8 : 16);
+    if (type == 'k') {
+      passed_ = std::max(passed_, position);
+      if (reader.byte() != 0) confirm(false);
+    } else if (std::optional<Commit> commit =
+                   publication_.empty() ? decoder_.read_text(reader.rest()) : decoder_.read_binary(reader.rest())) {
+      passed_ = std::max(passed_, position);
+      commits.push_back(std::move(*commit));
+    }
+  }
+
+  // Lets the server drop its WAL.
+  void confirm(bool wants_reply) {
+    std::string message = "r";
+    for (const std::uint64_t field : {passed_, passed_, std::uint64_t{0}, std::uint64_t{0}})
+      protocol::put_big_endian(message, field, 8);
+    message.push_back(wants_reply ? '\1' : '\0');
+    if (PQputCopyData(handle(), message.data(), static_cast<int>(message.size())) < 0 || PQflush(handle()) < 0) fail();
+    confirmed_ = passed_;
+  }
+
+  std::string publication_;
+  Connection plain_;
+  Connection feed_;
+  postgres::Decoder decoder_;
+  std::uint64_t passed_ = 0;
+  std::uint64_t confirmed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> open_postgres_stream(const Origin& origin) { return std::make_unique<PostgresStream>(origin); }
+
+std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication) {
+  const catalog::Row row = Connection(backend, catalog::home_database(backend), {})
+                               .query(R"(
+SELECT current_setting('wal_level') = 'logical', current_setting('max_wal_senders')::int > (SELECT count(*) FROM pg_stat_replication),
+  current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots),
+  (SELECT rolreplication OR rolsuper FROM pg_roles WHERE rolname = current_user)
+    OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member')),
+  $1 = '' OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1), current_setting('synchronous_standby_names') !~ '\*')",
+                                      publication)
+                               .at(0);
+  const std::array<std::string, 6> cures{
+      "wal_level is not logical. Run: ALTER SYSTEM SET wal_level = logical; and restart the server",
+      "no WAL sender is free. Run: ALTER SYSTEM SET max_wal_senders = 20; and restart the server",
+      "no replication slot is free. Run: ALTER SYSTEM SET max_replication_slots = 20; and restart the server",
+      "the monitor may not replicate. Run: ALTER ROLE " + enclosed(backend.user, '"') + " REPLICATION",
+      "the publication does not exist. Run: CREATE PUBLICATION " + enclosed(publication, '"') + " FOR TABLE ...",
+      "synchronous_standby_names has *, so the feed would count as a standby. Run: ALTER SYSTEM SET "
+      "synchronous_standby_names = 'NAME, ...'"};
+  std::vector<std::string> problems;
+  for (std::size_t index = 0; index < cures.size(); ++index) {
+    if (!row.flag(index)) problems.push_back(cures.at(index));
+  }
+  return problems;
+}
+
+}  // namespace cistern::changes

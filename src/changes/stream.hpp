@@ -1,0 +1,60 @@
+// All that the follower needs from an engine.
+#pragma once
+
+#include <stop_token>
+
+#include "catalog/inspect.hpp"
+#include "catalog/socket_wait.hpp"
+#include "changes/marks.hpp"
+
+namespace cistern::changes {
+
+using Clock = catalog::Clock;
+using GetSchema = std::function<std::shared_ptr<const catalog::Schema>()>;
+
+struct Commit {
+  std::uint64_t id = 0;        // PostgreSQL's transaction, or MySQL's connection.
+  std::uint64_t position = 0;  // Of its end.
+  Marks marks;
+};
+
+// What the server says of itself at one moment.
+struct Look {
+  std::uint64_t end = 0;  // Of its log.
+  // A commit is in the log before other connections can see it.
+  std::function<bool(const Commit&)> is_visible;
+};
+
+// It starts at the end of the log. Every member throws `catalog::Failure`.
+class Stream {
+ public:
+  Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  // Appends whole transactions. It returns when it has read something, or at `until`.
+  virtual void read(Clock::time_point until, std::vector<Commit>& commits) = 0;
+  // Every commit before this position has been appended.
+  [[nodiscard]] virtual std::uint64_t passed() const = 0;
+  virtual Look look() = 0;
+  // Tables whose writes it does not show.
+  virtual std::string unfollowed() { return {}; }
+};
+
+struct Origin {
+  const config::Backend& backend;
+  std::string database;
+  std::string publication;
+  GetSchema schema;
+  std::stop_token stop;
+};
+
+std::unique_ptr<Stream> open_postgres_stream(const Origin& origin);
+std::unique_ptr<Stream> open_mysql_stream(const Origin& origin);
+
+// For `cistern check`: each missing setting or grant, with its cure.
+std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication);
+std::vector<std::string> mysql_problems(const config::Backend& backend);
+
+}  // namespace cistern::changes

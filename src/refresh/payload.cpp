@@ -1,0 +1,86 @@
+#include "refresh/payload.hpp"
+
+#include "protocol/bytes.hpp"
+#include "protocol/crypto.hpp"
+
+namespace cistern::refresh {
+namespace {
+
+using protocol::put_little_endian;
+using protocol::Reader;
+
+constexpr char version = 1;
+constexpr std::size_t signature_size = 32;
+
+// Empty for an unknown user.
+std::string signature(std::string_view body, const std::string& name, const config::Users& users) {
+  const auto found = users.find(name);
+  return found == users.end() ? std::string() : protocol::hmac_sha256(found->second.signing_key, body);
+}
+
+void put(std::string& out, std::string_view text) {
+  put_little_endian(out, text.size(), 4);
+  out.append(text);
+}
+
+void put(std::string& out, const session::Settings& settings) {
+  put_little_endian(out, settings.size(), 4);
+  for (const auto& [name, value] : settings) {
+    put(out, name);
+    put(out, value);
+  }
+}
+
+std::string read_text(Reader& reader) { return std::string(reader.bytes(reader.little_endian(4))); }
+
+session::Settings read_settings(Reader& reader) {
+  session::Settings settings;
+  for (std::uint64_t left = reader.little_endian(4); left > 0 && reader.ok(); --left) {
+    std::string name = read_text(reader);
+    settings[std::move(name)] = read_text(reader);
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::string encode(const Work& work, const config::Users& users) {
+  const session::Recipe& recipe = work.recipe;
+  const session::Account& account = recipe.account;
+  std::string body(1, version);
+  for (const std::string* text : {&work.backend, &account.user, &account.database, &recipe.text, &recipe.label})
+    put(body, *text);
+  for (const std::string& part : recipe.wire) put(body, part);
+  put(body, account.parameters);
+  put(body, recipe.settings ? *recipe.settings : session::Settings());
+  put_little_endian(body, account.capabilities, 8);
+  put_little_endian(body, account.collation, 1);
+  put_little_endian(body, recipe.parameter_count, 8);
+  put_little_endian(body, recipe.max_age.count(), 8);
+  return body + signature(body, account.user, users);
+}
+
+std::optional<Work> decode(std::string_view payload, const config::Users& users) {
+  Reader reader(payload);
+  Work work;
+  session::Recipe& recipe = work.recipe;
+  session::Account& account = recipe.account;
+  if (reader.byte() != version) return std::nullopt;
+  for (std::string* text : {&work.backend, &account.user, &account.database, &recipe.text, &recipe.label})
+    *text = read_text(reader);
+  for (std::string& part : recipe.wire) part = read_text(reader);
+  account.parameters = read_settings(reader);
+  if (session::Settings settings = read_settings(reader); !settings.empty())
+    recipe.settings = std::make_shared<const session::Settings>(std::move(settings));
+  account.capabilities = reader.little_endian(8);
+  account.collation = reader.byte();
+  recipe.parameter_count = reader.little_endian(8);
+  recipe.max_age = std::chrono::milliseconds(reader.little_endian(8));
+  const std::string_view given = reader.bytes(signature_size);
+  if (!reader.at_end() ||
+      !protocol::same_secret(given, signature(payload.substr(0, payload.size() - signature_size), account.user, users)))
+    return std::nullopt;
+  return work;
+}
+
+}  // namespace cistern::refresh

@@ -1,0 +1,119 @@
+// Runs background reads when they are due, a few at a time, from a thread of its own.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "refresh/payload.hpp"
+#include "refresh/queue.hpp"
+
+namespace cistern::refresh {
+
+class Scheduler {
+ public:
+  using Run = std::function<void(std::size_t backend, session::Recipe, session::OnEnding)>;
+
+  struct Usage {
+    std::size_t queued = 0;
+    std::size_t running = 0;
+    std::uint64_t done = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t dropped = 0;
+  };
+  struct DeadLetter {
+    std::string backend;
+    std::string user;
+    std::string database;
+    std::string digest_text;
+    std::string error;
+  };
+
+  // Sets each backend's `refresher`. `hub` is null for a lone instance.
+  Scheduler(const config::Settings& settings, std::vector<session::Backend*> backends, fleet::Hub* hub, Run run);
+
+  // No job starts after this. The object must outlive the sessions.
+  void stop() { thread_ = {}; }
+
+  // For the console.
+  Usage usage();
+  std::vector<DeadLetter> dead_letters();
+  void clear_dead_letters(bool retry);
+
+ private:
+  class Inlet final : public session::Refresher {
+   public:
+    Inlet(Scheduler& scheduler, session::Backend& backend) : scheduler_(scheduler), backend_(backend) {}
+
+    void revalidate(std::uint64_t key, session::Recipe recipe) override {
+      renew(key, std::move(recipe), {}, nullptr, false);
+    }
+    void renew(std::uint64_t key, session::Recipe recipe, cache::Instant due, cache::EntryPtr entry,
+               bool heeds_rows) override;
+
+   private:
+    Scheduler& scheduler_;
+    session::Backend& backend_;
+  };
+
+  struct Wish {
+    std::uint64_t key = 0;
+    session::Backend* backend = nullptr;
+    session::Recipe recipe;
+    cache::Instant due;
+    cache::EntryPtr entry;  // Null if the job is this instance's alone.
+    bool heeds_rows = false;
+  };
+  // An entry whose job is brought forward by a write.
+  struct Watch {
+    Job job;
+    const cache::Versions* versions = nullptr;
+    cache::EntryPtr entry;  // A copy without its reply.
+    bool heeds_rows = false;
+    cache::Instant due;
+  };
+  struct Lane {
+    std::unique_ptr<Queue> queue;
+    cache::Instant next_claim;
+    std::set<std::string> running;
+  };
+  struct Finished {
+    Lane* lane = nullptr;
+    Job job;
+    session::Ending ending;
+  };
+
+  void loop(const std::stop_token& stop);
+  void put(Lane& lane, const std::vector<Job>& jobs);
+  void take_wishes(const std::vector<Wish>& wishes);
+  void check_watches();
+  void load_warm_queries();
+  void start_jobs(Lane& lane);
+  void settle(Finished finished);
+  Lane& shared_lane() { return lanes_.back(); }
+  [[nodiscard]] std::size_t running() const;
+  [[nodiscard]] std::shared_ptr<const config::Users> users() const { return backends_.front()->logins->users(); }
+
+  const config::Settings& settings_;
+  std::vector<session::Backend*> backends_;
+  Run run_;
+  std::list<Inlet> inlets_;
+
+  std::mutex work_mutex_;  // Over the rest of this group.
+  std::list<Lane> lanes_;  // This instance's own, and then the fleet's.
+  std::map<std::uint64_t, Watch> watches_;
+  std::set<std::uint64_t> warmed_;
+  Usage counts_;
+
+  std::mutex inbox_mutex_;
+  std::condition_variable_any wake_;
+  std::vector<Wish> wishes_;
+  std::vector<Finished> finished_;
+  std::atomic<std::uint64_t> dropped_{0};
+
+  std::jthread thread_;
+};
+
+}  // namespace cistern::refresh

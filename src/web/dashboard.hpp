@@ -1,0 +1,38 @@
+// The dashboard's data and its one change. Both go through the console, with the console's accounts.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "admin/console.hpp"
+#include "admin/site.hpp"
+#include "web/server.hpp"
+
+namespace cistern::web {
+
+class Dashboard {
+ public:
+  Dashboard(const admin::Site& site, admin::Office& office) : site_(site), office_(office) {}
+
+  // Adds a point to the charts when one is due. From any thread.
+  void sample();
+  Response answer(const Request& request);
+
+ private:
+  struct Sample {
+    cache::Instant time;
+    observe::Traffic served;
+    observe::Traffic all;
+  };
+
+  [[nodiscard]] const admin::Account* log_in(const Request& request) const;
+  Response state(const admin::Account& account);
+  Response switch_rule(const admin::Account& account, const std::string& body);
+
+  const admin::Site& site_;
+  admin::Office& office_;
+  std::mutex mutex_;
+  std::deque<Sample> history_;
+};
+
+}  // namespace cistern::web

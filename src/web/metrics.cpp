@@ -1,0 +1,170 @@
+#include "web/metrics.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace cistern::web {
+namespace {
+
+using observe::Outcome;
+
+double seconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1e6; }
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{{{}=\"", name);
+  for (const char letter : value) {
+    if (letter == '"' || letter == '\\' || letter == '\n') text += '\\';
+    text += letter == '\n' ? 'n' : letter;
+  }
+  return text + "\"}";
+}
+
+class Page {
+ public:
+  explicit Page(const admin::Site& site) : site_(site) {}
+
+  void family(std::string_view name, std::string_view help) {
+    name_ = fmt::format("cistern_{}", name);
+    const char* const otherwise = name.ends_with("duration_seconds") ? "histogram" : "gauge";
+    text_ +=
+        fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, name.ends_with("_total") ? "counter" : otherwise);
+  }
+
+  void sample(std::string_view suffix, auto value) { text_ += fmt::format("{}{} {}\n", name_, suffix, value); }
+
+  void one(std::string_view name, std::string_view help, auto value) {
+    family(name, help);
+    sample("", value);
+  }
+
+  // `value` takes a backend's place in the settings.
+  void by_backend(std::string_view name, std::string_view help, const std::function<double(std::size_t)>& value) {
+    family(name, help);
+    for (std::size_t index = 0; index < site_.backends.size(); ++index)
+      sample(label("backend", site_.backends[index]->name), value(index));
+  }
+
+  void histogram(std::string_view name, std::string_view help, const observe::Histogram& histogram) {
+    family(name, help);
+    std::uint64_t count = 0;
+    for (std::size_t index = 0; index < histogram.counts.size(); ++index) {
+      const auto& bounds = observe::Histogram::bounds;
+      sample("_bucket" + label("le", index < bounds.size() ? fmt::to_string(seconds(bounds.at(index))) : "+Inf"),
+             count += histogram.counts.at(index));
+    }
+    sample("_sum", seconds(histogram.sum));
+    sample("_count", count);
+  }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  const admin::Site& site_;
+  std::string name_;
+  std::string text_;
+};
+
+void add_traffic(Page& page, const admin::Site& site) {
+  observe::Totals totals;
+  observe::Latencies latencies;
+  site.visit_recorders([&](observe::Recorder& recorder) {
+    totals += recorder.totals();
+    latencies.database += recorder.latencies().database;
+    latencies.waiting += recorder.latencies().waiting;
+  });
+  page.one("hits_total", "Reads answered from the cache.", totals[Outcome::hit].calls);
+  page.one("misses_total", "Reads that ran on the database and were stored.", totals[Outcome::miss].calls);
+  page.one("merged_waits_total", "Reads answered by another client's query.", totals[Outcome::merged].calls);
+  page.one("stale_answers_total", "Reads answered past their TTL.", totals[Outcome::stale].calls);
+  page.family("bypasses_total", "Statements that ran on the database and were not stored.");
+  for (std::size_t reason = 1; reason < sql::reason_count; ++reason)
+    page.sample(label("reason", sql::explain(static_cast<sql::Reason>(reason)).name), totals.by_reason.at(reason));
+  page.one("saved_seconds_total", "Database time that the cache has saved.", seconds(totals.served().microseconds));
+  page.histogram("database_duration_seconds", "Time that statements took on the database.", latencies.database);
+  page.histogram("wait_duration_seconds", "Time that statements waited inside Cistern, if they did.",
+                 latencies.waiting);
+}
+
+void add_memory(Page& page, const admin::Site& site) {
+  const cache::Store::Usage usage = site.store.usage();
+  page.one("entries", "Results in memory.", usage.entries);
+  page.one("memory_used_bytes", "Memory that results take.", usage.bytes);
+  page.one("memory_limit_bytes", "The value of --memory.", site.settings.memory);
+  page.one("memory_pinned_bytes", "Memory that pinned results take.", usage.pinned_bytes);
+  page.one("evictions_total", "Results dropped to make room.", usage.evictions);
+  page.one("pins_refused_total", "Results left unpinned because --pin-memory was full.", usage.pins_refused);
+  std::int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  page.one("resident_bytes", "The process's resident memory.", pages * sysconf(_SC_PAGESIZE));
+}
+
+void add_connections(Page& page, const admin::Site& site) {
+  const std::vector<session::Summary> clients = site.clients();
+  page.by_backend("clients", "Connected clients.", [&](std::size_t index) {
+    return std::ranges::count(clients, site.backends[index]->name, &session::Summary::backend);
+  });
+  page.by_backend("caching", "1 while hits can be served.", [&](std::size_t index) { return site.is_caching(index); });
+  const auto pooled = [&](auto member) {
+    return [&site, member](std::size_t index) {
+      std::size_t sum = 0;
+      for (const auto& [key, pool] : site.hosts[index]->pools()) sum += pool->usage().*member;
+      return sum;
+    };
+  };
+  page.by_backend("pool_open_connections", "Server connections of Cistern's own.", pooled(&net::Pool::Usage::open));
+  page.by_backend("pool_idle_connections", "Those that are not lent.", pooled(&net::Pool::Usage::idle));
+  page.by_backend("pool_waiting_clients", "Clients that wait for one.", pooled(&net::Pool::Usage::waiting));
+}
+
+void add_fleet(Page& page, const admin::Site& site) {
+  const std::vector<fleet::Peer> peers = site.hub->peers();
+  page.one("redis_up", "1 while Redis answers.",
+           std::ranges::all_of(peers, &std::string::empty, &fleet::Peer::error) ? 1 : 0);
+  page.by_backend("fleet_members", "Instances in the fleet.", [&](std::size_t index) {
+    return std::ranges::count(peers, site.backends[index]->name, &fleet::Peer::backend);
+  });
+  page.by_backend("fleet_lag_seconds", "The age of the oldest heartbeat in Redis.", [&](std::size_t index) {
+    std::int64_t most = 0;
+    for (const fleet::Peer& peer : peers) {
+      if (peer.backend == site.backends[index]->name) most = std::max(most, peer.lag.value_or(0));
+    }
+    return seconds(most * 1000);
+  });
+}
+
+void add_background(Page& page, const admin::Site& site) {
+  if (site.scheduler != nullptr) {
+    const refresh::Scheduler::Usage jobs = site.scheduler->usage();
+    page.one("jobs_queued", "Background queries that wait.", jobs.queued);
+    page.one("jobs_failed_total", "Background queries that failed.", jobs.failed);
+  }
+  if (site.followers.empty()) return;
+  page.by_backend(
+      "feed_lag_seconds", "Time since the slowest change feed was shown to be current.", [&](std::size_t index) {
+        std::chrono::duration<double> most{};
+        for (const changes::FeedStatus& feed : site.followers[index]->status())
+          most = std::max<decltype(most)>(most, feed.lag ? *feed.lag : std::chrono::steady_clock::now() - site.started);
+        return most.count();
+      });
+}
+
+}  // namespace
+
+std::string metrics(const admin::Site& site) {
+  Page page(site);
+  page.family("build_info", "Always 1.");
+  page.sample(label("version", CISTERN_VERSION), 1);
+  page.one("rules_file_faulty", "1 while the rules file cannot be put in force.",
+           site.keeper.status().error.empty() ? 0 : 1);
+  add_traffic(page, site);
+  add_memory(page, site);
+  add_connections(page, site);
+  if (site.hub != nullptr) add_fleet(page, site);
+  add_background(page, site);
+  return page.text();
+}
+
+}  // namespace cistern::web

@@ -1,0 +1,155 @@
+#include "web/server.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <list>
+#include <sstream>
+#include <thread>
+
+namespace cistern::web {
+namespace {
+
+namespace asio = net::asio;
+namespace http = boost::beast::http;
+using net::ErrorCode;
+
+constexpr std::size_t max_connections = 128;
+constexpr std::size_t max_slow_requests = 64;
+constexpr std::size_t max_part_size = std::size_t{16} << 10U;  // Of the header, and of the body.
+constexpr std::chrono::seconds exchange_timeout{10};
+constexpr std::chrono::milliseconds pause_after_refusal{500};
+
+std::string serialise(const Response& answer, bool head_only) {
+  http::response<http::string_body> response(static_cast<http::status>(answer.status), 11, answer.body);
+  response.set(http::field::content_type, answer.type);
+  response.set(http::field::cache_control, "no-store");
+  response.set("X-Content-Type-Options", "nosniff");
+  response.set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; form-action 'none'");
+  response.keep_alive(false);
+  response.prepare_payload();
+  std::ostringstream out;
+  out << response.base() << (head_only ? "" : answer.body);
+  return out.str();
+}
+
+// An `io_context` that runs until it is destroyed.
+struct Loop {
+  Loop() = default;
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop() { stop(); }
+
+  void stop() {
+    context.stop();
+    thread = {};
+  }
+
+  asio::io_context context;
+  asio::executor_work_guard<asio::io_context::executor_type> work{context.get_executor()};
+  std::jthread thread{[this] { context.run(); }};
+};
+
+}  // namespace
+
+struct Server::Parts {
+  Routes routes;
+  std::list<std::weak_ptr<Exchange>> open;
+  std::atomic<std::size_t> slow_requests{0};
+  Loop sockets;
+  Loop slow;
+};
+
+// One request and its response.
+class Server::Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(Parts& parts, net::Socket socket)
+      : parts_(parts), socket_(std::move(socket)), deadline_(parts.sockets.context, exchange_timeout) {
+    parser_.header_limit(max_part_size);
+    parser_.body_limit(max_part_size);
+  }
+
+  void start() {
+    deadline_.async_wait([weak = weak_from_this()](ErrorCode) {
+      if (const auto self = weak.lock()) self->close();
+    });
+    http::async_read(socket_, input_, parser_, [self = shared_from_this()](ErrorCode error, std::size_t) {
+      error ? self->send({400, error.message() + '\n'}) : self->dispatch();
+    });
+  }
+
+  void close() {
+    ErrorCode ignored;
+    std::ignore = socket_.close(ignored);
+  }
+
+ private:
+  void dispatch() {
+    const auto& message = parser_.get();
+    const std::string target(message.target());
+    head_only_ = message.method() == http::verb::head;
+    const Request request{head_only_ ? "GET" : std::string(message.method_string()), target.substr(0, target.find('?')),
+                          std::string(message[http::field::authorization]), message.body()};
+    if (const std::optional<Response> response = parts_.routes.quick(request)) return send(*response);
+    if (parts_.slow_requests >= max_slow_requests) return send({503, "too many requests are waiting\n"});
+    ++parts_.slow_requests;
+    asio::post(parts_.slow.context, [self = shared_from_this(), &parts = parts_, request]() mutable {
+      Response response;
+      try {
+        response = parts.routes.slow(request);
+      } catch (const std::exception& error) {
+        spdlog::error("an HTTP request failed: {}", error.what());
+        response = {500, "see the log\n"};
+      }
+      --parts.slow_requests;
+      asio::post(parts.sockets.context, [self = std::move(self), response] { self->send(response); });
+    });
+  }
+
+  void send(const Response& response) {
+    output_ = serialise(response, head_only_);
+    if (response.status == 401) pause_.expires_after(pause_after_refusal);
+    pause_.async_wait([self = shared_from_this()](ErrorCode) {
+      asio::async_write(self->socket_, asio::buffer(self->output_), [self](ErrorCode, std::size_t) { self->close(); });
+    });
+  }
+
+  Parts& parts_;
+  net::Socket socket_;
+  asio::steady_timer deadline_;
+  asio::steady_timer pause_{parts_.sockets.context};
+  boost::beast::flat_buffer input_{2 * max_part_size};
+  http::request_parser<http::string_body> parser_;
+  bool head_only_ = false;
+  std::string output_;
+};
+
+Server::Server(Routes routes) : parts_(new Parts{std::move(routes)}) {}
+
+Server::~Server() { parts_->sockets.stop(); }
+
+void Server::adopt(net::Protocol protocol, int descriptor) {
+  asio::post(parts_->sockets.context, [&parts = *parts_, protocol, descriptor] {
+    net::Socket socket(parts.sockets.context.get_executor());
+    ErrorCode error;
+    if (socket.assign(protocol, descriptor, error)) return void(::close(descriptor));
+    parts.open.remove_if([](const auto& exchange) { return exchange.expired(); });
+    // The oldest makes way, or silent connections could fail a health check.
+    if (parts.open.size() >= max_connections) {
+      parts.open.front().lock()->close();
+      parts.open.pop_front();
+    }
+    const auto exchange = std::make_shared<Exchange>(parts, std::move(socket));
+    parts.open.push_back(exchange);
+    exchange->start();
+  });
+}
+
+}  // namespace cistern::web

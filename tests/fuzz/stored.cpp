@@ -1,0 +1,19 @@
+// What comes back from Redis. It is given a right checksum, or no input would get past that.
+#include <cstdlib>
+
+#include "cache/hash.hpp"
+#include "fleet/formats.hpp"
+#include "protocol/bytes.hpp"
+#include "refresh/payload.hpp"
+#include "tests/fuzz/target.hpp"
+
+void cistern::fuzz(std::string_view input) {
+  std::string sealed = "\1";
+  protocol::put_little_endian(sealed, cache::hash(input), 8);
+  sealed += input;
+  const std::string record = fleet::encode(fleet::decode_record(sealed));
+  if (fleet::encode(fleet::decode_record(record)) != record) std::abort();
+  if (const auto entry = fleet::decode_entry(sealed); entry && !fleet::decode_entry(fleet::encode(*entry))) std::abort();
+  static const config::Users users{{"a", {.signing_key = "key"}}};
+  if (refresh::decode(input, users)) std::abort();
+}

@@ -1,0 +1,1 @@
+suites += {'refresh': {'sources': files('queue_test.cpp'), 'dependencies': [refresh_dep]}}
