@@ -134,3 +134,13 @@ def test_a_write_that_commits_after_its_client_has_gone_is_seen(server, proxy, s
     holder.script("COMMIT")
     eventually(lambda: not inspector.rows(running), "the write to end")
     assert reader.value(read) == holder.value(read)
+
+
+@pytest.mark.parametrize("first", ["read", "write"])
+def test_a_first_statement_that_is_not_ascii_evicts_nothing_and_is_cached(proxy, table, apple, prepared, first):
+    other, client = proxy.connect(), proxy.connect(prepared=prepared)
+    proxy.warm(other, apple)
+    if first == "write":
+        client.run(f"UPDATE {table} SET name = 'pêche' WHERE id = 2")
+    assert proxy.warm(client, f"SELECT 'é' FROM {table} WHERE id = 2").rows == [("é",)]
+    assert proxy.runs(other, apple) == 0

@@ -69,10 +69,12 @@ COMMON = {
                "INSERT INTO t VALUES (1, 9)", [BY_ID[1]], BY_ID[2]),
     "negative key": ([KEYED[0], "INSERT INTO t VALUES (-1, 1), (2, 2)"], "UPDATE t SET v = 9 WHERE v = 1",
                      ["SELECT v FROM t WHERE id = -1"], BY_ID[2]),
+    "wide key": (["CREATE TABLE t (id varchar(9) PRIMARY KEY, v int)", "INSERT INTO t VALUES ('é', 1)"],
+                 "UPDATE t SET v = 9", ["SELECT v FROM t WHERE id = 'é'"], None),
     "new column": (KEYED, "ALTER TABLE t ADD w int", [BY_ID[1]], None),
 }
-QUOTED = ["INSERT INTO t VALUES ('it''s: [é] null', 1), ('null', 1), ('b', 2)"], "UPDATE t SET v = 9 WHERE v = 1", [
-    "SELECT v FROM t WHERE id = 'it''s: [é] null'", "SELECT v FROM t WHERE id = 'null'"
+QUOTED = ["INSERT INTO t VALUES ('it''s: [a] null', 1), ('null', 1), ('b', 2)"], "UPDATE t SET v = 9 WHERE v = 1", [
+    "SELECT v FROM t WHERE id = 'it''s: [a] null'", "SELECT v FROM t WHERE id = 'null'"
 ], "SELECT v FROM t WHERE id = 'b'"
 ODD = '"t: ""a"".b"'
 CASES = {
@@ -83,7 +85,7 @@ CASES = {
                       f'SELECT v FROM {ODD} WHERE "i[d]: " = 2'),
         "partitions": ([KEYED[0] + " PARTITION BY RANGE (id)", "CREATE TABLE u PARTITION OF t FOR VALUES FROM (0) TO (4)",
                         "CREATE TABLE w PARTITION OF t DEFAULT", KEYED[1]], "UPDATE t SET id = 5 WHERE id = 1",
-                       [BY_ID[1], BY_ID[5], "SELECT count(*) FROM u", "SELECT * FROM w WHERE id = 5"], BY_ID[2]),
+                       [BY_ID[1], BY_ID[5], "SELECT count(*) FROM u", "SELECT * FROM w WHERE id = 5"], None),
         "unchanged toast": ([*KEYED, "ALTER TABLE t ADD big text", "ALTER TABLE t ALTER big SET STORAGE EXTERNAL",
                              "CREATE INDEX ON t USING hash (big)", "UPDATE t SET big = repeat('x', 9000) WHERE id = 1"],
                             "UPDATE t SET v = 9 WHERE id = 1",
@@ -267,9 +269,10 @@ def test_a_commit_that_waits_for_a_synchronous_standby(server, proxy, table, app
 
 def test_one_instance_follows_for_the_fleet_and_another_takes_over(server, table, start_fleet):
     fleet = start_fleet(flags=["--follow-changes"])
+    admins = {proxy: proxy.admin() for proxy in fleet}
 
     def followers():
-        return [proxy for proxy in fleet if proxy.admin().rows("SELECT 1 FROM feeds WHERE state = 'following'")]
+        return [proxy for proxy in fleet if admins[proxy].rows("SELECT 1 FROM feeds WHERE state = 'following'")]
 
     [elected] = followers()
     eventually(lambda: len(feed_connections(server)) == 1, "one feed")

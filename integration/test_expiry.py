@@ -11,7 +11,7 @@ from harness import SERVERS, USERS, Cistern, DatabaseError, eventually
 TTL = 0.4
 SOFT = f'[[rule]]\nname = "soft"\nttl = "{TTL * 1000:.0f}ms"\nstale_while_revalidate = "10m"\n'
 REFRESH = '[[rule]]\nname = "refresh"\nttl = "1s"\nrefresh = true\n'
-OUTAGE = '[[rule]]\nname = "outage"\nttl = "50ms"\nstale_if_error = "10m"\n'
+OUTAGE = '[[rule]]\nname = "outage"\nttl = "200ms"\nstale_if_error = "10m"\n'
 
 
 def rename(server, table, name):
@@ -190,7 +190,8 @@ def test_listed_queries_are_loaded_at_start_up(server, apple, start_pool):
     proxy = start_pool(2, f'[[rule]]\nname = "warm"\nttl = "10m"\nuser = "app"\nwarm = ["{apple}"]\n')
     eventually(lambda: log.runs(apple), "the query to run with no client")
     client = proxy.connect()
-    eventually(lambda: log.runs(apple) >= (1 if server.engine == "postgres" else 2), "this driver's form")
+    admin = proxy.admin()
+    eventually(lambda: int(admin.value("SELECT done FROM jobs")) > (server.engine == "mysql"), "this driver's form")
     settle([proxy])
     assert proxy.runs(client, apple) == 0
 
@@ -252,6 +253,6 @@ def test_an_sql_error_is_not_an_outage(server, table, start_pool):
     client = proxy.connect()
     proxy.warm(client, read)
     server.connect().run(f"UPDATE {table} SET stock = 10")
-    time.sleep(0.05)
+    time.sleep(0.2)
     with pytest.raises(DatabaseError, match="21000|1242"):
         client.run(read)

@@ -70,9 +70,13 @@ bool Policy::outlasts_outage(const cache::Entry& entry, const Planned& planned) 
 // The query runs in a session of its own, so that the client's survives if the server dies in the middle of it.
 std::optional<Decision> Policy::guard_against_outage(Statement& statement, const Request& request, cache::Birth now,
                                                      const cache::Entry& entry) {
-  if (attempt_.delegated ? attempt_.delegated->kind == Ending::Kind::outage : loan_->transport().server_is_down()) {
+  if (loan_->transport().server_is_down() || (attempt_.delegated && attempt_.delegated->kind == Ending::Kind::outage)) {
     return serve(statement, request, now, entry, Outcome::stale);
   }
+  // The result that it waited for may be past a short TTL already.
+  const auto waited = std::chrono::ceil<milliseconds>(now.time - attempt_.arrived.value_or(now.time));
+  if (attempt_.delegated && can_serve(entry, *statement.planned, statement.planned->rule->ttl + waited))
+    return serve(statement, request, now, entry, Outcome::merged);
   if (attempt_.delegated || request.pipelined || transaction_.ran_statements()) return std::nullopt;
   std::optional<Recipe> recipe = recipe_for(statement, request, statement.planned->rule->ttl);
   if (!recipe) return std::nullopt;

@@ -25,6 +25,19 @@ bool is_cacheable(const sql::Plan& plan) {
   return plan.bypass == Reason::none || plan.bypass == Reason::volatile_value;
 }
 
+// A probe is a SELECT, and replaces what these ask for.
+bool asks_about_last_statement(const Statement& statement) {
+  const auto asks = [](const sql::Plan& plan) {
+    return plan.effects.reads_diagnostics || plan.effects.reads_found_rows;
+  };
+  if (!asks(statement.planned->plan)) return false;
+  if (!statement.needs_syntax || statement.syntax.encoding != sql::Encoding::unsafe) return true;
+  // Text that cannot be read without a probe counts as asking for everything.
+  sql::Context likely{.syntax = statement.syntax, .find_prepared = [](std::string_view) { return std::nullopt; }};
+  likely.syntax.encoding = sql::Encoding::utf8;
+  return asks(sql::analyse(statement.text, likely));
+}
+
 }  // namespace
 
 Policy::Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, sql::Syntax syntax,
@@ -242,8 +255,7 @@ bool Policy::wants_probe(const Statement& statement, bool may_cache) {
   const sql::Plan& plan = statement.planned->plan;
   const bool known = state_.current()->known;
   if (may_cache && known && transaction_.status().certain && has_settings(plan)) return false;
-  // A probe is a SELECT: it replaces what these ask for.
-  if (plan.effects.reads_diagnostics || plan.effects.reads_found_rows || attempt_.probed || !state_.can_probe() ||
+  if (asks_about_last_statement(statement) || attempt_.probed || !state_.can_probe() ||
       transaction_.status().transaction == ServerStatus::Transaction::failed) {
     return false;
   }
