@@ -1,13 +1,12 @@
 #include "admin/server.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "admin/wires.hpp"
+#include "net/tune.hpp"
 #include "protocol/mysql/packets.hpp"
 #include "protocol/postgres/messages.hpp"
 
@@ -28,9 +27,7 @@ void turn_away(Engine wire, int descriptor) {
 
 void converse(Engine wire, int descriptor, Office& office) {
   setpriority(PRIO_PROCESS, gettid(), niceness);
-  const int on = 1;
-  setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  net::tune(descriptor);
   try {
     Channel channel(descriptor);
     (wire == Engine::postgres ? converse_postgres : converse_mysql)(channel, office);

@@ -3,12 +3,14 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
 #include <deque>
 
 #include "app/back_office.hpp"
 #include "app/upstream.hpp"
+#include "net/dial.hpp"
 #include "net/listener.hpp"
 #include "net/worker.hpp"
 
@@ -33,7 +35,7 @@ class Proxy {
       upstreams_.emplace_back(config, settings, store_, rules.book(), secrets_);
     }
     for (unsigned i = 0; i < settings.threads; ++i) {
-      net::Worker& worker = workers_.emplace_back(store_);
+      net::Worker& worker = workers_.emplace_back(store_, std::bind_front(&Proxy::dial, this));
       for (Upstream& upstream : upstreams_) worker.add_route(upstream.hosts, upstream.backend);
     }
     admin::Site whole = site(rules);
@@ -51,7 +53,7 @@ class Proxy {
       whole.followers.push_back(&followers_.emplace_back(
           changes::Follower::Parts{upstream.hosts.config, settings, upstream.backend, *upstream.keeper, hub_.get()}));
     }
-    for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front());
+    for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front(), !settings.epoll_only);
     back_office_.emplace(std::move(whole), [this](bool at_once) { poll_files(at_once); });
   }
   Proxy(const Proxy&) = delete;
@@ -67,8 +69,8 @@ class Proxy {
   bool listen() {
     for (std::size_t route = 0; route < upstreams_.size(); ++route) {
       const config::Backend& backend = settings_.backends[route];
-      const auto adopt = [this, route](net::Protocol protocol, int descriptor) {
-        workers_[accepted_++ % workers_.size()].adopt(route, protocol, descriptor, take_seat());
+      const auto adopt = [this, route](net::Protocol, int descriptor) {
+        workers_[accepted_++ % workers_.size()].adopt(route, descriptor, take_seat());
       };
       if (!listen(doors_, backend.listen, to_string(backend.server), adopt)) return false;
     }
@@ -105,6 +107,14 @@ class Proxy {
     }
     spdlog::info("listening on {} for {}", to_string(address), purpose);
     return true;
+  }
+
+  void dial(const config::Address& address, net::Dialled done) {
+    boost::asio::post(context_, [this, address, done = std::move(done)]() mutable {
+      net::dial(context_, address, [done = std::move(done)](net::ErrorCode error, net::Socket socket) {
+        error ? done(-1, error.message()) : done(socket.release(), {});
+      });
+    });
   }
 
   void stop() {
@@ -170,9 +180,9 @@ class Proxy {
   }
 
   net::Seat take_seat() {
-    const bool room = clients_.load() < settings_.max_clients;
-    if (room) ++clients_;
-    return {room ? &clients_ : nullptr, [](std::atomic<std::size_t>* clients) { --*clients; }};
+    if (clients_.load() >= settings_.max_clients) return nullptr;
+    ++clients_;
+    return {&clients_, [](std::atomic<std::size_t>* clients) { --*clients; }};
   }
 
   const config::Settings& settings_;

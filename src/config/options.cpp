@@ -99,6 +99,7 @@ constexpr std::array table{
     Option{"rules", "FILE", "The rules file; without one nothing is cached", set_path<&Settings::rules>},
     Option{"threads", "N", "Threads that serve clients (default: one for each core, at most 4)",
            set_count<&Settings::threads, 256>},
+    Option{"epoll", switched, "Use epoll, even where io_uring is allowed", set_switch<&Settings::epoll_only>},
     Option{"memory", "SIZE", "Memory for cached results (default: 256MB, or a third of a container's limit)",
            set_size<&Settings::memory, 64>},
     Option{"max_entry", "SIZE", "Largest result to cache, up to an eighth of the memory (default: 16MB)",

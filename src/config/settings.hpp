@@ -71,6 +71,7 @@ struct Settings {
   std::vector<Backend> backends;
   std::optional<std::filesystem::path> rules;
   unsigned threads = 1;
+  bool epoll_only = false;
   std::size_t memory = std::size_t{256} << 20U;
   std::size_t max_entry = std::size_t{16} << 20U;                  // Also capped at an eighth of `memory`.
   std::chrono::milliseconds fill_wait = std::chrono::seconds(30);  // How long a miss waits for another's query.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "net/dial.hpp"
+#include "net/tune.hpp"
 
 namespace cistern::fleet {
 namespace {
@@ -45,7 +46,7 @@ void Link::open(const config::Address& address, const tls::Context* tls, Handler
     if (error || self->failed()) return self->fail(error.message());
     self->socket_ = std::move(socket);
     ++self->progress_;
-    net::tune(self->socket_);
+    net::tune(self->socket_.native_handle());
     self->read();
     self->write();
   });

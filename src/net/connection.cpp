@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "net/dial.hpp"
-
 namespace cistern::net {
 namespace {
 
@@ -28,10 +26,7 @@ auto Connection::later(Event event) {
 }
 
 Connection::Connection(Route& route, Seat seat)
-    : Stream(route.worker.make_socket(), route.worker.spare_buffer()),
-      route_(route),
-      seat_(std::move(seat)),
-      borrower_(route) {}
+    : Stream(route.worker.driver()), route_(route), seat_(std::move(seat)), borrower_(route) {}
 
 void Connection::make_session() {
   place_ = route_.worker.connections().insert(route_.worker.connections().end(), self<Connection>());
@@ -48,8 +43,8 @@ void Connection::start(const session::Recipe& recipe, bool yields, session::OnEn
   advance();
 }
 
-void Connection::start(Socket client) {
-  adopt(std::move(client));
+void Connection::start(int descriptor) {
+  adopt(descriptor);
   make_session();
   seat_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
   advance();
@@ -79,7 +74,7 @@ void Connection::close() {
 }
 
 void Connection::describe(std::vector<session::Summary>& out) {
-  if (session_ && !on_ending_) out.emplace_back(session_->summary()).address = peer_name(socket());
+  if (session_ && !on_ending_) out.emplace_back(session_->summary()).address = peer_name();
 }
 
 void Connection::on_bytes(std::string_view bytes) {
@@ -135,7 +130,7 @@ void Connection::secure_client(std::string_view early) {
 }
 
 std::string Connection::client_host() {
-  const std::string peer = peer_name(socket());
+  const std::string peer = peer_name();
   return peer.substr(0, peer.rfind(':'));
 }
 
@@ -205,7 +200,7 @@ void Connection::end_session() {
 
 void Connection::say_farewell() {
   if (!is_open() || !write(farewell_) ||
-      ((client_ended_ || route_.worker.is_draining()) && farewell_.empty() && flushed()))
+      ((client_ended_ || route_.worker.is_draining()) && farewell_.empty() && flush()))
     return close();
   // Closing with input unread would reset the connection, and the client might never see the error.
   if (farewell_.empty()) end_output();

@@ -13,7 +13,7 @@ class Connection final : public Stream, public session::Transport, public Server
  public:
   Connection(Route& route, Seat seat);
 
-  void start(Socket client);
+  void start(int descriptor);
   // For work that has no client.
   void start(const session::Recipe& recipe, bool yields, session::OnEnding done);
   void tick(cache::Instant now);

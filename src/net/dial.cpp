@@ -70,20 +70,4 @@ void dial(asio::io_context& context, const config::Address& address, std::functi
   std::make_shared<Dialler>(context, std::move(done))->start(address);
 }
 
-std::string peer_name(Socket& socket) {
-  asio::ip::tcp::endpoint endpoint;
-  auto size = static_cast<socklen_t>(endpoint.capacity());
-  if (getpeername(socket.native_handle(), endpoint.data(), &size) != 0 || endpoint.data()->sa_family == AF_UNIX)
-    return "local";
-  return config::to_string({endpoint.address().to_string(), endpoint.port()});
-}
-
-bool tune(Socket& socket) {
-  // A Unix socket refuses TCP's options, and a dead one shows at the first read.
-  ErrorCode ignored;
-  std::ignore = socket.non_blocking(true, ignored);
-  std::ignore = socket.set_option(asio::socket_base::keep_alive(true), ignored);
-  return !socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-}
-
 }  // namespace cistern::net

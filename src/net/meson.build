@@ -2,7 +2,11 @@ asio = declare_dependency(compile_args: '-DBOOST_ASIO_SEPARATE_COMPILATION', dep
 net_deps = [asio, catalog_dep, config_dep, session_dep, tls_dep]
 net_dep = declare_dependency(
   link_with: library('net',
-    'asio.cpp', 'borrower.cpp', 'connection.cpp', 'dial.cpp', 'gate.cpp', 'hosts.cpp', 'listener.cpp', 'pool.cpp',
-    'server_link.cpp', 'stream.cpp', 'worker.cpp',
-    dependencies: net_deps),
+    # Opening connections.
+    'asio.cpp', 'dial.cpp', 'gate.cpp', 'hosts.cpp', 'listener.cpp',
+    # Moving bytes.
+    'driver.cpp', 'epoll_driver.cpp', 'loop.cpp', 'ring_driver.cpp', 'stream.cpp',
+    # Sessions and their servers.
+    'borrower.cpp', 'connection.cpp', 'pool.cpp', 'server_link.cpp', 'worker.cpp',
+    dependencies: net_deps + [dependency('liburing', version: '>=2.3', include_type: 'system')]),
   dependencies: net_deps)

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "net/dial.hpp"
-
 namespace cistern::net {
 namespace {
 
@@ -15,8 +13,7 @@ constexpr std::chrono::milliseconds idle_in_the_way{100};
 
 }  // namespace
 
-ServerLink::ServerLink(Route& route, std::size_t host)
-    : Stream(route.worker.make_socket(), route.worker.spare_buffer()), route_(route), host_(host) {}
+ServerLink::ServerLink(Route& route, std::size_t host) : Stream(route.worker.driver()), route_(route), host_(host) {}
 
 void ServerLink::open(Done done, bool past_the_gate) {
   if (past_the_gate) return connect(std::move(done));
@@ -31,18 +28,18 @@ void ServerLink::open(Done done, bool past_the_gate) {
 
 void ServerLink::connect(Done done) {
   line_.opened = route_.desk.backend.versions.now();
-  dial(worker().context(), route_.hosts.config.host(host_),
-       [self = self<ServerLink>(), done = std::move(done)](ErrorCode error, Socket socket) {
-         self->route_.note_time();
-         if (error) {
-           if (self->pass_) std::exchange(self->pass_, nullptr)->unreachable(Refusal::unreachable(error.message()));
-           return done(Refusal::unreachable(error.message()));
-         }
-         if (self->pass_) self->pass_->reached();
-         self->adopt(std::move(socket));
-         self->enlist();
-         self->run(self->errands().open, done);
-       });
+  worker().dial(route_.hosts.config.host(host_),
+                [self = self<ServerLink>(), done = std::move(done)](int descriptor, const std::string& cause) {
+                  self->route_.note_time();
+                  if (descriptor < 0) {
+                    if (self->pass_) std::exchange(self->pass_, nullptr)->unreachable(Refusal::unreachable(cause));
+                    return done(Refusal::unreachable(cause));
+                  }
+                  if (self->pass_) self->pass_->reached();
+                  self->adopt(descriptor);
+                  self->enlist();
+                  self->run(self->errands().open, done);
+                });
 }
 
 void ServerLink::run(std::function<session::Task(session::Talk&)> errand, Done done) {

@@ -1,23 +1,26 @@
 #include "net/stream.hpp"
 
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <system_error>
 #include <utility>
 
-#include "net/dial.hpp"
+#include "config/settings.hpp"
+#include "net/tune.hpp"
 
 namespace cistern::net {
 namespace {
 
-// So that one large result cannot keep the thread from its other connections.
-constexpr int max_reads_in_a_turn = 4;
 constexpr std::size_t most_to_encrypt = std::size_t{64} << 10U;
 
 }  // namespace
 
 bool Stream::write(session::Outbox& outbox) {
-  bool alive = true;
-  while (alive && !awaiting_room_) {
-    if (!flushed()) {
-      tls_->output().erase(0, write_some(tls_->output(), alive));
+  while (is_open() && !state.broken && !state.blocked) {
+    if (tls_ && !tls_->output().empty()) {
+      tls_->output().erase(0, driver_.send(*this, tls_->output()));
     } else if (outbox.empty() || (tls_ && !tls_->established())) {
       break;
     } else if (tls_) {
@@ -25,37 +28,23 @@ bool Stream::write(session::Outbox& outbox) {
       tls_->send(piece);
       outbox.consume(piece.size());
     } else {
-      outbox.consume(write_some(outbox.front(), alive));
+      outbox.consume(driver_.send(*this, outbox.front()));
     }
   }
-  return alive && !(tls_ && input_ended_ && !tls_->established());
-}
-
-std::size_t Stream::write_some(std::string_view bytes, bool& alive) {
-  ErrorCode error;
-  const std::size_t size = socket_.write_some(asio::const_buffer(bytes.data(), bytes.size()), error);
-  awaiting_room_ = error == asio::error::would_block;
-  alive = !error || awaiting_room_;
-  if (awaiting_room_) {
-    socket_.async_wait(Socket::wait_write, [self = shared_from_this()](ErrorCode) {
-      self->awaiting_room_ = false;
-      if (self->is_open()) self->advance();
-    });
-  }
-  return size;
+  return is_open() && !state.broken && !(tls_ && input_ended_ && !tls_->established());
 }
 
 void Stream::read() {
-  if (reading_ || input_ended_ || !is_open() || !(wants_bytes() || (tls_ && !tls_->established()))) return;
-  reading_ = true;
-  socket_.async_read_some(
-      asio::mutable_buffer(buffer_.data(), buffer_.size()),
-      [self = shared_from_this()](ErrorCode error, std::size_t size) { self->on_read(error, size); });
+  if (is_open()) driver_.want_input(*this, !input_ended_ && (wants_bytes() || (tls_ && !tls_->established())));
+}
+
+bool Stream::flush() {
+  driver_.flush(*this);
+  return state.broken || (state.unsent.empty() && (!tls_ || tls_->output().empty()));
 }
 
 void Stream::end_output() {
-  ErrorCode ignored;
-  if (flushed() && !std::exchange(output_ended_, true)) std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
+  if (flush() && !std::exchange(output_ended_, true)) shutdown(state.descriptor, SHUT_WR);
 }
 
 void Stream::start_tls(const tls::Context& context, const std::string& host, session::Outbox& clear,
@@ -66,44 +55,42 @@ void Stream::start_tls(const tls::Context& context, const std::string& host, ses
   early_ = early;
 }
 
-void Stream::adopt(Socket socket) {
-  socket_ = std::move(socket);
-  is_local_ = !tune(socket_);
+void Stream::adopt(int descriptor) {
+  state.descriptor = descriptor;
+  is_local_ = !tune(descriptor);
 }
 
 Stream::Parcel Stream::pack() {
-  ErrorCode error;
-  const int descriptor = socket_.release(error);
-  return {error ? -1 : descriptor, is_local_, std::move(tls_)};
+  if (!is_open() || !flush()) return {};
+  return {driver_.release(*this), is_local_, std::move(tls_)};
 }
 
 void Stream::unpack(Parcel parcel) {
-  ErrorCode ignored;
-  std::ignore = socket_.assign(Protocol(AF_UNSPEC, 0), parcel.descriptor, ignored);
-  std::ignore = socket_.non_blocking(true, ignored);
+  state.descriptor = parcel.descriptor;
   is_local_ = parcel.is_local;
   tls_ = std::move(parcel.tls);
 }
 
-void Stream::close_socket() {
-  ErrorCode ignored;
-  std::ignore = socket_.close(ignored);
+std::string Stream::peer_name() const {
+  sockaddr_storage storage{};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (is_local_ || getpeername(state.descriptor, address, &size) != 0 ||
+      getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV) !=
+          0)
+    return "local";
+  return config::to_string({host.data(), static_cast<std::uint16_t>(std::stoi(port.data()))});
 }
 
-void Stream::on_read(ErrorCode error, std::size_t size) {
-  if (!is_open()) return;
-  bool secure_end = !error && !deliver({buffer_.data(), size});
-  bool more = size == buffer_.size();
-  for (int reads = 0; more && !error && !secure_end && reads < max_reads_in_a_turn && is_open() && wants_bytes();
-       ++reads) {
-    const std::size_t got = socket_.read_some(asio::mutable_buffer(spare_.data(), spare_.size()), error);
-    secure_end = !error && !deliver({spare_.data(), got});
-    more = got == spare_.size();
-  }
-  reading_ = false;
-  input_ended_ = secure_end || (error && error != asio::error::would_block);
+void Stream::on_input(std::string_view bytes, int error) {
+  if (input_ended_) return;
+  const bool secure_end = !bytes.empty() && !deliver(bytes);
+  input_ended_ = secure_end || bytes.empty();
   if (input_ended_ && is_open()) {
-    const std::string cause = error == asio::error::eof ? std::string() : error.message();
+    read();
+    const std::string cause = error == 0 ? std::string() : std::generic_category().message(error);
     on_end(secure_end ? (tls_->error().empty() ? "" : "TLS: " + tls_->error()) : cause);
   }
   advance();

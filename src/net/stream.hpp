@@ -1,10 +1,8 @@
 #pragma once
 
-#include <array>
 #include <memory>
-#include <span>
 
-#include "net/socket.hpp"
+#include "net/driver.hpp"
 #include "session/outbox.hpp"
 #include "session/transport.hpp"
 #include "tls/channel.hpp"
@@ -12,26 +10,23 @@
 namespace cistern::net {
 
 // A socket that may turn to TLS. A subclass takes what arrives, and says whether it wants more.
-class Stream : public std::enable_shared_from_this<Stream> {
+class Stream : public Port {
  public:
-  // `spare` is the thread's own buffer, for what does not fit this one's.
-  Stream(Socket socket, std::span<char> spare) : socket_(std::move(socket)), spare_(spare) {}
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  virtual ~Stream() = default;
+  explicit Stream(Driver& driver) : driver_(driver) {}
 
   // Writes what the socket takes now. Returns false if the peer is gone.
   bool write(session::Outbox& outbox);
-  // Starts a read, unless one is under way or no bytes are wanted.
+  // Starts or stops reading, as `wants_bytes` says.
   void read();
-  // Once all has been written.
+  // Returns whether the kernel has all that was written.
+  bool flush();
+  // Once it has.
   void end_output();
   // What `clear` holds is sent first, as it is. `early` are the peer's first bytes.
   void start_tls(const tls::Context& context, const std::string& host, session::Outbox& clear,
                  std::string_view early = {});
 
-  [[nodiscard]] bool is_open() const { return socket_.is_open(); }
-  [[nodiscard]] bool flushed() const { return !tls_ || tls_->output().empty(); }
+  [[nodiscard]] bool is_open() const { return state.descriptor >= 0; }
   [[nodiscard]] session::Transport::Security security() const { return {tls_ != nullptr, is_local_}; }
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }
 
@@ -54,29 +49,26 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Self> self() {
     return std::static_pointer_cast<Self>(shared_from_this());
   }
-  void adopt(Socket socket);
+  void adopt(int descriptor);
+  // The parcel has no descriptor if bytes are still waiting to be sent.
   Parcel pack();
   void unpack(Parcel parcel);
-  void close_socket();
-  Socket& socket() { return socket_; }
+  void close_socket() { driver_.close(*this); }
+  // `HOST:PORT`, or "local" for a Unix socket.
+  [[nodiscard]] std::string peer_name() const;
 
  private:
-  void on_read(ErrorCode error, std::size_t size);
+  void on_input(std::string_view bytes, int error) override;
+  void on_room() override { advance(); }
   // Returns false at the end of a TLS session.
   bool deliver(std::string_view bytes);
-  std::size_t write_some(std::string_view bytes, bool& alive);
 
-  Socket socket_;
-  std::span<char> spare_;
+  Driver& driver_;
   std::unique_ptr<tls::Channel> tls_;
   std::string early_;
   bool is_local_ = false;
-  bool reading_ = false;
-  bool awaiting_room_ = false;
   bool output_ended_ = false;
   bool input_ended_ = false;
-  // Only an operation that waits needs a buffer of its own.
-  std::array<char, 1024> buffer_{};
 };
 
 }  // namespace cistern::net

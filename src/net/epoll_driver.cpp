@@ -1,0 +1,53 @@
+// Level-triggered, with one read for each event, so that no read finds nothing and no socket starves another.
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <array>
+#include <span>
+#include <system_error>
+
+#include "net/driver.hpp"
+
+namespace cistern::net {
+namespace {
+
+class EpollDriver final : public Driver {
+ public:
+  EpollDriver() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+    if (epoll_ < 0) throw std::system_error(errno, std::generic_category(), "epoll_create1");
+  }
+  EpollDriver(const EpollDriver&) = delete;
+  EpollDriver& operator=(const EpollDriver&) = delete;
+  ~EpollDriver() override { ::close(epoll_); }
+
+ private:
+  void wait(std::chrono::milliseconds timeout) override {
+    const int count =
+        epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), static_cast<int>(timeout.count()));
+    for (const epoll_event& event : std::span(events_).first(std::max(count, 0))) {
+      Port& port = *static_cast<Port*>(event.data.ptr);
+      if (port.state.wants_input && event.events != EPOLLOUT) receive_now(port);
+      if (port.state.blocked && event.events != EPOLLIN) found_room(port);
+    }
+  }
+
+  void watch(Port& port) override {
+    const Port::State& state = port.state;
+    epoll_event event{(state.wants_input ? EPOLLIN : 0U) | (state.blocked ? EPOLLOUT : 0U), {.ptr = &port}};
+    if (event.events == state.armed) return;
+    // A socket that wants nothing would still report a hang-up, over and over.
+    const int change = event.events == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
+    const bool failed = epoll_ctl(epoll_, state.armed == 0 ? EPOLL_CTL_ADD : change, state.descriptor, &event) != 0;
+    port.state.broken = state.broken || failed;
+    set_armed(port, static_cast<std::uint8_t>(event.events));
+  }
+
+  int epoll_;
+  std::array<epoll_event, 128> events_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> make_epoll_driver() { return std::make_unique<EpollDriver>(); }
+
+}  // namespace cistern::net

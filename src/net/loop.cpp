@@ -1,0 +1,99 @@
+#include "net/loop.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <system_error>
+#include <utility>
+
+namespace cistern::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Deadlines are checked by one sweep, so no operation arms a timer.
+constexpr auto tick_interval = 100ms;
+
+thread_local const Loop* running_here = nullptr;
+
+// It is read from memory, and is right to a few milliseconds.
+std::chrono::milliseconds coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::milliseconds(now.tv_nsec / 1'000'000);
+}
+
+}  // namespace
+
+// A byte from another thread ends the wait.
+class Loop::Bell final : public Port {
+  void on_input(std::string_view /*bytes*/, int /*error*/) override {}
+  void on_room() override {}
+};
+
+Loop::Loop() : bell_(std::make_shared<Bell>()) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category(), "socketpair");
+  bell_->state.descriptor = ends[0];
+  bell_pull_ = ends[1];
+}
+
+Loop::~Loop() { close(bell_pull_); }
+
+void Loop::start(bool may_use_ring, std::function<void()> tick) {
+  thread_ = std::thread([this, may_use_ring, tick = std::move(tick)] {
+    running_here = this;
+    if (may_use_ring) driver_ = make_ring_driver();
+    spdlog::debug("a thread serves clients by {}", driver_ ? "io_uring" : "epoll");
+    if (!driver_) driver_ = make_epoll_driver();
+    driver_->want_input(*bell_, true);
+    run(tick);
+    driver_->close(*bell_);
+    driver_.reset();
+  });
+}
+
+void Loop::stop(std::function<void()> last) {
+  if (!thread_.joinable()) return;
+  post([this, last = std::move(last)] {
+    last();
+    stopping_ = true;
+  });
+  thread_.join();
+}
+
+void Loop::post(std::function<void()> task) {
+  std::unique_lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+  const bool is_first = !has_tasks_.exchange(true);
+  lock.unlock();
+  if (is_first && running_here != this) send(bell_pull_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void Loop::run(const std::function<void()>& tick) {
+  for (std::chrono::milliseconds next_tick{}; !stopping_;) {
+    const std::chrono::milliseconds now = coarse_time();
+    if (now >= next_tick) {
+      tick();
+      next_tick = now + tick_interval;
+    }
+    // The margin covers the coarse clock's step.
+    driver_->turn(has_tasks_ ? 0ms : next_tick - now + 10ms);
+    if (has_tasks_) run_tasks();
+  }
+}
+
+void Loop::run_tasks() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::function<void()>> tasks = std::exchange(tasks_, {});
+  has_tasks_ = false;
+  lock.unlock();
+  for (const std::function<void()>& task : tasks) {
+    if (!stopping_) task();
+  }
+}
+
+}  // namespace cistern::net
