@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import SERVERS, Cistern, cistern_binary, eventually
+from harness.mysql_server import is_mariadb
 from harness.relay import Relay
 from history import History
 
@@ -28,7 +29,7 @@ def postgres():
 @pytest.fixture(scope="module")
 def mysql():
     with SERVERS["mysql"](SERVERS["mysql"].CHANGE_FEED) as started:
-        privilege = "BINLOG ADMIN" if "Maria" in started.connect().value("SELECT version()") else "SESSION_VARIABLES_ADMIN"
+        privilege = "BINLOG ADMIN" if is_mariadb() else "SESSION_VARIABLES_ADMIN"
         started.administer(f"GRANT {privilege} ON *.* TO app")
         yield started
 
@@ -83,7 +84,8 @@ CASES = {
         "odd names": ([f'CREATE TABLE {ODD} ("i[d]: " int PRIMARY KEY, v int)', f"INSERT INTO {ODD} VALUES (1, 1)"],
                       f"UPDATE {ODD} SET v = 9", [f'SELECT v FROM {ODD} WHERE "i[d]: " = 1'],
                       f'SELECT v FROM {ODD} WHERE "i[d]: " = 2'),
-        "partitions": ([KEYED[0] + " PARTITION BY RANGE (id)", "CREATE TABLE u PARTITION OF t FOR VALUES FROM (0) TO (4)",
+        "partitions": ([KEYED[0] + " PARTITION BY RANGE (id)",
+                        "CREATE TABLE u PARTITION OF t FOR VALUES FROM (0) TO (4)",
                         "CREATE TABLE w PARTITION OF t DEFAULT", KEYED[1]], "UPDATE t SET id = 5 WHERE id = 1",
                        [BY_ID[1], BY_ID[5], "SELECT count(*) FROM u", "SELECT * FROM w WHERE id = 5"], None),
         "unchanged toast": ([*KEYED, "ALTER TABLE t ADD big text", "ALTER TABLE t ALTER big SET STORAGE EXTERNAL",
@@ -96,7 +98,8 @@ CASES = {
     "mysql": COMMON | {
         "quoted key": (["CREATE TABLE t (id varchar(40) COLLATE utf8mb4_bin PRIMARY KEY, v int)", *QUOTED[0]],
                        *QUOTED[1:]),
-        "odd names": (["CREATE TABLE `t: ``a``.b` (`i d` int PRIMARY KEY, v int)", "INSERT INTO `t: ``a``.b` VALUES (1, 1)"],
+        "odd names": (["CREATE TABLE `t: ``a``.b` (`i d` int PRIMARY KEY, v int)",
+                       "INSERT INTO `t: ``a``.b` VALUES (1, 1)"],
                       "UPDATE `t: ``a``.b` SET v = 9", ["SELECT v FROM `t: ``a``.b` WHERE `i d` = 1"],
                       "SELECT v FROM `t: ``a``.b` WHERE `i d` = 2"),
         "partitions": ([KEYED[0] + " PARTITION BY HASH (id) PARTITIONS 3", KEYED[1]],
@@ -200,7 +203,8 @@ class FeedStaller(Relay):
 
 
 def test_the_feed_stalls_with_its_socket_open(server, table, apple):
-    with FeedStaller(server) as relay, Cistern(server, flags=FOLLOW, backend=relay.url("monitor"), console=True) as proxy:
+    with FeedStaller(server) as relay, Cistern(server, flags=FOLLOW, backend=relay.url("monitor"),
+                                               console=True) as proxy:
         with checked(server, table, [proxy]) as history:
             relay.stalled = True
             history.let_writes_pass(100)
@@ -242,7 +246,7 @@ def test_a_commit_that_waits_for_a_synchronous_standby(server, proxy, table, app
         release = ["ALTER SYSTEM RESET synchronous_standby_names", reload]
         waiting = "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
     else:
-        name = "master" if "Maria" in server.connect().value("SELECT version()") else "source"
+        name = "master" if is_mariadb() else "source"
         if name == "source":
             server.administer("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
         wait = [f"SET GLOBAL rpl_semi_sync_{name}_{setting}"
@@ -290,5 +294,5 @@ def test_check_names_what_is_missing(engine):
                          else "REVOKE REPLICATION SLAVE ON *.* FROM monitor")
         done = subprocess.run([cistern_binary(), "check", "--follow-changes", "--backend", plain.url("monitor")],
                               capture_output=True, text=True)
-    cures = ("wal_level = logical", '"monitor" REPLICATION') if engine == "postgres" else ("log_bin", "GRANT REPLICATION")
+    cures = {"postgres": ("wal_level = logical", '" REPLICATION'), "mysql": ("log_bin", "GRANT REPLICATION")}[engine]
     assert done.returncode == 1 and all(cure in done.stdout for cure in cures), done.stdout

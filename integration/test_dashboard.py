@@ -16,7 +16,7 @@ def test_an_admin_logs_in_sees_live_figures_and_switches_a_rule(table, start_cis
 
     with chromium() as browser:
         def shows(part, text):
-            script = "const part = document.querySelector(arguments[0]); return part.checkVisibility() && part.innerText"
+            script = "const it = document.querySelector(arguments[0]); return it.checkVisibility() && it.innerText"
             eventually(lambda: text in (browser.execute_script(script, part) or ""), f"{text!r} in {part}")
 
         log_in(browser, proxy.http_port, "wrong")

@@ -24,7 +24,7 @@ def test_so_is_every_answer_of_a_strict_fleet(rig):
 
 
 def test_so_is_every_answer_through_a_pool(rig):
-    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "8"])],
+    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "8", "--epoll"])],
                      Options(seed=3, statements=5_000, round_size=5_000))
     assert tally.hits > 0.2 * tally.reads, tally
 

@@ -105,5 +105,10 @@ class Process:
 
     def peak_memory(self) -> int:
         """The most resident bytes that it has had."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+        return self._memory("VmHWM:")
+
+    def memory(self) -> int:
+        return self._memory("VmRSS:")
+
+    def _memory(self, field: str) -> int:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split(field)[1].split()[0]) * 1024

@@ -35,11 +35,12 @@ class Cistern(Endpoint):
 
     def __init__(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (),
                  listen: Address | None = None, backend: str | None = None, console: bool = False,
-                 users: str | None = None) -> None:
+                 users: str | None = None, wrapper: Sequence[str] = ()) -> None:
         super().__init__(server.engine, listen or free_port())
         self.server = server
         self._rules = rules
         self._users = users
+        self._wrapper = wrapper
         self._flags = ["--backend", backend or server.url("monitor"), *flags]
         self._doomed = False
         self.consoles = {wire: Endpoint(wire, free_port(), "admin") for wire in ("postgres", "mysql") if console}
@@ -58,8 +59,8 @@ class Cistern(Endpoint):
                 self.users_file.write_text(self._users)
                 self._flags += ["--users", str(self.users_file)]
             listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
-            self.process = Process([cistern_binary(), "--listen", listen, "--rules", rules, *self._flags],
-                                   directory / "cistern.log",
+            self.process = Process([*self._wrapper, cistern_binary(), "--listen", listen, "--rules", rules,
+                                    *self._flags], directory / "cistern.log",
                                    env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
                                         "CISTERN_DRAIN_TIMEOUT": "200ms"})
             addresses = [self.address, *(console.address for console in self.consoles.values()),

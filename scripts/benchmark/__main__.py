@@ -7,14 +7,23 @@ from pathlib import Path
 
 from harness import SERVERS, exit_on_signals
 
-from . import large_statements, many_tables, point_selects, writes
+from . import (expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects, pool, scale,
+               workloads, writes)
 from .measure import Setup
 
 SCENARIOS = {
     "point-selects": point_selects,
+    "workloads": workloads,
     "writes": writes,
+    "scale": scale,
+    "footprint": footprint,
     "many-tables": many_tables,
     "large-statements": large_statements,
+    "pool": pool,
+    "fleet": fleet,
+    "expiry": expiry,
+    "jobs": jobs,
+    "feed": lag,
 }
 
 
@@ -35,9 +44,12 @@ def main() -> None:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--scenario", action="append", choices=SCENARIOS, help="may be repeated (default: all)")
     parser.add_argument("--engine", action="append", choices=SERVERS, help="may be repeated (default: both)")
-    parser.add_argument("--rounds", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, default=7, help="default: %(default)s")
     parser.add_argument("--seconds", type=positive, default=3, help="of each load in a round (default: %(default)s)")
     parser.add_argument("--hits-only", action="store_true", help="in point-selects, only Cistern's hits and the floor")
+    parser.add_argument("--charts", type=Path, metavar="FOLDER", help="draw the charts there")
+    parser.add_argument("--peer", action="append", default=[], metavar="COMMAND",
+                        help="in point-selects, a further proxy: it listens on {port}, and the database on {server}")
     options = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
@@ -49,7 +61,8 @@ def main() -> None:
     os.sched_setaffinity(0, {cores[0]})
     for name in options.scenario or SCENARIOS:
         for engine in options.engine or SERVERS:
-            setup = Setup(engine, options.rounds, options.seconds, cores[-1], options.hits_only)
+            setup = Setup(engine, options.rounds, options.seconds, cores[-1], options.hits_only, options.charts,
+                          options.peer)
             SCENARIOS[name].measure(setup)
 
 

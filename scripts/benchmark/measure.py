@@ -10,11 +10,13 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from harness import CACHE_EVERYTHING, SERVERS, Cistern, Server
+from harness import CACHE_EVERYTHING, SERVERS, USERS, Cistern, Server
 
 T = TypeVar("T")
 
 CLIENTS = 16
+NO_CACHE = '[[rule]]\nname = "none"\ncache = false\n'
+ROOMY: dict[str, dict[str, object]] = {"postgres": {"max_connections": 600}, "mysql": {"max-connections": 600}}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Setup:
     seconds: int
     server_core: int
     hits_only: bool
+    charts: Path | None
+    others: Sequence[str]  # Commands that start further proxies.
 
     @contextmanager
     def pinned(self, service: AbstractContextManager[T]) -> Iterator[T]:
@@ -38,11 +42,14 @@ class Setup:
                 os.sched_setaffinity(0, load_cores)
             yield started
 
-    def database(self, statement_log: bool) -> AbstractContextManager[Server]:
-        return self.pinned(SERVERS[self.engine](statement_log=statement_log))
+    def database(self, statement_log: bool = False, change_feed: bool = False) -> AbstractContextManager[Server]:
+        kind = SERVERS[self.engine]
+        return self.pinned(kind({**ROOMY[self.engine], **(kind.CHANGE_FEED if change_feed else {})}, statement_log))
 
-    def cistern(self, server: Server, rules: str = CACHE_EVERYTHING) -> AbstractContextManager[Cistern]:
-        return self.pinned(Cistern(server, rules, ["--threads", "1"], console=True))
+    def cistern(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (), console: bool = True,
+                wrapper: Sequence[str] = ()) -> AbstractContextManager[Cistern]:
+        return self.pinned(Cistern(server, rules, flags if "--threads" in flags else ["--threads", "1", *flags],
+                                   console=console, users=USERS if "--pool-size" in flags else None, wrapper=wrapper))
 
     def each_round(self, what: str) -> Iterator[int]:
         for number in range(self.rounds):
@@ -75,6 +82,15 @@ def children(pid: int) -> list[int]:
 def spread(samples: Sequence[float], digits: int = 2) -> str:
     middle, low, high = (f"{value:,.{digits}f}" for value in (median(samples), min(samples), max(samples)))
     return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def percentile(samples: Sequence[float], share: int) -> float:
+    return sorted(samples)[len(samples) * share // 100]
+
+
+def many_rules(count: int) -> str:
+    """Only the last matches."""
+    return "".join(f'[[rule]]\nname = "r{n}"\npattern = "from r{n} "\n' for n in range(count - 1)) + CACHE_EVERYTHING
 
 
 def print_table(title: str, server: Server, rows: Sequence[Sequence[str]]) -> None:

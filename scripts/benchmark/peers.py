@@ -1,5 +1,6 @@
 """What Cistern is measured beside: the floor, PgBouncer and Pgpool-II."""
 
+import shlex
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -79,6 +80,7 @@ def pgbouncer(server: Server, directory: Path, port: int) -> Command:
         listen_addr = 127.0.0.1
         listen_port = {port}
         unix_socket_dir =
+        pool_mode = transaction
         auth_type = scram-sha-256
         auth_file = {users}
     """)
@@ -104,3 +106,8 @@ def pgpool(server: Server, directory: Path, port: int) -> Command:
         memqcache_oiddir = '{directory}/oids'
     """)
     return unprivileged(["/usr/sbin/pgpool", "-n", "-f", settings, "-F", write_settings(directory / "pcp.conf", "")])
+
+
+def by_command(command: str) -> Recipe:
+    """Any other proxy. `{port}` is where it must listen, and `{server}` is the database's port."""
+    return lambda server, directory, port: shlex.split(command.format(port=port, server=server.port))

@@ -1,18 +1,16 @@
-"""Point reads with 5% single-row writes to the same table: hits against a perfect row cache, and throughput.
+"""Point reads with 5% single-row writes to the same table: hits against a perfect row cache.
 
-Hits are counted from the statement log, over a seeded trace that starts cold. Throughput is measured by sysbench on
-the same mix, with that log off.
+Hits are counted from the statement log, over a seeded trace that starts cold.
 """
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
-from harness import Client, Endpoint, Server, run
-from harness.tools import sysbench, transactions_done
+from harness import Client, Server
 
-from .measure import CLIENTS, Setup, alternating, print_table, spread
+from .contest import stock
+from .measure import CLIENTS, Setup, print_table, spread
 
 KEYS, WRITES_PERCENT, ZIPF_EXPONENT = 10_000, 5, 0.99
 STEPS_A_SECOND = 15_000
@@ -71,30 +69,8 @@ def hit_rows(setup: Setup, server: Server) -> list[list[str]]:
     ]
 
 
-def rate(target: Endpoint, seconds: int) -> float:
-    report = run(sysbench(target, Path(__file__).with_name("writes.lua"), f"--keys={KEYS}", f"--threads={CLIENTS}",
-                          f"--writes-percent={WRITES_PERCENT}", f"--exponent={ZIPF_EXPONENT}",
-                          f"--time={seconds}", "run"), timeout=seconds + 60)
-    return transactions_done(report) / seconds
-
-
-def throughput_rows(setup: Setup, server: Server) -> list[list[str]]:
-    with setup.cistern(server) as proxy:
-        rates: dict[Endpoint, list[float]] = {server: [], proxy: []}
-        rate(proxy, 1)
-        for number in setup.each_round("Throughput among writes"):
-            for target in alternating(list(rates), number):
-                rates[target].append(rate(target, setup.seconds))
-    return [
-        ["Statements a second, the database alone", spread(rates[server], 0)],
-        ["Statements a second, with Cistern on the same core", spread(rates[proxy], 0)],
-        ["Times the database's throughput", spread([p / s for p, s in zip(rates[proxy], rates[server])])],
-    ]
-
-
 def measure(setup: Setup) -> None:
-    with setup.database(statement_log=True) as logged, setup.database(statement_log=False) as quiet:
-        for server in (logged, quiet):
-            run(sysbench(server, "oltp_point_select", f"--table-size={KEYS}", "prepare"))
+    with setup.database(statement_log=True) as server:
+        stock(server, KEYS)
         title = f"{WRITES_PERCENT}% writes: {KEYS:,} keys, Zipf {ZIPF_EXPONENT}, {CLIENTS} clients, prepared"
-        print_table(title, quiet, [["Measure", "Result"], *hit_rows(setup, logged), *throughput_rows(setup, quiet)])
+        print_table(title, server, [["Measure", "Result"], *hit_rows(setup, server)])

@@ -1,4 +1,4 @@
-// How one thread waits for its sockets and moves their bytes. Asio's own loop costs a hit a tenth more.
+// How one thread waits for its sockets and moves their bytes.
 #pragma once
 
 #include <chrono>

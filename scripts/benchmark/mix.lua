@@ -1,12 +1,20 @@
--- A sysbench script: prepared point reads, and a share of single-row writes to the same table.
+-- A sysbench script: one read and one write, each with a key in place of its `?`.
 
 sysbench.cmdline.options = {
-  keys = {"Rows in the table", 1},
+  read = {"The read", ""},
+  write = {"The write", ""},
   writes_percent = {"Share of the statements that write", 0},
-  exponent = {"Of the keys' Zipf distribution", 1},
+  keys = {"How many keys there are", 1},
+  exponent = {"Of the keys' Zipf distribution; 0 makes it uniform", 0},
+  prepared = {"Prepare the statements", true},
+  reconnect = {"Connect anew for each statement", false},
 }
 
 local function prepare(sql)
+  if not sysbench.opt.prepared then
+    local before, after = sql:match("(.*)?(.*)")
+    return function(id) connection:query(before .. id .. after) end
+  end
   local statement = connection:prepare(sql)
   local key = statement:bind_create(sysbench.sql.type.INT)
   statement:bind_param(key)
@@ -18,6 +26,7 @@ end
 
 -- sysbench 1.0 has no Zipf distribution of its own.
 local function zipf(keys, exponent)
+  if exponent == 0 then return function() return sysbench.rand.uniform(1, keys) end end
   local sums = {[0] = 0}
   for key = 1, keys do sums[key] = sums[key - 1] + key ^ -exponent end
   return function()
@@ -33,11 +42,12 @@ end
 function thread_init()
   next_key = zipf(sysbench.opt.keys, sysbench.opt.exponent)
   connection = sysbench.sql.driver():connect()
-  read = prepare("SELECT k, c FROM sbtest1 WHERE id = ?")
-  write = prepare("UPDATE sbtest1 SET k = k + 1 WHERE id = ?")
+  read = prepare(sysbench.opt.read)
+  if sysbench.opt.writes_percent > 0 then write = prepare(sysbench.opt.write) end
 end
 
 function event()
   local run = sysbench.rand.uniform(1, 100) <= sysbench.opt.writes_percent and write or read
   run(next_key())
+  if sysbench.opt.reconnect then connection:reconnect() end
 end
