@@ -1,7 +1,5 @@
 """Both ways of moving bytes, under pressure. The other tests use io_uring wherever the kernel allows it."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from harness import eventually
@@ -20,14 +18,10 @@ def test_replies_stay_whole_and_in_order_for_a_client_that_reads_late(pool, tabl
              for letter, size in (("a", 3000), ("b", 3001), ("c", 70_000))]
     answers = [pool.warm(client, read).rows for read in reads]
     order = [0, 1] * 1500 + [2, 0] * 100
-    with ThreadPoolExecutor(1) as threads:
-        for index in order[:3000]:
-            client.send(reads[index])
-            if index:
-                assert other.rows(reads[0]) == answers[0]
-        sender = threads.submit(lambda: [client.send(reads[index]) for index in order[3000:]])
-        assert all(client.receive().rows == answers[index] for index in order)
-        sender.result()
+    for index in order:
+        client.send(reads[index])
+        assert other.rows(reads[0]) == answers[0]  # So that each request has a turn of its own.
+    assert all(client.receive().rows == answers[index] for index in order)
 
 
 def test_more_clients_ask_at_once_than_there_are_buffers(pool, table):

@@ -17,7 +17,7 @@
 namespace cistern::app {
 namespace {
 
-constexpr std::chrono::milliseconds drain_check{10};
+constexpr std::chrono::milliseconds tick_interval{100};
 
 // Each client takes two descriptors, and the usual soft limit is 1,024.
 void raise_descriptor_limit() {
@@ -87,6 +87,7 @@ class Proxy {
 
   void run() {
     await_signal();
+    tick();
     context_.run();
     stop();
     observe::Totals totals;
@@ -135,7 +136,7 @@ class Proxy {
     signals_.async_wait([this](net::ErrorCode, int signal) {
       if (signal == SIGHUP) {
         back_office_->request_reload();
-      } else if (signal == SIGINT || workers_.front().is_draining()) {
+      } else if (signal == SIGINT || drain_deadline_) {
         context_.stop();
       } else {
         drain();
@@ -149,17 +150,18 @@ class Proxy {
     for (net::Listener& door : doors_) door.close();
     if (back_office_->portal()) back_office_->portal()->withdraw();
     for (net::Worker& worker : workers_) worker.drain();
-    await_last_client(std::chrono::steady_clock::now() + settings_.drain_timeout);
+    if (clients_ == 0) context_.stop();
+    drain_deadline_ = std::chrono::steady_clock::now() + settings_.drain_timeout;
   }
 
-  void await_last_client(cache::Instant deadline) {
-    if (clients_ == 0) return context_.stop();
-    if (std::chrono::steady_clock::now() >= deadline) {
-      spdlog::warn("--drain-timeout has passed, so {} clients are cut off", clients_.load());
+  void tick() {
+    if (drain_deadline_ && (clients_ == 0 || std::chrono::steady_clock::now() >= *drain_deadline_)) {
+      if (clients_ > 0) spdlog::warn("--drain-timeout has passed, so {} clients are cut off", clients_.load());
       return context_.stop();
     }
-    drain_timer_.expires_after(drain_check);
-    drain_timer_.async_wait([this, deadline](net::ErrorCode) { await_last_client(deadline); });
+    for (net::Worker& worker : workers_) worker.tick();
+    timer_.expires_after(tick_interval);
+    timer_.async_wait([this](net::ErrorCode) { tick(); });
   }
 
   admin::Site site(admin::RuleKeeper& rules) {
@@ -198,7 +200,8 @@ class Proxy {
   std::optional<BackOffice> back_office_;
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
-  boost::asio::steady_timer drain_timer_{context_};
+  boost::asio::steady_timer timer_{context_};
+  std::optional<cache::Instant> drain_deadline_;
   std::deque<net::Listener> doors_;  // For clients.
   std::deque<net::Listener> back_doors_;
 };

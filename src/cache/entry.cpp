@@ -4,22 +4,29 @@
 
 namespace cistern::cache {
 
-Entry::Entry(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth, Dependencies dependencies)
+Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, Birth birth, Dependencies dependencies)
     : birth_(birth),
       facts_(facts),
-      key_size_(static_cast<std::uint32_t>(key.size())),
-      reply_size_(static_cast<std::uint32_t>(reply.size())),
+      key_size_(static_cast<std::uint32_t>(key_size)),
+      reply_size_(static_cast<std::uint32_t>(reply_size)),
       tag_count_(static_cast<std::uint32_t>(dependencies.definitions.size() + dependencies.rows.size())),
-      definition_count_(static_cast<std::uint32_t>(dependencies.definitions.size())) {
-  storage_.resize(tag_count_ + ((key.size() + reply.size() + sizeof(Tag) - 1) / sizeof(Tag)));
+      definition_count_(static_cast<std::uint32_t>(dependencies.definitions.size())) {}
+
+boost::intrusive_ptr<Entry> Entry::make(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth,
+                                        Dependencies dependencies) {
+  const auto [definitions, rows] = dependencies;
+  void* const memory =
+      ::operator new(sizeof(Entry) + definitions.size_bytes() + rows.size_bytes() + key.size() + reply.size());
+  auto* const entry = ::new (memory) Entry(key.size(), reply.size(), facts, birth, dependencies);
   Tag* const after_tags =
-      std::ranges::copy(dependencies.rows, std::ranges::copy(dependencies.definitions, storage_.data()).out).out;
-  std::ranges::copy(reply, std::ranges::copy(key, static_cast<char*>(static_cast<void*>(after_tags))).out);
+      std::ranges::copy(rows, std::ranges::copy(definitions, reinterpret_cast<Tag*>(entry + 1)).out).out;
+  std::ranges::copy(reply, std::ranges::copy(key, reinterpret_cast<char*>(after_tags)).out);
+  return entry;
 }
 
 std::size_t Entry::cost() const {
-  constexpr std::size_t allocator_and_index = 48;
-  return sizeof(Entry) + (storage_.size() * sizeof(Tag)) + allocator_and_index;
+  constexpr std::size_t allocator_and_index = 32;
+  return sizeof(Entry) + (tag_count_ * sizeof(Tag)) + key_size_ + reply_size_ + allocator_and_index;
 }
 
 bool was_written(const Entry& entry, const Versions& versions, bool heeds_rows) {

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "cache/versions.hpp"
 
@@ -41,14 +40,18 @@ struct Dependencies {
 // A reply with its key and tags. It is immutable, but for the marks that the store keeps on it.
 class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusive::list_base_hook<> {
  public:
-  Entry(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth, Dependencies dependencies);
+  // The tags, the key and the reply follow the object in one allocation, which spares a hit a miss of the CPU's cache.
+  static boost::intrusive_ptr<Entry> make(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth,
+                                          Dependencies dependencies);
+  static void* operator new(std::size_t size) = delete;
+  static void operator delete(void* memory) { ::operator delete(memory); }
 
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
   [[nodiscard]] std::string_view reply() const { return {text() + key_size_, reply_size_}; }
   [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
   [[nodiscard]] Birth birth() const { return birth_; }
   [[nodiscard]] Dependencies dependencies() const {
-    const std::span tags(storage_.data(), tag_count_);
+    const std::span tags(first_tag(), tag_count_);
     return {tags.first(definition_count_), tags.subspan(definition_count_)};
   }
 
@@ -66,16 +69,16 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusiv
 
   static constexpr std::uint8_t max_uses = 3;
 
-  [[nodiscard]] const char* text() const {
-    return static_cast<const char*>(static_cast<const void*>(storage_.data() + tag_count_));
-  }
+  Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, Birth birth, Dependencies dependencies);
+
+  [[nodiscard]] const Tag* first_tag() const { return reinterpret_cast<const Tag*>(this + 1); }
+  [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(first_tag() + tag_count_); }
   // A hot entry is never written to, so its cache line stays shared between threads.
   void note_use() const {
     const std::uint8_t uses = uses_.load(std::memory_order_relaxed);
     if (uses < max_uses) uses_.store(uses + 1, std::memory_order_relaxed);
   }
 
-  std::vector<Tag> storage_;  // The tags, then the bytes of key and reply: one allocation.
   Birth birth_;
   ReplyFacts facts_;
   std::uint32_t key_size_;

@@ -199,7 +199,7 @@ boost::intrusive_ptr<cache::Entry> Member::adopt(std::string_view value, const s
     return nullptr;
   }
   if (!has_rows) shared->rows = {cache::outdated};
-  return new cache::Entry(shared->key, shared->reply, shared->facts, birth, {shared->definitions, shared->rows});
+  return cache::Entry::make(shared->key, shared->reply, shared->facts, birth, {shared->definitions, shared->rows});
 }
 
 // A commit whose connection broke is logged before it happens, so only the versions here can tell of it.

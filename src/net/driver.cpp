@@ -20,8 +20,8 @@ void Driver::close(Port& port) {
   if (port.state.descriptor >= 0) close_descriptor(forget(port));
 }
 
-void Driver::turn(std::chrono::milliseconds timeout) {
-  wait(timeout);
+void Driver::turn(bool may_wait) {
+  deliver_events(may_wait);
   if (!leaving_.empty()) std::exchange(leaving_, {});
 }
 

@@ -1,7 +1,6 @@
 // How one thread waits for its sockets and moves their bytes.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -56,11 +55,11 @@ class Driver {
   int release(Port& port);
   void close(Port& port);
 
-  // Waits for events, and delivers them.
-  void turn(std::chrono::milliseconds timeout);
+  // Delivers events. It takes no timeout, since arming a timer for each wait would show in the cost of a hit.
+  void turn(bool may_wait);
 
  protected:
-  virtual void wait(std::chrono::milliseconds timeout) = 0;
+  virtual void deliver_events(bool may_wait) = 0;
   // Asks the kernel for what the port now wants.
   virtual void watch(Port& port) = 0;
   // The kernel must have heard of `watch` before this returns or the descriptor is closed.

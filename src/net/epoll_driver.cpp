@@ -21,9 +21,8 @@ class EpollDriver final : public Driver {
   ~EpollDriver() override { ::close(epoll_); }
 
  private:
-  void wait(std::chrono::milliseconds timeout) override {
-    const int count =
-        epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), static_cast<int>(timeout.count()));
+  void deliver_events(bool may_wait) override {
+    const int count = epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), may_wait ? -1 : 0);
     for (const epoll_event& event : std::span(events_).first(std::max(count, 0))) {
       Port& port = *static_cast<Port*>(event.data.ptr);
       if (port.state.wants_input && event.events != EPOLLOUT) receive_now(port);

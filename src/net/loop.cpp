@@ -11,19 +11,7 @@
 namespace cistern::net {
 namespace {
 
-using namespace std::chrono_literals;
-
-// Deadlines are checked by one sweep, so no operation arms a timer.
-constexpr auto tick_interval = 100ms;
-
 thread_local const Loop* running_here = nullptr;
-
-// It is read from memory, and is right to a few milliseconds.
-std::chrono::milliseconds coarse_time() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::chrono::seconds(now.tv_sec) + std::chrono::milliseconds(now.tv_nsec / 1'000'000);
-}
 
 }  // namespace
 
@@ -43,14 +31,17 @@ Loop::Loop() : bell_(std::make_shared<Bell>()) {
 
 Loop::~Loop() { close(bell_pull_); }
 
-void Loop::start(bool may_use_ring, std::function<void()> tick) {
-  thread_ = std::thread([this, may_use_ring, tick = std::move(tick)] {
+void Loop::start(bool may_use_ring) {
+  thread_ = std::thread([this, may_use_ring] {
     running_here = this;
     if (may_use_ring) driver_ = make_ring_driver();
     spdlog::debug("a thread serves clients by {}", driver_ ? "io_uring" : "epoll");
     if (!driver_) driver_ = make_epoll_driver();
     driver_->want_input(*bell_, true);
-    run(tick);
+    while (!stopping_) {
+      driver_->turn(!has_tasks_);
+      if (has_tasks_) run_tasks();
+    }
     driver_->close(*bell_);
     driver_.reset();
   });
@@ -71,19 +62,6 @@ void Loop::post(std::function<void()> task) {
   const bool is_first = !has_tasks_.exchange(true);
   lock.unlock();
   if (is_first && running_here != this) send(bell_pull_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
-void Loop::run(const std::function<void()>& tick) {
-  for (std::chrono::milliseconds next_tick{}; !stopping_;) {
-    const std::chrono::milliseconds now = coarse_time();
-    if (now >= next_tick) {
-      tick();
-      next_tick = now + tick_interval;
-    }
-    // The margin covers the coarse clock's step.
-    driver_->turn(has_tasks_ ? 0ms : next_tick - now + 10ms);
-    if (has_tasks_) run_tasks();
-  }
 }
 
 void Loop::run_tasks() {

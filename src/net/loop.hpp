@@ -1,4 +1,4 @@
-// A thread that serves sockets, runs the tasks that it is sent, and ticks.
+// A thread that serves sockets, and runs the tasks that it is sent.
 #pragma once
 
 #include <atomic>
@@ -18,7 +18,7 @@ class Loop {
   Loop& operator=(const Loop&) = delete;
   ~Loop();
 
-  void start(bool may_use_ring, std::function<void()> tick);
+  void start(bool may_use_ring);
   // `last` must close every port. It waits for the thread to end.
   void stop(std::function<void()> last);
   // From any thread.
@@ -29,7 +29,6 @@ class Loop {
  private:
   class Bell;
 
-  void run(const std::function<void()>& tick);
   void run_tasks();
 
   std::shared_ptr<Bell> bell_;

@@ -36,7 +36,7 @@ class RingDriver final : public Driver {
   // Every port has been closed.
   ~RingDriver() override {
     if (!open_) return;
-    while (!is_idle()) turn(std::chrono::milliseconds(100));
+    while (!is_idle()) turn(true);
     io_uring_submit(&ring_);
     io_uring_queue_exit(&ring_);
   }
@@ -90,11 +90,14 @@ class RingDriver final : public Driver {
     unsigned flags;
   };
 
-  void wait(std::chrono::milliseconds timeout) override {
+  void deliver_events(bool may_wait) override {
     unsigned unanswered = queue_sends();
-    __kernel_timespec limit{0, std::chrono::nanoseconds(failed_.empty() ? timeout : timeout.zero()).count()};
+    if (may_wait && failed_.empty()) {
+      io_uring_submit_and_wait(&ring_, std::min(unanswered + 1, queue_size));
+    } else {
+      io_uring_submit_and_get_events(&ring_);
+    }
     io_uring_cqe* completion = nullptr;
-    io_uring_submit_and_wait_timeout(&ring_, &completion, std::min(unanswered + 1, queue_size), &limit, nullptr);
     // Every send is accounted for before any port hears of anything, and may send more.
     completions_.clear();
     while (unanswered > 0 || io_uring_cq_ready(&ring_) > 0) {

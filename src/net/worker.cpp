@@ -21,7 +21,7 @@ void Worker::start(bool first, bool may_use_ring) {
     if (first && route.hosts.config.engine == Engine::mysql)
       post([&route] { knock(route, *route.hosts.config.primary, [](const auto&) {}, true); });
   }
-  loop_.start(may_use_ring, [this] { tick(); });
+  loop_.start(may_use_ring);
 }
 
 void Worker::stop() {
@@ -63,6 +63,11 @@ void Worker::run_in_background(std::size_t route, session::Recipe recipe, bool y
 }
 
 void Worker::tick() {
+  if (!sweep_due_.exchange(true)) post([this] { sweep(); });
+}
+
+void Worker::sweep() {
+  sweep_due_ = false;
   const cache::Instant now = std::chrono::steady_clock::now();
   for (Route& route : routes_) {
     route.desk.now = now;

@@ -57,6 +57,8 @@ class Worker {
 
   // From any thread.
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
+  // Call a few times a second. Deadlines are checked by one sweep, so no operation arms a timer.
+  void tick();
   void run_in_background(std::size_t route, session::Recipe recipe, bool yields, session::OnEnding done);
   // From now on a session ends as soon as it is between transactions.
   void drain() { draining_ = true; }
@@ -70,7 +72,7 @@ class Worker {
   std::list<std::shared_ptr<ServerLink>>& links() { return links_; }
 
  private:
-  void tick();
+  void sweep();
 
   Dial dial_;
   cache::FrontCache front_;
@@ -79,6 +81,7 @@ class Worker {
   std::list<std::shared_ptr<Connection>> connections_;
   std::list<std::shared_ptr<ServerLink>> links_;
   std::atomic<bool> draining_{false};
+  std::atomic<bool> sweep_due_{false};
   Loop loop_;
 };
 

@@ -132,7 +132,7 @@ void Scheduler::take_wishes(const std::vector<Wish>& wishes) {
     const Job job{id_of(wish.key), encode({wish.backend->name, wish.recipe}, *users()), until(wish.due)};
     (wish.entry ? shared : own).push_back(job);
     if (!wish.entry || watches_.size() >= max_watches) continue;
-    const cache::EntryPtr tags(new cache::Entry({}, {}, {}, wish.entry->birth(), wish.entry->dependencies()));
+    const cache::EntryPtr tags = cache::Entry::make({}, {}, {}, wish.entry->birth(), wish.entry->dependencies());
     watches_.insert_or_assign(wish.key, Watch{job, &wish.backend->versions, tags, wish.heeds_rows, wish.due});
   }
   put(lanes_.front(), own);

@@ -60,8 +60,7 @@ Reason Fill::finish(bool succeeded) {
   }
   // A write that overlapped the fill has a later stamp than the entry, so no reader will accept it.
   const Flight& flight = permit_.flight();
-  const boost::intrusive_ptr entry(
-      new cache::Entry(flight.key(), reply_, facts_, flight.birth(), {definitions_, tags_.tags}));
+  const auto entry = cache::Entry::make(flight.key(), reply_, facts_, flight.birth(), {definitions_, tags_.tags});
   const bool keep = facts_.rows > 0 || cache_empty_;
   if (keep) store_.insert(entry, pin_);
   if (lease_) lease_->settle(keep ? entry : nullptr, known_);

@@ -81,6 +81,9 @@ class Lexer {
       if (end - begin > 1 || (peek(end) != '\'' && peek(end) != '&')) return take(TokenKind::word, begin, end);
     } else if (chars::is(first, chars::single) || (first == '=' && !chars::is(peek(begin + 1), chars::operation))) {
       return take(TokenKind::symbol, begin, begin + 1);
+    } else if (first == '.' && chars::is(peek(begin + 1), chars::letter)) {
+      if (mysql()) member_at_ = begin + 1;
+      return take(TokenKind::symbol, begin, begin + 1);
     }
     at_ = begin;
     return next_rare();

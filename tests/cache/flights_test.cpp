@@ -21,7 +21,7 @@ TEST_CASE_FIXTURE(Airfield, "waiters get the leader's entry") {
   Permit permit = std::get<Permit>(admit());
   const Joined flight = std::get<Joined>(admit());
   CHECK(std::holds_alternative<Flights::Busy>(admit(true, false)));
-  const EntryPtr entry(new Entry("key", "reply", {}, {}, {}));
+  const EntryPtr entry = Entry::make("key", "reply", {}, {}, {});
   permit.land(Flight::Outcome::answered, entry);
   CHECK(woken == 1);
   CHECK(flight->entry() == entry);

@@ -11,17 +11,17 @@ namespace {
 constexpr std::size_t budget = std::size_t{1} << 20U;
 
 void put(Store& store, const std::string& key, const std::string& reply, Birth birth = {}) {
-  store.insert(new Entry(key, reply, {}, birth, {}));
+  store.insert(Entry::make(key, reply, {}, birth, {}));
 }
 
 TEST_CASE("an entry gives back its key, reply and tags") {
   const std::array definitions{Tag{1}, Tag{2}};
   const std::array rows{Tag{7}};
-  const Entry entry("key", "reply", {.rows = 3}, {}, {definitions, rows});
-  CHECK(std::string(entry.key()) == "key");
-  CHECK(std::string(entry.reply()) == "reply");
-  CHECK(std::ranges::equal(entry.dependencies().definitions, definitions));
-  CHECK(std::ranges::equal(entry.dependencies().rows, rows));
+  const EntryPtr entry = Entry::make("key", "reply", {.rows = 3}, {}, {definitions, rows});
+  CHECK(std::string(entry->key()) == "key");
+  CHECK(std::string(entry->reply()) == "reply");
+  CHECK(std::ranges::equal(entry->dependencies().definitions, definitions));
+  CHECK(std::ranges::equal(entry->dependencies().rows, rows));
 }
 
 TEST_CASE("the store keeps to its budget, and a scan leaves what is in use") {
