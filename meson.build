@@ -2,7 +2,9 @@ project('cistern', 'cpp',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static'])
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static',
+    # One unit for each library builds in a third of the time, and lets the path of a hit be inlined.
+    'unity=on', 'unity_size=100'])
 
 # Designated initialisers leave out the fields that have defaults.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')

@@ -13,6 +13,7 @@
 namespace cistern::protocol::mysql {
 
 inline constexpr std::size_t header_size = 4;
+inline constexpr std::size_t nonce_size = 20;
 // A payload of this size goes on in the next packet.
 inline constexpr std::size_t max_payload = 0xFF'FFFF;
 

@@ -8,7 +8,6 @@
 namespace cistern::protocol::mysql {
 namespace {
 
-constexpr std::size_t nonce_size = 20;
 constexpr std::size_t nonce_head = 8;
 constexpr std::uint8_t utf8mb4 = 45;
 constexpr std::string_view fast_login_succeeded = "\1\3";

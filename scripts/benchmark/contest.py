@@ -70,7 +70,7 @@ def start_peer(setup: Setup, server: Server, running: ExitStack, recipe: peers.R
 def play(setup: Setup, server: Server, what: str, contenders: Sequence[Contender]) -> None:
     for each in contenders:
         if each.target is not server:
-            each.load(each.target, 1)  # Fills the caches.
+            each.load(each.target, 2)  # Fills the caches.
     for number in setup.each_round(what):
         for each in alternating(contenders, number):
             watched = ((each.target.process.pid, each.own_cpu), (server.process.pid, each.database_cpu))

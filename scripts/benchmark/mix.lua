@@ -41,7 +41,8 @@ end
 
 function thread_init()
   next_key = zipf(sysbench.opt.keys, sysbench.opt.exponent)
-  connection = sysbench.sql.driver():connect()
+  driver = sysbench.sql.driver()
+  connection = driver:connect()
   read = prepare(sysbench.opt.read)
   if sysbench.opt.writes_percent > 0 then write = prepare(sysbench.opt.write) end
 end
@@ -49,5 +50,8 @@ end
 function event()
   local run = sysbench.rand.uniform(1, 100) <= sysbench.opt.writes_percent and write or read
   run(next_key())
-  if sysbench.opt.reconnect then connection:reconnect() end
+  if sysbench.opt.reconnect then
+    connection:disconnect()
+    connection = driver:connect()
+  end
 end

@@ -62,7 +62,7 @@ Type type_of_values(const Rows& rows, std::size_t column) {
   return has(std::int64_t{}) ? Type::integer : Type::text;
 }
 
-Columns columns_of(sqlite3_stmt* statement, const Rows& rows) {
+Columns result_columns(sqlite3_stmt* statement, const Rows& rows) {
   Columns columns;
   for (int index = 0; index < sqlite3_column_count(statement); ++index) {
     const auto* const declared = std::ranges::find(declared_types, view(sqlite3_column_decltype(statement, index)));
@@ -172,7 +172,7 @@ Result Database::run(const Query& query, std::span<const Cell> parameters, Draft
   for (const Table* table : query.used) load(*table, draft);
   deadline_ = std::chrono::steady_clock::now() + time_limit;
   Result result{.rows = step(query.statement.get(), parameters)};
-  result.columns = columns_of(query.statement.get(), result.rows);
+  result.columns = result_columns(query.statement.get(), result.rows);
   result.affected = query.written == nullptr ? result.rows.size() : sqlite3_changes(handle_.get());
   if (query.written != nullptr && result.affected > 0) {
     query.written->store(execute("SELECT * FROM " + query.written->name + " ORDER BY rowid"), draft);
@@ -181,7 +181,7 @@ Result Database::run(const Query& query, std::span<const Cell> parameters, Draft
 }
 
 Columns Database::describe(const Query& query, std::span<const Cell> parameters, Draft draft) {
-  Columns declared = columns_of(query.statement.get(), {});
+  Columns declared = result_columns(query.statement.get(), {});
   const bool acts = query.written != nullptr || std::ranges::any_of(query.used, &Table::reading_resets);
   return acts ? declared : run(query, parameters, draft).columns;
 }

@@ -10,6 +10,7 @@
 #include "protocol/mysql/server_login.hpp"
 
 namespace cistern::admin {
+namespace mysql {
 namespace {
 
 namespace wire = protocol::mysql;
@@ -237,7 +238,8 @@ class Conversation {
 };
 
 }  // namespace
+}  // namespace mysql
 
-void converse_mysql(Channel& channel, Office& office) { Conversation(channel, office).run(); }
+void converse_mysql(Channel& channel, Office& office) { mysql::Conversation(channel, office).run(); }
 
 }  // namespace cistern::admin

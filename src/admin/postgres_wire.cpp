@@ -9,6 +9,7 @@
 #include "protocol/postgres/scram.hpp"
 
 namespace cistern::admin {
+namespace postgres {
 namespace {
 
 namespace wire = protocol::postgres;
@@ -306,7 +307,8 @@ class Conversation {
 };
 
 }  // namespace
+}  // namespace postgres
 
-void converse_postgres(Channel& channel, Office& office) { Conversation(channel, office).run(); }
+void converse_postgres(Channel& channel, Office& office) { postgres::Conversation(channel, office).run(); }
 
 }  // namespace cistern::admin

@@ -111,7 +111,7 @@ Rule to_rule(const Row& row, Rule rule) {
   return rule;
 }
 
-Rows to_rows(const Draft& draft, bool only_active) {
+Rows to_query_rules(const Draft& draft, bool only_active) {
   std::map<std::int64_t, Row> by_id;
   for (const Rule& rule : draft->rules()) {
     if (rule.rule_id && (rule.enabled || !only_active)) by_id.emplace(*rule.rule_id, to_row(rule));
@@ -144,7 +144,7 @@ class Staging {
  public:
   Rows rows(const Draft& draft) const {
     const std::scoped_lock lock(mutex_);
-    return rows_ ? *rows_ : to_rows(draft, false);
+    return rows_ ? *rows_ : to_query_rules(draft, false);
   }
   Draft applied_to(const Draft& draft) const {
     const std::scoped_lock lock(mutex_);
@@ -167,9 +167,9 @@ void add_proxysql_rules(Menu& menu, Site& site) {
   menu.tables.push_back(
       {"mysql_query_rules", "ProxySQL's rules; changes wait for LOAD", columns(),
        [staging](const Draft& draft) { return staging->rows(draft); },
-       [staging](const Rows& rows, Draft& draft) { staging->set(to_rows(with_rows(draft, rows), false)); }});
+       [staging](const Rows& rows, Draft& draft) { staging->set(to_query_rules(with_rows(draft, rows), false)); }});
   menu.tables.push_back({"runtime_mysql_query_rules", "Those of them in force", columns(),
-                         [](const Draft& draft) { return to_rows(draft, true); }});
+                         [](const Draft& draft) { return to_query_rules(draft, true); }});
 
   const auto load = action([staging, &menu, &site](auto) {
     const std::scoped_lock lock(menu.writing);

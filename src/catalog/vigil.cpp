@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::array every_row{cache::all_rows};
 constexpr auto longest_pause = 500ms;
-constexpr auto longest_retry = 2s;
+constexpr auto longest_blind_pause = 2s;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void Vigil::run(const std::stop_token& stop) {
   unsigned looks = 0;
   while (!stop.stop_requested()) {
     const bool saw = look(*probe);
-    const auto pause = backoff(looks++, saw ? Clock::duration(longest_pause) : longest_retry);
+    const auto pause = backoff(looks++, saw ? Clock::duration(longest_pause) : longest_blind_pause);
     std::unique_lock lock(mutex_);
     const bool busy = has_work();
     lock.unlock();

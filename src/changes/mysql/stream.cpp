@@ -14,6 +14,7 @@
 #include "protocol/crypto.hpp"
 
 namespace cistern::changes {
+namespace mysql {
 namespace {
 
 using catalog::Failure;
@@ -143,11 +144,12 @@ class MysqlStream final : public Stream {
 };
 
 }  // namespace
+}  // namespace mysql
 
-std::unique_ptr<Stream> open_mysql_stream(const Origin& origin) { return std::make_unique<MysqlStream>(origin); }
+std::unique_ptr<Stream> open_mysql_stream(const Origin& origin) { return std::make_unique<mysql::MysqlStream>(origin); }
 
 std::vector<std::string> mysql_problems(const config::Backend& backend) {
-  Connection connection(backend, {}, {});
+  catalog::mysql::Connection connection(backend, {}, {});
   const catalog::Row server = connection.query("SELECT @@log_bin, CURRENT_USER()").at(0);
   const std::string account = server.text(1);
   const std::size_t at = account.rfind('@');
@@ -165,7 +167,7 @@ std::vector<std::string> mysql_problems(const config::Backend& backend) {
   if (!has("ALL PRIVILEGES") && !(has("REPLICATION SLAVE") && (has("REPLICATION CLIENT") || has("BINLOG MONITOR"))))
     problems.push_back(grant);
   if (!problems.empty()) return problems;
-  const catalog::Row log = end_of_log(connection);
+  const catalog::Row log = mysql::end_of_log(connection);
   if (!log.text(2).empty() || !log.text(3).empty())
     problems.emplace_back(
         "the binary log leaves databases out. Remove binlog_do_db and binlog_ignore_db from the server's "

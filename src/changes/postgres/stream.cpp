@@ -10,6 +10,7 @@
 #include "protocol/crypto.hpp"
 
 namespace cistern::changes {
+namespace postgres {
 namespace {
 
 using catalog::enclosed;
@@ -181,11 +182,14 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
 };
 
 }  // namespace
+}  // namespace postgres
 
-std::unique_ptr<Stream> open_postgres_stream(const Origin& origin) { return std::make_unique<PostgresStream>(origin); }
+std::unique_ptr<Stream> open_postgres_stream(const Origin& origin) {
+  return std::make_unique<postgres::PostgresStream>(origin);
+}
 
 std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication) {
-  const catalog::Row row = Connection(backend, catalog::home_database(backend), {})
+  const catalog::Row row = catalog::postgres::Connection(backend, catalog::home_database(backend), {})
                                .query(R"(
 SELECT current_setting('wal_level') = 'logical', current_setting('max_wal_senders')::int > (SELECT count(*) FROM pg_stat_replication),
   current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots),
@@ -198,8 +202,9 @@ SELECT current_setting('wal_level') = 'logical', current_setting('max_wal_sender
       "wal_level is not logical. Run: ALTER SYSTEM SET wal_level = logical; and restart the server",
       "no WAL sender is free. Run: ALTER SYSTEM SET max_wal_senders = 20; and restart the server",
       "no replication slot is free. Run: ALTER SYSTEM SET max_replication_slots = 20; and restart the server",
-      "the monitor may not replicate. Run: ALTER ROLE " + enclosed(backend.user, '"') + " REPLICATION",
-      "the publication does not exist. Run: CREATE PUBLICATION " + enclosed(publication, '"') + " FOR TABLE ...",
+      "the monitor may not replicate. Run: ALTER ROLE " + catalog::enclosed(backend.user, '"') + " REPLICATION",
+      "the publication does not exist. Run: CREATE PUBLICATION " + catalog::enclosed(publication, '"') +
+          " FOR TABLE ...",
       "synchronous_standby_names has *, so the feed would count as a standby. Run: ALTER SYSTEM SET "
       "synchronous_standby_names = 'NAME, ...'"};
   std::vector<std::string> problems;

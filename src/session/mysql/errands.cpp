@@ -10,6 +10,7 @@
 #include "session/talk.hpp"
 
 namespace cistern::session {
+namespace mysql {
 namespace {
 
 namespace wire = protocol::mysql;
@@ -168,12 +169,14 @@ Task cancel(Talk& talk, const Secret& secret, Line& line) {
 }
 
 }  // namespace
+}  // namespace mysql
 
-const Errands mysql_errands{open, log_in, can_restore, restore, cancel, {"\1\0\0\0\1", 5}};
+const Errands mysql_errands{mysql::open,    mysql::log_in, mysql::can_restore,
+                            mysql::restore, mysql::cancel, {"\1\0\0\0\1", 5}};
 
 Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& doorplate) {
-  Login login{talk, account, secret};
-  wire::Greeting greeting;
+  mysql::Login login{talk, account, secret};
+  protocol::mysql::Greeting greeting;
   std::exception_ptr failure;
   try {
     co_await handshake(login, greeting);
@@ -183,7 +186,7 @@ Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& 
   doorplate.version = greeting.version;
   doorplate.capabilities = greeting.capabilities;
   if (failure) std::rethrow_exception(failure);
-  Answer answer;
+  mysql::Answer answer;
   const std::string sql = "/* cistern monitor */ SELECT @@max_connect_errors";
   co_await query(talk, login.capabilities, sql, answer);
   doorplate.max_connect_errors = answer.row.empty() ? 0 : std::strtoull(answer.row[0].c_str(), nullptr, 10);

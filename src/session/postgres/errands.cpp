@@ -6,6 +6,7 @@
 #include "session/talk.hpp"
 
 namespace cistern::session {
+namespace postgres {
 namespace {
 
 namespace wire = protocol::postgres;
@@ -130,7 +131,9 @@ Task cancel(Talk& talk, const Secret& /*secret*/, Line& line) {
 }
 
 }  // namespace
+}  // namespace postgres
 
-const Errands postgres_errands{open, log_in, can_restore, restore, cancel, {"X\0\0\0\4", wire::header_size}};
+const Errands postgres_errands{postgres::open,    postgres::log_in, postgres::can_restore,
+                               postgres::restore, postgres::cancel, {"X\0\0\0\4", protocol::postgres::header_size}};
 
 }  // namespace cistern::session
