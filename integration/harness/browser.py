@@ -15,7 +15,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 @contextmanager
 def chromium() -> Iterator[Any]:
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
         options.add_argument(flag)
     with webdriver.Chrome(service=Service(shutil.which("chromedriver") or "chromedriver"), options=options) as browser:

@@ -28,18 +28,21 @@ def entry_calls(redis: RedisServer) -> int:
 
 def cost_rows(setup: Setup, server: Server) -> list[list[str]]:
     with RedisServer() as redis, ExitStack() as running:
-        modes = {"alone": [], **{mode: ["--redis", f"{redis.url()}?prefix={mode}", "--consistency", mode]
-                                 for mode in ("bounded", "strict")}}
+        modes: dict[str, list[str]] = {"alone": []}
+        for mode in ("bounded", "strict"):
+            modes[mode] = ["--redis", f"{redis.url()}?prefix={mode}", "--consistency", mode]
         proxies = {mode: running.enter_context(setup.cistern(server, flags=flags)) for mode, flags in modes.items()}
         time.sleep(SETTLE)
         reads = [Contender(mode, proxy, point_load(server, False)) for mode, proxy in proxies.items()]
         writes = [Contender(mode, proxy, mix(write=POINT_WRITE, writes_percent=100)) for mode, proxy in proxies.items()]
         play(setup, server, "Fleet hits", reads)
         play(setup, server, "Fleet writes", writes)
-        return [row for what, (alone, *others) in {"hits": reads, "writes": writes}.items()
-                for each in others for row in (
-            [f"{each.name.title()} {what}: CPU, times a lone instance's", spread(ratios(each.own_cpu, alone.own_cpu))],
-            [f"{each.name.title()} {what}: throughput, times that", spread(ratios(each.rates, alone.rates))])]
+    rows = []
+    for what, (alone, *others) in {"hits": reads, "writes": writes}.items():
+        rows += [[f"{each.name.title()} {what}: CPU and throughput, times a lone instance's",
+                  f"{spread(ratios(each.own_cpu, alone.own_cpu))}, {spread(ratios(each.rates, alone.rates))}"]
+                 for each in others]
+    return rows
 
 
 def call_rows(server: Server) -> list[list[str]]:
@@ -64,7 +67,7 @@ def call_rows(server: Server) -> list[list[str]]:
                 client.receive()
                 client.close()
             counts[f"Calls for {size} cold clients on {instances} instances"] = str(entry_calls(redis) - before)
-        return [list(row) for row in counts.items()]
+    return [list(row) for row in counts.items()]
 
 
 def size_rows(setup: Setup, server: Server, size: int) -> list[list[str]]:
@@ -80,9 +83,9 @@ def size_rows(setup: Setup, server: Server, size: int) -> list[list[str]]:
         time.sleep(IDLE_SECONDS)
         idle = ", ".join(f"{(after - start) / IDLE_SECONDS:,.0f}" for start, after in zip(before, counters()))
         writer, reader = fleet[0].connect(), fleet[-1].connect()
-        return [[f"{size} idle instances: calls and KB a second, % of Redis's core", idle],
-                [f"{size} instances: median and 99th percentile of a write's lag, ms",
-                 describe([write_lag(writer, reader, 5) for _ in range(200)])]]
+        lags = [write_lag(writer, reader, 5) for _ in range(200)]
+    return [[f"{size} idle instances: calls and KB a second, % of Redis's core", idle],
+            [f"{size} instances: median and 99th percentile of a write's lag, ms", describe(lags)]]
 
 
 def measure(setup: Setup) -> None:

@@ -71,7 +71,7 @@ def hot_key_row(setup: Setup, server: Server) -> list[str]:
             return (sum(map(cpu_seconds, pids)) - before) / queries
 
         ours, least = zip(*((cost([proxy, proxy]), cost(floors)) for _ in setup.each_round("One hot key")))
-        return ["CPU of two threads on one key, times two floors'", spread(ratios(ours, least))]
+    return ["CPU of two threads on one key, times two floors'", spread(ratios(ours, least))]
 
 
 def measure(setup: Setup) -> None:

@@ -9,6 +9,7 @@ from .measure import Setup
 def measure(setup: Setup) -> None:
     with setup.pinned(RedisServer()) as redis:
         print("\n## Jobs: median and 99th percentile of lateness, ms\n")
-        for place, arguments in {"memory": [], "Redis": [redis.url()]}.items():
+        places: dict[str, list[str]] = {"memory": [], "Redis": [redis.url()]}
+        for place, arguments in places.items():
             lateness = run([cistern_binary().with_name("lateness"), *arguments])
             print(f"- In {place}: {describe(list(map(float, lateness.split())))}")

@@ -59,7 +59,8 @@ def measure(setup: Setup) -> None:
         stock(server, 10_000)
         stock_orders(server)
         certificate = ["--tls-cert", str(Authority(directory).issue("cistern"))]
-        plain, secure = (running.enter_context(setup.cistern(server, flags=flags)) for flags in ([], certificate))
+        plain = running.enter_context(setup.cistern(server))
+        secure = running.enter_context(setup.cistern(server, flags=certificate))
         pgpool = start_peer(setup, server, running, peers.pgpool) if server.engine == "postgres" else None
         rows = [["Load", "The database, a second", "Through Cistern, times that", "Cistern's CPU, µs", "Hits, %",
                  "Through Pgpool-II"]]
