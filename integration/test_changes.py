@@ -92,6 +92,10 @@ CASES = {
                              "CREATE INDEX ON t USING hash (big)", "UPDATE t SET big = repeat('x', 9000) WHERE id = 1"],
                             "UPDATE t SET v = 9 WHERE id = 1",
                             [BY_ID[1], f"SELECT v FROM t WHERE big = '{'x' * 9000}'"], BY_ID[2]),
+        "briefly unlogged": (KEYED, "ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (5, 5); ALTER TABLE t SET LOGGED",
+                             [BY_ID[5]], None),
+        "renamed for a while": (KEYED, "ALTER TABLE t RENAME TO u; UPDATE u SET v = 9; ALTER TABLE u RENAME TO t",
+                                [BY_ID[1]], None),
         "full identity": (["CREATE TABLE t (id int, v int)", "ALTER TABLE t REPLICA IDENTITY FULL", KEYED[1]],
                           "DELETE FROM t WHERE v = 1", [BY_ID[1]], None),
     },
@@ -117,6 +121,10 @@ CASES = {
                              [BY_ID[1]], None),
     },
 }
+if is_mariadb():
+    CASES["mysql"]["versioned parent"] = (
+        [KEYED[0] + " WITH SYSTEM VERSIONING", KEYED[1], CHILD, "INSERT INTO u VALUES (7, 1)"],
+        "DELETE FROM t WHERE id = 1", ["SELECT * FROM u WHERE id = 7"], None)
 
 
 @pytest.mark.parametrize("engine, publication", [("postgres", ""), ("postgres", "everything"), ("mysql", "")])
@@ -135,11 +143,29 @@ def test_a_write_invalidates_its_rows_and_no_others(server, start_cistern, publi
             for sql, old in zip(changed, before):
                 new = owner.rows(sql)
                 assert new != old
-                eventually(lambda: client.rows(sql) == new, f"{name}: {sql[:60]}", PROMISE + ("ALTER" in write))
+                eventually(lambda: client.rows(sql) == new, f"{name}: {sql[:60]}", PROMISE + 5 * ("ALTER" in write))
             assert not other or proxy.runs(client, other) == 0
         finally:
             odd = ODD if server.engine == "postgres" else "`t: ``a``.b`"
             client.run(f"DROP TABLE IF EXISTS u, t, {odd} CASCADE")
+
+
+@pytest.mark.only("mysql")
+def test_a_table_is_not_cached_if_a_hidden_one_cascades_to_it(server, table, apple, make_database, start_cistern):
+    hidden, read = make_database(), "SELECT * FROM grandchild"
+    server.administer("CREATE USER narrow IDENTIFIED BY 'secret'", "GRANT SELECT ON mysql.* TO narrow",
+                      "GRANT SELECT, SHOW VIEW, TRIGGER ON shop.* TO narrow", "GRANT PROCESS ON *.* TO narrow")
+    child = "CREATE TABLE {} (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES {} (id) ON DELETE CASCADE)".format
+    owner = server.connect()
+    owner.script(f"CREATE TABLE {hidden}.t (id int PRIMARY KEY)", child("child", f"{hidden}.t"),
+                 child("grandchild", "child"))
+    try:
+        proxy = start_cistern(backend=server.url("narrow"))
+        client = proxy.connect()
+        proxy.warm(client, apple)
+        assert proxy.runs(client, read, times=3) == 3
+    finally:
+        owner.run("DROP TABLE grandchild, child")
 
 
 @pytest.mark.only("postgres")

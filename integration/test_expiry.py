@@ -256,3 +256,13 @@ def test_an_sql_error_is_not_an_outage(server, table, start_pool):
     time.sleep(0.2)
     with pytest.raises(DatabaseError, match="21000|1242"):
         client.run(read)
+
+
+def test_a_full_pool_is_not_an_outage(table, apple, start_pool):
+    proxy = start_pool(1, OUTAGE, ["--pool-wait", "200ms"])
+    client = proxy.connect()
+    proxy.warm(client, apple)
+    proxy.connect().script("BEGIN", f"{apple} FOR UPDATE")
+    time.sleep(0.2)
+    with pytest.raises(DatabaseError, match="--pool-wait"):
+        client.run(apple)

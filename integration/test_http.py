@@ -92,3 +92,9 @@ def test_bad_and_silent_connections_do_not_fail_a_health_check(proxy):
         assert proxy.http("/healthz") == (200, "ok\n")
         assert proxy.http("/healthz?from=kubelet", "HEAD") == (200, "")
         assert proxy.http("/../etc/passwd")[0] == 404
+
+
+@pytest.mark.only("postgres")
+def test_passwords_cannot_be_tried_quickly(proxy):
+    eventually(lambda: proxy.http("/api/state", login="admin:guess")[0] == 429, "the limit")
+    eventually(lambda: proxy.http("/api/state", login=ADMIN)[0] == 200, "the limit to lift")

@@ -29,7 +29,8 @@ def test_sigterm_under_load_cuts_off_no_transaction(server, table, start_cistern
     proxy = start_cistern(flags=["--drain-timeout", "10m", *(["--pool-size", "4"] if pooled else [])], console=True,
                           users=USERS if pooled else None)
     acknowledged, slow = [], proxy.connect()
-    proxy.connect()  # An idle client holds nothing up.
+    proxy.connect()  # Neither an idle client nor a silent one holds anything up.
+    proxy.dial()
 
     def write(number, client):
         for key in range(number * 1_000_000, (number + 1) * 1_000_000):
@@ -53,6 +54,20 @@ def test_sigterm_under_load_cuts_off_no_transaction(server, table, start_cistern
     assert exit_status(proxy) == 0
     stored = server.connect().rows(f"SELECT id FROM {table} WHERE id > 3 OR name = 'quince' ORDER BY id")
     assert [int(key) for key, in stored] == [1, *sorted(acknowledged)]
+
+
+@pytest.mark.only("postgres")
+def test_a_slow_reader_gets_the_whole_reply_of_its_last_write(server, table, apple, start_cistern):
+    proxy = start_cistern(flags=["--drain-timeout", "10m"])
+    client, idle, owner = proxy.connect(), proxy.connect(), server.connect()
+    client.send(f"UPDATE {table} SET name = 'quince' WHERE id = 1 RETURNING repeat('x', 600000)")
+    eventually(lambda: owner.value(apple) == "quince", "the commit")
+    terminate(proxy)
+    with pytest.raises(DatabaseError, match="shutting down"):
+        idle.receive()
+    client.send("SELECT 1")
+    assert client.receive().rows == [("x" * 600_000,)]
+    assert exit_status(proxy) == 0
 
 
 def test_a_transaction_that_outlasts_the_deadline_is_rolled_back(server, table, apple, start_cistern):

@@ -80,7 +80,7 @@ enum class RelationKind : std::uint8_t {
   materialized_view,
   sequence,
   foreign,       // Also MySQL's MERGE and FEDERATED: a write may land anywhere.
-  untransacted,  // Unlogged, not InnoDB, or system-versioned.
+  untransacted,  // Unlogged, not InnoDB, system-versioned, or changed by cascades from a hidden table.
   system,
   unreadable,  // The monitor may not see its whole definition.
 };

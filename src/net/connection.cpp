@@ -51,7 +51,8 @@ void Connection::start(int descriptor) {
 }
 
 void Connection::tick(cache::Instant now) {
-  if (!session_) return now > farewell_deadline_ ? close() : void();
+  // While it drains, --drain-timeout is the only deadline.
+  if (!session_) return now > farewell_deadline_ && !route_.worker.is_draining() ? close() : say_farewell();
   borrower_.tick(now);
   if (!session_) return;
   if (link_ && !link_->line().is_replica && link_->host() != *route_.hosts.config.primary) {
@@ -99,7 +100,7 @@ void Connection::advance() {
     route_.note_time();
     session.resume();
   }
-  if (session_ && route_.worker.is_draining() && (session_->is_between_transactions() || on_ending_))
+  if (session_ && route_.worker.is_draining() && can_be_dismissed())
     session_->fail(Fault::shutting_down, "shutting down");
   if (session_ && session_->over()) end_session();
   if (!session_) return say_farewell();
@@ -113,6 +114,13 @@ void Connection::advance() {
     link_->end_output();
   }
   link_->read();
+}
+
+bool Connection::can_be_dismissed() {
+  if (on_ending_) return true;
+  // A request to cancel a query never logs in, and needs a moment.
+  if (!session_->logged_in()) return route_.desk.now - session_->summary().connected > std::chrono::seconds(1);
+  return session_->is_between_transactions() && session_->to_client().empty();
 }
 
 void Connection::on_server_end(const std::string& cause) {
@@ -199,8 +207,10 @@ void Connection::end_session() {
 }
 
 void Connection::say_farewell() {
-  if (!is_open() || !write(farewell_) ||
-      ((client_ended_ || route_.worker.is_draining()) && farewell_.empty() && flush()))
+  const std::size_t owed = farewell_.size();
+  if (!is_open() || !write(farewell_)) return close();
+  if (farewell_.size() < owed) farewell_deadline_ = route_.desk.now + farewell_timeout;
+  if (farewell_.empty() && flush() && (client_ended_ || (route_.worker.is_draining() && is_delivered())))
     return close();
   // Closing with input unread would reset the connection, and the client might never see the error.
   if (farewell_.empty()) end_output();

@@ -61,6 +61,7 @@ class Connection final : public Stream, public session::Transport, public Server
   void make_session();
   void use(std::shared_ptr<ServerLink> link);
   void dial_server();
+  bool can_be_dismissed();
   void end_session();
   void say_farewell();
 

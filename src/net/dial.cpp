@@ -11,11 +11,17 @@ namespace cistern::net {
 namespace {
 
 constexpr std::chrono::seconds dial_timeout{10};
+// An address that drops packets must leave time for the next.
+constexpr std::chrono::seconds address_timeout{3};
 
 class Dialler : public std::enable_shared_from_this<Dialler> {
  public:
   Dialler(asio::io_context& context, std::function<void(ErrorCode, Socket)> done)
-      : socket_(context.get_executor()), resolver_(context), timer_(context, dial_timeout), done_(std::move(done)) {}
+      : socket_(context.get_executor()),
+        resolver_(context),
+        timer_(context, dial_timeout),
+        address_timer_(context),
+        done_(std::move(done)) {}
 
   void start(const config::Address& address) {
     timer_.async_wait([self = shared_from_this()](ErrorCode error) {
@@ -50,16 +56,22 @@ class Dialler : public std::enable_shared_from_this<Dialler> {
       error ? self->try_next(error) : self->finish(error);
     });
     endpoints_.pop_front();
+    address_timer_.expires_after(address_timeout);
+    address_timer_.async_wait([self = shared_from_this()](ErrorCode error) {
+      if (!error && !self->endpoints_.empty()) std::ignore = self->socket_.close(error);
+    });
   }
 
   void finish(ErrorCode error) {
     timer_.cancel();
+    address_timer_.cancel();
     if (done_) std::exchange(done_, nullptr)(error, std::move(socket_));
   }
 
   Socket socket_;
   asio::ip::tcp::resolver resolver_;
   asio::steady_timer timer_;
+  asio::steady_timer address_timer_;
   std::deque<Protocol::endpoint> endpoints_;
   std::function<void(ErrorCode, Socket)> done_;
 };

@@ -36,6 +36,8 @@ std::size_t Driver::note_sent(Port& port, std::ptrdiff_t result, std::size_t off
   const std::size_t sent = std::max<std::ptrdiff_t>(result, 0);
   if (result < 0 && result != -EAGAIN) {
     port.state.broken = true;
+    // Its owner may be waiting for a read to fail too.
+    if (result != -EPIPE && result != -ECONNRESET) shutdown(port.state.descriptor, SHUT_RDWR);
   } else if (sent < offered) {
     port.state.blocked = port.state.was_blocked = true;
     watch(port);

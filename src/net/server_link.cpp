@@ -169,6 +169,8 @@ void ServerLink::advance() {
     } catch (const Refusal& refusal) {
       failure = refusal;
     }
+    // The end of a TLS session can come in the same read as the last reply.
+    if (!failure && input_ended() && !talk_->wants_close) failure = Refusal::unreachable("it closed the connection");
     finish(std::move(failure));
   }
   read();

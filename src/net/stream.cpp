@@ -1,6 +1,8 @@
 #include "net/stream.hpp"
 
+#include <linux/sockios.h>
 #include <netdb.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -41,6 +43,11 @@ void Stream::read() {
 bool Stream::flush() {
   driver_.flush(*this);
   return state.broken || (state.unsent.empty() && (!tls_ || tls_->output().empty()));
+}
+
+bool Stream::is_delivered() const {
+  int unacknowledged = 0;
+  return is_local_ || ioctl(state.descriptor, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0;
 }
 
 void Stream::end_output() {

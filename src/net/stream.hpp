@@ -27,6 +27,9 @@ class Stream : public Port {
                  std::string_view early = {});
 
   [[nodiscard]] bool is_open() const { return state.descriptor >= 0; }
+  // Closing now could not cost the peer anything that it has been sent.
+  [[nodiscard]] bool is_delivered() const;
+  [[nodiscard]] bool input_ended() const { return input_ended_; }
   [[nodiscard]] session::Transport::Security security() const { return {tls_ != nullptr, is_local_}; }
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }
 

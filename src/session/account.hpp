@@ -50,6 +50,8 @@ struct Refusal {
   std::string message;
   bool lasting = false;  // The server will not have this login. Otherwise it cannot be reached, or is busy.
 
+  [[nodiscard]] bool is_busy() const { return sql_state == "53300" || code == 1040; }
+
   static Refusal unreachable(const std::string& cause) {
     return {"08006", 1158, "Cistern: cannot reach the database: " + cause};
   }

@@ -12,6 +12,7 @@ void Session::lend(Line& line) {
 
 void Session::refuse(Refusal refusal) {
   if (refusal.lasting) return end_with(refusal);
+  if (background_ && refusal.is_busy()) background_->ending = {Ending::Kind::postponed, refusal.message};
   loan_->refuse(std::move(refusal));
   resume();
   // The statement that asked may have been cancelled since.

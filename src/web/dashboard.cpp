@@ -14,6 +14,8 @@ namespace json = boost::json;
 
 constexpr std::chrono::seconds sample_interval{2};
 constexpr std::size_t max_samples = 900;
+constexpr int free_failures = 10;
+constexpr std::chrono::milliseconds failure_cost{500};
 
 constexpr std::array<std::pair<const char*, const char*>, 8> queries{{
     {"cache", "SELECT * FROM cache"},
@@ -71,8 +73,13 @@ const admin::Account* Dashboard::log_in(const Request& request) const {
 
 Response Dashboard::answer(const Request& request) {
   if (site_.settings.admin_password.empty()) return {403, "The dashboard is off. Set CISTERN_ADMIN_PASSWORD.\n"};
+  const cache::Instant now = std::chrono::steady_clock::now();
+  if (forgiven_at_ - now > free_failures * failure_cost) return {429, "Too many logins have failed. Try again.\n"};
   const admin::Account* const account = log_in(request);
-  if (account == nullptr) return {401, "Wrong user or password.\n"};
+  if (account == nullptr) {
+    forgiven_at_ = std::max(forgiven_at_, now) + failure_cost;
+    return {401, "Wrong user or password.\n"};
+  }
   try {
     if (request.method == "GET" && request.path == "/api/state") return state(*account);
     if (request.method == "PUT" && request.path == "/api/rule") return switch_rule(*account, request.body);

@@ -16,6 +16,7 @@ class Dashboard {
 
   // Adds a point to the charts when one is due. From any thread.
   void sample();
+  // From one thread.
   Response answer(const Request& request);
 
  private:
@@ -31,7 +32,8 @@ class Dashboard {
 
   const admin::Site& site_;
   admin::Office& office_;
-  std::mutex mutex_;
+  cache::Instant forgiven_at_;
+  std::mutex mutex_;  // Over the history.
   std::deque<Sample> history_;
 };
 

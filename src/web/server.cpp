@@ -25,7 +25,6 @@ constexpr std::size_t max_connections = 128;
 constexpr std::size_t max_slow_requests = 64;
 constexpr std::size_t max_part_size = std::size_t{16} << 10U;  // Of the header, and of the body.
 constexpr std::chrono::seconds exchange_timeout{10};
-constexpr std::chrono::milliseconds pause_after_refusal{500};
 
 std::string serialise(const Response& answer, bool head_only) {
   http::response<http::string_body> response(static_cast<http::status>(answer.status), 11, answer.body);
@@ -115,16 +114,13 @@ class Server::Exchange : public std::enable_shared_from_this<Exchange> {
 
   void send(const Response& response) {
     output_ = serialise(response, head_only_);
-    if (response.status == 401) pause_.expires_after(pause_after_refusal);
-    pause_.async_wait([self = shared_from_this()](ErrorCode) {
-      asio::async_write(self->socket_, asio::buffer(self->output_), [self](ErrorCode, std::size_t) { self->close(); });
-    });
+    asio::async_write(socket_, asio::buffer(output_),
+                      [self = shared_from_this()](ErrorCode, std::size_t) { self->close(); });
   }
 
   Parts& parts_;
   net::Socket socket_;
   asio::steady_timer deadline_;
-  asio::steady_timer pause_{parts_.sockets.context};
   boost::beast::flat_buffer input_{2 * max_part_size};
   http::request_parser<http::string_body> parser_;
   bool head_only_ = false;

@@ -37,8 +37,8 @@ TEST_CASE("more results follow when the status says so, and a cursor's rows do n
         std::vector{Part::ending, Part::error});
   CHECK(follow(Reply::Shape::cursor, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "unread"}).size() == 3);
   // A routine's own cursor.
-  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "\1x"}).back() == Part::row);
-  CHECK(follow(Reply::Shape::cursor, 0, {"\1", "def", "\xfe\0\0\x4a\0"s, "\1x"}).back() == Part::row);
+  CHECK(follow(Reply::Shape::results, 0, {"\1", "def", "\xfe\0\0\x42\0"s, "\1x", eof}).at(3) == Part::row);
+  CHECK(follow(Reply::Shape::cursor, 0, {"\1", "def", "\xfe\0\0\x4a\0"s, "\1x", eof}).at(3) == Part::row);
 }
 
 TEST_CASE("a row of 16 MB is no EOF, and its next packet is no error") {

@@ -39,6 +39,25 @@ ServerSession session_of(const Row& row, std::chrono::seconds uptime) {
   return session;
 }
 
+// The tables that a cascade can change from one that the monitor cannot see.
+std::set<Name> reached_from_unseen(const std::map<Name, std::vector<Cascade>>& cascades, const std::set<Name>& seen,
+                                   const auto& key) {
+  std::vector<Name> parents;
+  for (const auto& [parent, keys] : cascades) {
+    if (!seen.contains(parent)) parents.push_back(parent);
+  }
+  std::set<Name> reached;
+  while (!parents.empty()) {
+    const auto found = cascades.find(parents.back());
+    parents.pop_back();
+    if (found == cascades.end()) continue;
+    for (const Cascade& cascade : found->second) {
+      if (reached.insert(key(cascade.child)).second) parents.push_back(key(cascade.child));
+    }
+  }
+  return reached;
+}
+
 class MysqlLoader final : public Loader {
  public:
   MysqlLoader(config::Backend backend, std::string database, std::stop_token stop)
@@ -204,11 +223,15 @@ class MysqlLoader final : public Loader {
       for (const ForeignKey& foreign : known.table.foreign_keys)
         cascades[key(foreign.parent)].push_back(foreign.cascade);
     }
+    std::set<Name> seen;
+    for (const auto& [name, known] : tables_) seen.insert(key(name));
+    const std::set<Name> exposed = reached_from_unseen(cascades, seen, key);
     std::map<std::string, bool> visible;
     for (auto& [name, known] : tables_) {
       Relation relation = known.table.relation;
       if (relation.kind != RelationKind::system) {
         if (!visible.contains(name.schema)) visible[name.schema] = missing_on(name.schema).empty();
+        if (exposed.contains(key(name))) relation.kind = RelationKind::untransacted;
         if (!grants_ || !visible[name.schema]) relation.kind = RelationKind::unreadable;
         if (grants_) relation.access += grants_->on(name);
         if (const auto found = cascades.find(key(name)); found != cascades.end()) relation.cascades = found->second;

@@ -99,10 +99,12 @@ SELECT DISTINCT nspname, proname, provolatile FROM pg_proc p JOIN pg_namespace n
 
 // In the queries below, $1 is an array of OIDs, and a row's first field is one of them.
 
-// From the sixth field on is `access`. Every REFRESH, concurrent or not, writes a materialized view's pg_class row.
+// From the sixth field on is `access`. A pg_class row is written by every REFRESH, and by DDL that undoes itself but
+// hides rows from the change feed meanwhile.
 inline constexpr const char* relations = R"(
 SELECT c.oid, nspname, relname, relkind, relpersistence, c.oid, relowner, relacl, relrowsecurity, relforcerowsecurity,
-    CASE relkind WHEN 'v' THEN reloptions::text WHEN 'm' THEN c.xmin::text END,
+    CASE relkind WHEN 'v' THEN reloptions::text WHEN 'S' THEN NULL ELSE c.xmin::text END,
+    ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisreplident),
     ARRAY(SELECT (polname, polcmd, polpermissive, polroles)::text FROM pg_policy WHERE polrelid = c.oid ORDER BY 1),
     ARRAY(SELECT xmin::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno)
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1::oid[]))";

@@ -163,7 +163,9 @@ TableMap read_table_map(Reader& reader) {
 
 bool mark_rows(Reader& reader, Kind kind, const TableMap& map, const catalog::Relation& relation, Marks& marks) {
   const std::uint64_t count = protocol::mysql::read_length(reader);
-  if (count == 0 || count != map.columns.size() || count != relation.columns.size()) return false;
+  if (relation.kind != catalog::RelationKind::table || count == 0 || count != map.columns.size() ||
+      count != relation.columns.size())
+    return false;
   const std::string_view first_columns = reader.bytes((count + 7) / 8);
   const std::string_view second_columns = kind == Kind::update ? reader.bytes((count + 7) / 8) : std::string_view();
   // A row without columns has no bytes, so there is always one.
@@ -190,8 +192,10 @@ bool mark_rows(Reader& reader, Kind kind, const TableMap& map, const catalog::Re
 
 void mark_all_rows(Kind kind, const catalog::Relation& relation, Marks& marks) {
   marks.table(relation);
+  // A system-versioned table logs a delete as an update.
+  const bool may_remove = kind == Kind::update && relation.kind != catalog::RelationKind::table;
   for (const catalog::Cascade& key : relation.cascades) {
-    if (sets_off(key, kind)) marks.cascade(key);
+    if (sets_off(key, kind) || may_remove) marks.cascade(key);
   }
 }
 

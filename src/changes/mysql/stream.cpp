@@ -99,10 +99,14 @@ class MysqlStream final : public Stream {
   explicit MysqlStream(const Origin& origin)
       : plain_(origin.backend, {}, origin.stop),
         start_(first_unseen()),
+        committing_at_start_(plain_.is_mariadb() ? std::set<std::uint64_t>() : committing()),
         decoder_(origin.schema, mysql::position_of(start_.text(0), start_.number(1))),
         dump_(origin, start_) {}
 
   void read(Clock::time_point until, std::vector<Commit>& commits) override {
+    // Their commits may lie before the start of the stream, and not be visible yet.
+    for (const std::uint64_t id : std::exchange(committing_at_start_, {}))
+      commits.emplace_back(Commit{id, 0, Marks(nullptr)}).marks.everything();
     for (const std::string& event : dump_.take(until)) {
       started_ = true;
       if (std::optional<Commit> commit = decoder_.read(event)) commits.push_back(std::move(*commit));
@@ -116,17 +120,21 @@ class MysqlStream final : public Stream {
     const std::uint64_t end = mysql::position_of(status.text(0), status.number(1));
     if (end < std::exchange(last_end_, end)) throw Failure(Failure::Kind::statement, "the binary log has been reset");
     if (plain_.is_mariadb()) return {end, [end](const Commit& commit) { return commit.position <= end; }};
-    // MySQL does not say what is committed, but it does say who is committing.
-    std::set<std::uint64_t> committing;
-    for (const catalog::Row& row : plain_.query(
-             "SELECT id FROM information_schema.processlist WHERE state LIKE '%commit%' OR state LIKE '%semi-sync%'"))
-      committing.insert(row.number(0));
-    return {end, [committing](const Commit& commit) {
+    return {end, [committing = committing()](const Commit& commit) {
               return commit.id == 0 ? committing.empty() : !committing.contains(commit.id);
             }};
   }
 
  private:
+  // MySQL does not say what is committed, but it does say who is committing.
+  std::set<std::uint64_t> committing() {
+    std::set<std::uint64_t> ids;
+    for (const catalog::Row& row : plain_.query(
+             "SELECT id FROM information_schema.processlist WHERE state LIKE '%commit%' OR state LIKE '%semi-sync%'"))
+      ids.insert(row.number(0));
+    return ids;
+  }
+
   // MariaDB knows up to where its log is committed.
   catalog::Row first_unseen() {
     if (!plain_.is_mariadb()) return end_of_log(plain_);
@@ -137,6 +145,7 @@ class MysqlStream final : public Stream {
 
   Connection plain_;
   catalog::Row start_;
+  std::set<std::uint64_t> committing_at_start_;
   mysql::Decoder decoder_;
   Dump dump_;
   bool started_ = false;

@@ -19,10 +19,10 @@ function shape(name, attributes, ...children) {
 
 const count = (value, digits = 0) => value?.toLocaleString("en", { maximumFractionDigits: digits }) ?? "";
 const percent = (value) => (value === null ? "–" : `${count(value, 1)}%`);
-const megabytes = (bytes) => `${count(bytes / 2 ** 20, 1)} MB`;
+const size = (bytes) => (bytes < 2 ** 20 ? `${count(bytes / 2 ** 10)} KB` : `${count(bytes / 2 ** 20, 1)} MB`);
 function duration(ms) {
-  const [size, unit] = [[3600e3, "h"], [60e3, "min"], [1e3, "s"]].find(([least]) => ms >= least) ?? [1, "ms"];
-  return `${count(ms / size, 1)} ${unit}`;
+  const [step, unit] = [[3600e3, "h"], [60e3, "min"], [1e3, "s"]].find(([least]) => ms >= least) ?? [1, "ms"];
+  return `${count(ms / step, 1)} ${unit}`;
 }
 
 // A column is [title, class, a function from a row to its content].
@@ -74,7 +74,7 @@ function show(state) {
   $("#figures").replaceChildren(...[
     ["Hit rate", percent(cache.hit_rate)], ["Statements", count(cache.calls)],
     ["Database time saved", duration(cache.saved_ms)], ["Database time spent", duration(cache.database_ms)],
-    [`Memory, of ${megabytes(cache.memory_limit)}`, megabytes(cache.memory_used)],
+    [`Memory, of ${size(cache.memory_limit)}`, size(cache.memory_used)],
   ].map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
   showChart("#rate-chart", state.history, (a, b) => (100 * (b.served - a.served)) / (b.calls - a.calls || 1), 100, percent);
   showChart("#saved-chart", state.history, (a, b) => (b.saved_ms - a.saved_ms) / (a.age - b.age), 1, duration);
@@ -93,7 +93,8 @@ function show(state) {
     ["Lag", "", (row) => row.error ?? duration(row.lag_ms)]]);
   showTable("digests", state.digests, "No statement has passed yet.", [
     query, calls, hitRate, ["Saved", "number", (row) => duration(row.saved_ms)],
-    ["Spent", "number", (row) => duration(row.database_ms)], ["Not cached", "", (row) => row.bypass_reason]]);
+    ["Spent", "number", (row) => duration(row.database_ms)],
+    ["Not cached", "", (row) => (row.bypasses > row.calls / 10 ? row.bypass_reason : "")]]);
   showTable("bypasses", state.bypasses, "No read has bypassed the cache.", [
     query, calls, ["Why", "", (row) => row.meaning], ["Cure", "", (row) => row.cure]]);
   showTable("advice", state.advice, "There is no advice now.", [
