@@ -142,7 +142,20 @@ def test_a_sentinel_failover(redis, start_fleet, mode, checked):
                                 mode)
             with checked(fleet[0], fleet):
                 sentinel.call("SENTINEL", "FAILOVER", "main")
+                eventually(lambda: int(sentinel.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1]) == replica.port,
+                           "the promotion")
+                replica.disconnect()  # The promotion has ended its connections.
                 eventually(lambda: replica.calls("evalsha") > 20, "the fleet to move")
+
+
+def test_a_writer_hears_of_a_new_master_before_a_reader_does(redis, start_fleet, mode, checked):
+    with RedisServer() as successor, Relay(redis) as early, Relay(redis) as late:
+        fleet = start_fleet([f"redis://127.0.0.1:{relay.port}" for relay in (early, late)], mode)
+        with checked(fleet[0], fleet[1:]) as history:
+            for relay in (early, late):
+                relay.target_port = successor.port
+                relay.cut()
+                history.let_writes_pass()
 
 
 def test_a_cluster_slot_is_moved(start_fleet, table, mode, checked):

@@ -38,8 +38,11 @@ class RedisServer(Endpoint):
         self.process = Process(["redis-server", self._directory / "redis.conf", *self._mode], self._directory / "log")
         self.process.wait_until(lambda: accepts_connections(self.port), "Redis to listen")
 
-    def stop(self) -> None:
+    def disconnect(self) -> None:
         self._client.connection_pool.disconnect()
+
+    def stop(self) -> None:
+        self.disconnect()
         self.process.stop()
 
     def url(self, user: str = "", database: str = "0") -> str:

@@ -200,7 +200,10 @@ void Log::on_reply(const Reply& reply) {
   clock_ = {reply[1].number, sent_, now};
   if (reply.items.size() == 2) {
     const session::Position start{to_number(reply[0].text)};
-    if (phase_ == Phase::member) spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
+    if (phase_ == Phase::member) {
+      spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
+      old_lease_ends_ = last_heartbeat_ + strict_lease;
+    }
     ledger_.restart(start, ledger_.position().history != 0);
     phase_ = Phase::joining;
     return return_batch();
@@ -212,8 +215,10 @@ void Log::on_reply(const Reply& reply) {
   for (std::uint64_t index = reply[4].number - batch.size(); const Outgoing& outgoing : batch) {
     ++index;
     if (outgoing.record.kind == Kind::commit) ledger_.note(outgoing.record.notice, index);
-    if (outgoing.logged) outgoing.logged();
+    if (outgoing.logged) logged_.push_back(outgoing.logged);
   }
+  // Until then a reader may still be on an old master, and rely on the heartbeat there.
+  if (reply[2].number != 0 && now >= old_lease_ends_) call_all(std::exchange(logged_, {}));
 
   const bool caught_up = std::cmp_equal(ledger_.position().index, reply[3].number);
   const milliseconds age(std::max<std::int64_t>(0, reply[1].number - reply[2].number) + 1);
@@ -227,6 +232,7 @@ void Log::on_reply(const Reply& reply) {
 
 void Log::on_failure(const std::string& cause) {
   if (std::exchange(error_, cause).empty()) spdlog::warn("cannot use Redis, so reads go to the database: {:?}", cause);
+  if (phase_ == Phase::member) old_lease_ends_ = last_heartbeat_ + strict_lease;
   // Redis may come back without its last records, and only those who saw it go can know.
   if (phase_ != Phase::new_) phase_ = Phase::broken;
   return_batch();
@@ -266,6 +272,7 @@ void Log::wake() {
   });
   if (!error_.empty() && !alone_ && now > last_heartbeat_ + strict_lease) {
     alone_ = true;
+    std::ranges::move(std::exchange(logged_, {}), std::back_inserter(due));
     for (Outgoing& outgoing : queue_) {
       if (outgoing.logged) due.push_back(std::exchange(outgoing.logged, {}));
     }

@@ -77,6 +77,8 @@ class Log : public session::Fleet {
   std::vector<Done> after_this_;
   std::vector<Done> after_next_;
   std::vector<Done> after_joining_;
+  std::vector<Done> logged_;  // Of intents that are in the log, and whose writes must still wait.
+  cache::Instant old_lease_ends_;
   std::string error_;
   cache::Instant sent_;
   cache::Instant last_heartbeat_;

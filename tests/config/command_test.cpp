@@ -81,8 +81,10 @@ TEST_CASE_FIXTURE(Invocation, "the defaults follow the tightest limits of the cg
     write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
     write("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   }
-  const Settings settings = parse_command({"--backend", "mysql://m@db", "--listen", "localhost:1"},
-                                          [](const char*) { return nullptr; }, read_cgroup_limits(directory)).settings;
+  const Settings settings = parse_command(
+                                {"--backend", "mysql://m@db", "--listen", "localhost:1"},
+                                [](const char*) { return nullptr; }, read_cgroup_limits(directory))
+                                .settings;
   CHECK(settings.memory == 40U << 20U);
   CHECK(settings.threads == 1);
 }

@@ -27,11 +27,13 @@ void fuzz(std::string_view input) {
     const std::size_t size = reader.byte();
     const std::string_view part = reader.bytes(std::min(size, reader.rest().size()));
     // Of an event's header only the type matters. A block of its own shows a read past the end.
-    const std::string whole = kind < 2 || part.empty() ? std::string(part)
+    const std::string whole = kind < 2 || part.empty()
+                                  ? std::string(part)
                                   : std::string(4, '\0') + part[0] + std::string(14, '\0').append(part.substr(1));
     const std::vector<char> block(whole.begin(), whole.end());
     const std::string_view message(block.data(), block.size());
-    const auto commit = kind == 2 ? binlog.read(message) : (kind == 0 ? wal.read_text(message) : wal.read_binary(message));
+    const auto commit =
+        kind == 2 ? binlog.read(message) : (kind == 0 ? wal.read_text(message) : wal.read_binary(message));
     if (commit) std::ignore = commit->marks.finish(schema());
   }
 }

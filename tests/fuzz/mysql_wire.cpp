@@ -41,14 +41,15 @@ std::string answer(std::string& input) {
 void fuzz(std::string_view input) {
   static const session::Wire mysql{
       .engine = Engine::mysql,
-      .client_login = frame(1, "\x09\x82\x0f\0\0\0\0\1\x2d"s + std::string(23, '\0') + "app\0\0shop\0mysql_native_password\0"s),
+      .client_login =
+          frame(1, "\x09\x82\x0f\0\0\0\0\1\x2d"s + std::string(23, '\0') + "app\0\0shop\0mysql_native_password\0"s),
       .greeting = frame(0, "\n8.4.0\0\1\0\0\0nnnnnnnn\0\x09\x82\x2d\2\0\x0f\x09\x15"s + std::string(10, '\0') +
                                "nnnnnnnnnnnn\0mysql_native_password\0"s),
       .welcome = frame(2, wire::ok_payload(autocommit)),
-      .requests = {frame(0, "\x16SELECT qty FROM item WHERE id = ?"), frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\1\3\0\1\0\0\0"s),
-                   frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\0\1\0\0\0"s), frame(0, "\x18\1\0\0\0\0\0long"s),
-                   frame(0, "\x19\1\0\0\0"s), frame(0, "\x1c\1\0\0\0\1\0\0\0"s), frame(0, "\2shop"), frame(0, "\x1f"),
-                   frame(0, "\x11\x61\0\0shop\0\x2d\0mysql_native_password\0"s)},
+      .requests = {frame(0, "\x16SELECT qty FROM item WHERE id = ?"),
+                   frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\1\3\0\1\0\0\0"s), frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\0\1\0\0\0"s),
+                   frame(0, "\x18\1\0\0\0\0\0long"s), frame(0, "\x19\1\0\0\0"s), frame(0, "\x1c\1\0\0\0\1\0\0\0"s),
+                   frame(0, "\2shop"), frame(0, "\x1f"), frame(0, "\x11\x61\0\0shop\0\x2d\0mysql_native_password\0"s)},
       .frame = frame,
       .query = [](std::string_view text) { return frame(0, '\3' + std::string(text)); },
       .answer = answer};

@@ -19,11 +19,16 @@ std::string result() {
 }
 
 std::string answer(std::string& input) {
-  static const std::map<char, std::string> replies{
-      {'Q', encode('T', "\0\0"s) + result() + encode('Z', "I")}, {'P', encode('1', {})}, {'B', encode('2', {})},
-      {'C', encode('3', {})}, {'D', encode('T', "\0\0"s)}, {'E', result()}, {'S', encode('Z', "I")}};
+  static const std::map<char, std::string> replies{{'Q', encode('T', "\0\0"s) + result() + encode('Z', "I")},
+                                                   {'P', encode('1', {})},
+                                                   {'B', encode('2', {})},
+                                                   {'C', encode('3', {})},
+                                                   {'D', encode('T', "\0\0"s)},
+                                                   {'E', result()},
+                                                   {'S', encode('Z', "I")}};
   std::string output;
-  for (auto message = wire::peek(input); message && message->complete() && message->size > 0; message = wire::peek(input)) {
+  for (auto message = wire::peek(input); message && message->complete() && message->size > 0;
+       message = wire::peek(input)) {
     if (replies.contains(message->type)) output += replies.at(message->type);
     input.erase(0, message->size);
   }

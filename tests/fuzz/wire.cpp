@@ -11,8 +11,9 @@ namespace {
 class Catalog final : public catalog::Source {
  public:
   Catalog() {
-    published_->publish(std::make_shared<catalog::Schema>(catalog::schema_of(
-        {{.name = {"shop", "item"}, .columns = {{"id", "int", catalog::ValueKind::integer, true, true}, {"qty", "int"}}}})));
+    published_->publish(std::make_shared<catalog::Schema>(
+        catalog::schema_of({{.name = {"shop", "item"},
+                             .columns = {{"id", "int", catalog::ValueKind::integer, true, true}, {"qty", "int"}}}})));
   }
   std::shared_ptr<const catalog::Published> watch(const std::string&) override { return published_; }
   std::shared_ptr<const catalog::Published> peek(const std::string&) override { return published_; }
@@ -63,11 +64,14 @@ void play_errand(const Wire& wire, World& world, protocol::Reader& moves) {
   const Errands& errands = wire.engine == Engine::postgres ? postgres_errands : mysql_errands;
   talk.start(errands.log_in(talk, secret, line, welcome));
   talk.receive(moves.byte() % 2 == 0 ? wire.greeting : "");
-  while (!moves.rest().empty() && !talk.done()) talk.receive(moves.byte() % 4 == 0 ? wire.welcome : take_framed(wire, moves));
+  while (!moves.rest().empty() && !talk.done())
+    talk.receive(moves.byte() % 4 == 0 ? wire.welcome : take_framed(wire, moves));
 }
 
 void move(const Wire& wire, Session& session, std::string& server_input, protocol::Reader& moves) {
-  const auto from_server = [&](std::string_view bytes) { session.wants_server() ? session.server_sent(bytes) : void(); };
+  const auto from_server = [&](std::string_view bytes) {
+    session.wants_server() ? session.server_sent(bytes) : void();
+  };
   switch (moves.byte() % 12) {
     case 0: return session.client_sent(take_bytes(moves));
     case 1: return from_server(take_bytes(moves));

@@ -20,9 +20,14 @@ struct Wire {
   std::string (*answer)(std::string& input);
 };
 
-inline constexpr std::array<std::string_view, 8> fuzz_statements{
-    "SELECT qty FROM item WHERE id = 1", "UPDATE item SET qty = 2 WHERE id = 1", "BEGIN", "COMMIT", "SET a = 1",
-    "ALTER TABLE item ADD b int", "SELECT FOUND_ROWS()", "COPY item FROM STDIN"};
+inline constexpr std::array<std::string_view, 8> fuzz_statements{"SELECT qty FROM item WHERE id = 1",
+                                                                 "UPDATE item SET qty = 2 WHERE id = 1",
+                                                                 "BEGIN",
+                                                                 "COMMIT",
+                                                                 "SET a = 1",
+                                                                 "ALTER TABLE item ADD b int",
+                                                                 "SELECT FOUND_ROWS()",
+                                                                 "COPY item FROM STDIN"};
 
 // It serves as the answer to a probe.
 std::vector<std::string> fuzz_row();

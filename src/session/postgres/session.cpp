@@ -22,6 +22,10 @@ std::size_t size_limit(char type) {
   return std::string_view("DECSHXcf").find(type) != std::string_view::npos ? wire::max_startup_size : 0;
 }
 
+bool has_enough(const wire::Message& message) {
+  return message.bytes.size() >= (message.size > max_statement_size ? oversized_head : message.size);
+}
+
 }  // namespace
 
 Session::Step PostgresSession::step_client(std::string_view input) {
@@ -40,8 +44,7 @@ Session::Step PostgresSession::step_client(std::string_view input) {
   if (limit == 0) return reject("the client sent a message of an unknown type");
   if (message->size < wire::header_size || message->size > limit) return reject("a message has an invalid length");
   if (answers_login && !message->complete()) return starved;
-  if (answers_login && own_login_) return on_own_login_answer(*message);
-  if (answers_login) return on_login_answer(*message);
+  if (answers_login) return own_login_ ? on_own_login_answer(*message) : on_login_answer(*message);
   if (message->type == 'X') {
     if (logins() == nullptr) send(wire::encode('X', {}));
     return quit(message->bytes.size());
@@ -51,7 +54,7 @@ Session::Step PostgresSession::step_client(std::string_view input) {
   if (draining_ || server_left_ > 0) return stalled;
   if (owed_.size() >= max_owed) return drain();
   if (skipping_ && message->type != 'S') return pass(*message, false);
-  if (message->bytes.size() < (message->size > max_statement_size ? oversized_head : message->size)) return starved;
+  if (!has_enough(*message)) return starved;
   return on_message(*message, input);
 }
 
