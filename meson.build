@@ -14,6 +14,7 @@ if get_option('fuzz')
 endif
 
 includes = include_directories('.', 'src')
+lightly_optimised = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 threads = dependency('threads')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 libpq = dependency('libpq', include_type: 'system')

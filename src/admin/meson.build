@@ -9,6 +9,6 @@ admin_dep = declare_dependency(
     'background.cpp', 'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp',
     'rule_keeper.cpp', 'rules_table.cpp', 'statistics.cpp',
     # No client waits for it, and it builds in half the time.
-    override_options: ['optimization=1'],
+    override_options: lightly_optimised,
     dependencies: admin_deps + [re2, dependency('sqlite3')]),
   dependencies: admin_deps)

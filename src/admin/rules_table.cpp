@@ -12,15 +12,14 @@
 namespace cistern::admin {
 namespace {
 
-using rules::Kind;
 using rules::Rule;
 using rules::RuleSet;
 using Names = std::vector<std::string>;
 
 Column column_of(const rules::Field& field) {
   Column column{std::string(field.key), Type::text, field.key == "name" ? "UNIQUE" : ""};
-  if (field.kind == Kind::boolean) column.type = Type::boolean;
-  if (field.kind == Kind::number) column.type = Type::integer;
+  if (field.kind == rules::Kind::boolean) column.type = Type::boolean;
+  if (field.kind == rules::Kind::number) column.type = Type::integer;
   return column;
 }
 
@@ -39,9 +38,9 @@ Cell to_cell(const rules::Value& value, const rules::Field& field) {
 rules::Value to_value(const Cell& cell, const rules::Field& field) {
   const Cell value = fit(cell, column_of(field));
   if (is_null(value)) return {};
-  if (field.kind == Kind::boolean) return value == number(1);
-  if (field.kind == Kind::number) return std::get<std::int64_t>(value);
-  if (field.kind == Kind::text) return std::get<std::string>(value);
+  if (field.kind == rules::Kind::boolean) return value == number(1);
+  if (field.kind == rules::Kind::number) return std::get<std::int64_t>(value);
+  if (field.kind == rules::Kind::text) return std::get<std::string>(value);
   Names names;
   for (const auto name : std::views::split(std::get<std::string>(value), separator(field))) {
     names.emplace_back(rules::trim(std::string_view(name.begin(), name.end())));

@@ -7,5 +7,5 @@ configure_file(input: 'assets.hpp.in', output: 'assets.hpp', configuration: asse
 web_deps = [admin_dep, net_dep, dependency('boost', modules: ['json'], include_type: 'system')]
 web_dep = declare_dependency(
   link_with: library('web', 'dashboard.cpp', 'metrics.cpp', 'portal.cpp', 'server.cpp',
-    override_options: ['optimization=1'], dependencies: web_deps),
+    override_options: lightly_optimised, dependencies: web_deps),
   dependencies: web_deps)
