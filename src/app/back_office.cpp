@@ -1,11 +1,14 @@
 #include "app/back_office.hpp"
 
+#include <malloc.h>
+
 #include <utility>
 
 namespace cistern::app {
 namespace {
 
 constexpr std::chrono::milliseconds poll_interval{200};
+constexpr unsigned polls_between_trims = 25;
 
 }  // namespace
 
@@ -31,7 +34,7 @@ void BackOffice::request_reload() {
 
 void BackOffice::watch_files(const std::stop_token& stop) {
   bool pins_reported = false;
-  while (!stop.stop_requested()) {
+  for (unsigned polls = 1; !stop.stop_requested(); ++polls) {
     std::unique_lock lock(mutex_);
     const bool at_once =
         wake_.wait_for(lock, stop, poll_interval, [this] { return std::exchange(reload_requested_, false); });
@@ -44,6 +47,8 @@ void BackOffice::watch_files(const std::stop_token& stop) {
     }
     if (sharing_) sharing_->exchange();
     if (portal_) portal_->sample();
+    // What one thread's entries have freed is of no use to another's, unless it goes back to the kernel.
+    if (polls % polls_between_trims == 0) malloc_trim(0);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "app/serve.hpp"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -25,6 +26,13 @@ void raise_descriptor_limit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Left to itself glibc raises this bound, and then puts a sparse table on the heap, where all of it is resident.
+void keep_large_blocks_apart() {
+  constexpr int large = 4 << 20;
+  mallopt(M_MMAP_THRESHOLD, large);
+  mallopt(M_TRIM_THRESHOLD, large);
 }
 
 class Proxy {
@@ -211,6 +219,7 @@ class Proxy {
 int serve(const config::Settings& settings, admin::RuleKeeper& rules) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
+  keep_large_blocks_apart();
   Proxy proxy(settings, rules);
   if (!proxy.listen()) return 1;
   proxy.run();
