@@ -219,12 +219,12 @@ class MysqlLoader final : public Loader {
       return names_ignore_case_ ? Name{folded(name.schema), folded(name.name)} : name;
     };
     std::map<Name, std::vector<Cascade>> cascades;
+    std::set<Name> seen;
     for (const auto& [name, known] : tables_) {
+      seen.insert(key(name));
       for (const ForeignKey& foreign : known.table.foreign_keys)
         cascades[key(foreign.parent)].push_back(foreign.cascade);
     }
-    std::set<Name> seen;
-    for (const auto& [name, known] : tables_) seen.insert(key(name));
     const std::set<Name> exposed = reached_from_unseen(cascades, seen, key);
     std::map<std::string, bool> visible;
     for (auto& [name, known] : tables_) {
