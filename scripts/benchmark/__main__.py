@@ -48,9 +48,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=positive, default=3, help="of each load in a round (default: %(default)s)")
     parser.add_argument("--hits-only", action="store_true", help="in point-selects, only Cistern's hits and the floor")
     parser.add_argument("--charts", type=Path, metavar="FOLDER", help="draw the charts there")
-    parser.add_argument("--peer", action="append", default=[], metavar="COMMAND",
-                        help="in point-selects, a further proxy: it listens on {port}, and the database on {server}")
+    parser.add_argument("--peer", action="append", default=[], nargs=2, type=positive, metavar=("PORT", "PID"),
+                        help="in point-selects, a running proxy on 127.0.0.1, in front of --database-port")
+    parser.add_argument("--database-port", type=positive, metavar="PORT", help="default: a free one")
     options = parser.parse_args()
+    if options.peer and not (options.database_port and len(options.engine or ()) == 1):
+        parser.error("--peer needs --database-port and one --engine")
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         parser.error("the server and the load need a core each, and only one is available")
@@ -62,7 +65,7 @@ def main() -> None:
     for name in options.scenario or SCENARIOS:
         for engine in options.engine or SERVERS:
             setup = Setup(engine, options.rounds, options.seconds, cores[-1], options.hits_only, options.charts,
-                          options.peer)
+                          options.peer, options.database_port)
             SCENARIOS[name].measure(setup)
 
 

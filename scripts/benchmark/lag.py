@@ -4,7 +4,7 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Client
+from harness import Client, eventually
 
 from .contest import POINT_WRITE, mix, stock
 from .measure import Setup, percentile, print_table
@@ -34,8 +34,7 @@ def measure(setup: Setup) -> None:
         stock(server, 2000)
         with setup.cistern(server, flags=["--follow-changes"]) as proxy:
             writer, reader, admin, lags = server.connect(), proxy.connect(), proxy.admin(), []
-            while admin.value("SELECT caching FROM backends") != "1":
-                time.sleep(0.1)
+            eventually(lambda: admin.rows("SELECT name FROM backends WHERE caching"), "the feed")
             load = threads.submit(mix(write=POINT_WRITE, writes_percent=100, rate=1000, clients=4), server, SECONDS)
             while not load.done():
                 lags.append(write_lag(writer, reader, 1500))

@@ -29,7 +29,8 @@ class Setup:
     server_core: int
     hits_only: bool
     charts: Path | None
-    others: Sequence[str]  # Commands that start further proxies.
+    others: Sequence[Sequence[int]]  # The port and the process id of each further proxy.
+    database_port: int | None
 
     @contextmanager
     def pinned(self, service: AbstractContextManager[T]) -> Iterator[T]:
@@ -44,7 +45,9 @@ class Setup:
 
     def database(self, statement_log: bool = False, change_feed: bool = False) -> AbstractContextManager[Server]:
         kind = SERVERS[self.engine]
-        return self.pinned(kind({**ROOMY[self.engine], **(kind.CHANGE_FEED if change_feed else {})}, statement_log))
+        server = kind({**ROOMY[self.engine], **(kind.CHANGE_FEED if change_feed else {})}, statement_log)
+        server.address = self.database_port or server.address
+        return self.pinned(server)
 
     def cistern(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (), console: bool = True,
                 wrapper: Sequence[str] = ()) -> AbstractContextManager[Cistern]:

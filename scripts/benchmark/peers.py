@@ -1,10 +1,10 @@
 """What Cistern is measured beside: the floor, PgBouncer and Pgpool-II."""
 
-import shlex
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import PASSWORD, Endpoint, Process, Server, free_port, run, scratch_directory
 from harness import mysql_packets as my
@@ -21,8 +21,20 @@ ROW = b"x" * 120
 Recipe = Callable[[Server, Path, int], Command]
 
 
+class Foreign(NamedTuple):
+    """A process that somebody else started."""
+
+    pid: int
+
+
 class Peer(Endpoint):
-    process: Process
+    process: Process | Foreign
+
+
+def already_running(server: Server, port: int, pid: int) -> Peer:
+    peer = Peer(server.engine, port)
+    peer.process = Foreign(pid)
+    return peer
 
 
 @contextmanager
@@ -106,8 +118,3 @@ def pgpool(server: Server, directory: Path, port: int) -> Command:
         memqcache_oiddir = '{directory}/oids'
     """)
     return unprivileged(["/usr/sbin/pgpool", "-n", "-f", settings, "-F", write_settings(directory / "pcp.conf", "")])
-
-
-def by_command(command: str) -> Recipe:
-    """Any other proxy. `{port}` is where it must listen, and `{server}` is the database's port."""
-    return lambda server, directory, port: shlex.split(command.format(port=port, server=server.port))

@@ -37,8 +37,8 @@ def measure(setup: Setup) -> None:
                 contenders += [text("PgBouncer, pooled", start_peer(setup, server, running, peers.pgbouncer)),
                                *both("Pgpool-II, caching", start_peer(setup, server, running, peers.pgpool))]
             contenders += both("The database", server)
-        for command in setup.others:
-            contenders += both(command.split()[0], start_peer(setup, server, running, peers.by_command(command)))
+        for port, pid in setup.others:
+            contenders += both(f"Port {port}", peers.already_running(server, port, pid))
         play(setup, server, "Point selects", contenders)
 
         contenders.sort(key=lambda each: each is not floor)
