@@ -273,6 +273,22 @@ def test_a_question_about_the_last_statement_speaks_of_the_hit(server, proxy, ta
     assert ask(through) == (0, expected)
 
 
+@pytest.mark.parametrize("start", ["start_cistern", "start_pool"])
+def test_found_rows_counts_skipped_rows_and_those_that_a_write_selected(request, server, table, prepared, start):
+    proxy = request.getfixturevalue(start)()
+    read = f"SELECT name FROM {table} ORDER BY id"
+    through, direct = proxy.connect(prepared=prepared), server.connect(prepared=prepared)
+    proxy.warm(through, read + " LIMIT ?, 1", 1)
+    for steps in ([(read + " LIMIT ?, 1", 1)], [(read + " LIMIT 1 OFFSET ?", 2)], [(f"({read} LIMIT 1, 5)",)],
+                  [(read + " LIMIT ?, 1", 9)], [(read,), (f"INSERT INTO {table} SELECT 9, 'x', 1 FROM dual WHERE 0",)]):
+        found = []
+        for client in (direct, through, through):
+            for step in steps:
+                client.run(*step)
+            found.append(client.value("SELECT FOUND_ROWS()"))
+        assert found == found[:1] * 3, steps
+
+
 def test_a_read_with_a_warning_warns_every_time(proxy, client, table, apple):
     proxy.warm(client, apple)
     for _ in range(3):

@@ -133,6 +133,23 @@ def test_prepared_statements_follow_and_a_failed_one_leaves_nothing(start_pool, 
 
 
 @pytest.mark.only("mysql")
+@pytest.mark.parametrize("start", ["start_cistern", "start_pool"])
+def test_a_statement_that_the_server_read_anew_under_other_settings_is_not_shared(request, server, table, start):
+    proxy = request.getfixturevalue(start)()
+    read = f"SELECT 'red' = 'RED' FROM {table} WHERE id = ?"
+    first, second = proxy.connect(prepared=True), proxy.connect(prepared=True)
+    collation = first.value("SELECT @@collation_connection")
+    proxy.warm(first, read, 1)
+    proxy.warm(second, read, 1)
+    first.script("SET collation_connection = utf8mb4_bin")
+    server.administer("FLUSH TABLES")  # So that MySQL prepares it again.
+    first.run(read, 1)
+    first.script(f"SET collation_connection = {collation}")
+    first.run(read, 2)
+    assert [second.value(read, key) for key in (2, 3)] == ["1", "1"]
+
+
+@pytest.mark.only("mysql")
 def test_a_statement_keeps_its_database_on_a_new_connection(server, pool, table, apple, make_database):
     other = make_database()
     first, second = pool.connect(prepared=True), pool.connect()
@@ -215,7 +232,7 @@ def test_the_last_id_warnings_and_found_rows_stay_right(pool, table, prepared):
     first.prepared = second.prepared = False
     assert [row[1] for row in first.rows("SHOW WARNINGS")] == ["1292"]
     assert first.value("SELECT FOUND_ROWS()") == "1"
-    assert second.value("SELECT FOUND_ROWS()") == "2" and second.rows("SHOW WARNINGS") == []
+    assert second.rows("SHOW WARNINGS") == [] and second.value("SELECT FOUND_ROWS()") == "2"
 
 
 @pytest.mark.parametrize("engine, ask, right", [("postgres", "SELECT lastval()", "1"),

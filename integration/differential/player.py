@@ -10,7 +10,8 @@ from harness.client import fill_placeholders, literal
 
 from .script import DIRECT, Connect, Pipeline, Race, Send, Step
 
-TIME_LITERAL = "at > '2020-"
+# A server reads these anew, under the settings of that moment, whenever it prepares a statement again.
+UNSETTLED = ("at > '2020-", "'red' = 'RED'")
 READ_MARK = " /* read */"  # By this the servers' logs show how many reads each of them ran.
 
 Answer = str | list[tuple[list[str], Counter[tuple[str | None, ...]], int]]  # An error's code, or the results.
@@ -124,10 +125,10 @@ class Player:
             self._reference.send(send)
         for send in sends:
             answer, expected = self._subject.receive(send), self._reference.receive(send)
-            # PostgreSQL reads such a literal anew, in the time zone of that moment, whenever it drops a plan. Twins
-            # do that at different times, so here it is enough that the answer is the server's own.
-            unsettled = send.prepared and TIME_LITERAL in send.statement.sql and answer != expected
-            self._compare(send, answer, answer if unsettled and log.runs(TIME_LITERAL) else expected)
+            # Twins prepare again at different times, so here it is enough that the answer is the server's own.
+            unsettled = send.prepared and answer != expected and any(
+                text in send.statement.sql and log.runs(text) for text in UNSETTLED)
+            self._compare(send, answer, answer if unsettled else expected)
 
     def _race(self, race: Race) -> None:
         before, written, late, after = map(self._reference.run, (race.read, race.write, race.late_read, race.read))

@@ -13,10 +13,11 @@ FAMILIES = re.compile(
     r"(select|join|view|trigger|sp|ps|grant|insert|update|delete|replace|multi_update|truncate|rename|foreign_key|cte"
     r"|union|except|intersect|derived|having|distinct|limit|null|case|cast|comments|user_var|sql_mode|ansi|temp_table"
     r"|commit|rollback|auto_increment|default|invisible_field|func|type|win)(\d|[-_]|$)")
-# These run programs, dial or restart a server, or need one that was built or started in another way.
+# These run programs, dial or restart a server, need one that was built or started in another way, or put a system table
+# back by copying its files.
 NEEDS_MORE = re.compile(r"^\s*(--\s*)?(exec|system|perl|(send_)?shutdown)\b|have_debug|restart_mysqld|big_test"
                         r"|have_log_bin|have_binlog|master-slave|is_embedded|have_ssl"
-                        r"|change\s+master|start\s+(all\s+)?slave|create\s+server|federated", re.I | re.M)
+                        r"|change\s+master|start\s+(all\s+)?slave|create\s+server|federated|copy_file.*/mysql/", re.I | re.M)
 # They take minutes on InnoDB, or repeat another test with other optimiser settings.
 SLOW = re.compile(r"jcl6|join_cache|cond_pushdown|big|sp-fib|stress|pkeycache|type_enum|hires|_round|ctype")
 # InnoDB takes its estimates from random pages, and connections have other numbers in each run.

@@ -11,30 +11,26 @@ void Permit::land(Flight::Outcome outcome, EntryPtr entry) {
 Flights::Admission Flights::admit(const Key& key, Birth birth, const std::function<bool(Birth)>& is_current,
                                   const Waker* waker) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = running_.find(key.bytes); found != running_.end()) {
-    const std::shared_ptr<Flight>& running = found->second;
-    if (unshareable(key) != key.hashed && is_current(running->birth())) {
-      if (waker == nullptr) return Busy{};
-      running->waiters_.push_back(*waker);
-      return running;
-    }
-    // Its permit still owns it, and answers those who joined in time.
-    running_.erase(found);
+  std::shared_ptr<Flight>& running = running_[key.hashed];
+  if (running && running->key() == key.bytes && unshareable(key.hashed) != key.hashed && is_current(running->birth())) {
+    if (waker == nullptr) return Busy{};
+    running->waiters_.push_back(*waker);
+    return running;
   }
-  auto flight = std::make_shared<Flight>(key.bytes, birth);
-  running_.emplace(flight->key(), flight);
-  return Permit(*this, std::move(flight));
+  // A flight that this replaces is still owned by its permit, and answers those who joined in time.
+  running = std::make_shared<Flight>(key, birth);
+  return Permit(*this, running);
 }
 
 void Flights::land(Flight& flight, Flight::Outcome outcome, EntryPtr entry) {
-  const Key key(flight.key());
+  const std::uint64_t hashed = flight.hashed_;
   std::vector<Waker> waiters;
   {
     const std::scoped_lock lock(mutex_);
-    const auto found = running_.find(key.bytes);
+    const auto found = running_.find(hashed);
     if (found != running_.end() && found->second.get() == &flight) running_.erase(found);
-    if (outcome == Flight::Outcome::unshareable) unshareable(key) = key.hashed;
-    if (outcome == Flight::Outcome::answered && unshareable(key) == key.hashed) unshareable(key) = 0;
+    if (outcome == Flight::Outcome::unshareable) unshareable(hashed) = hashed;
+    if (outcome == Flight::Outcome::answered && unshareable(hashed) == hashed) unshareable(hashed) = 0;
     flight.entry_ = std::move(entry);
     flight.outcome_ = outcome;
     waiters.swap(flight.waiters_);

@@ -31,7 +31,7 @@ class Flight {
     failed,       // Another leader may do better.
   };
 
-  Flight(std::string_view key, Birth birth) : key_(key), birth_(birth) {}
+  Flight(const Key& key, Birth birth) : key_(key.bytes), hashed_(key.hashed), birth_(birth) {}
 
   [[nodiscard]] Outcome outcome() const { return outcome_.load(); }
   // Once the outcome is `answered`.
@@ -43,6 +43,7 @@ class Flight {
   friend class Flights;
 
   std::string key_;
+  std::uint64_t hashed_;
   Birth birth_;
   std::vector<Waker> waiters_;  // Under the lock of `Flights`.
   EntryPtr entry_;
@@ -81,11 +82,11 @@ class Flights {
   friend class Permit;
 
   void land(Flight& flight, Flight::Outcome outcome, EntryPtr entry);
-  std::uint64_t& unshareable(const Key& key) { return unshareable_[key.hashed % unshareable_.size()]; }
+  std::uint64_t& unshareable(std::uint64_t hashed) { return unshareable_[hashed % unshareable_.size()]; }
 
   std::mutex mutex_;
-  boost::unordered_flat_map<std::string_view, std::shared_ptr<Flight>> running_;
-  std::array<std::uint64_t, 4096> unshareable_{};  // Hashes of keys.
+  boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Flight>> running_;  // By the hash of the key.
+  std::array<std::uint64_t, 4096> unshareable_{};                              // Hashes of keys.
 };
 
 }  // namespace cistern::cache

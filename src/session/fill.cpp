@@ -7,6 +7,7 @@ namespace {
 
 // Most replies are small, and need not touch the shared budget.
 constexpr std::size_t unreserved_size = std::size_t{16} << 10U;
+constexpr std::size_t usual_size = 512;
 
 }  // namespace
 
@@ -20,7 +21,9 @@ Fill::Fill(cache::Store& store, cache::Permit permit, std::vector<cache::Tag> de
       definitions_(std::move(definitions)),
       tags_(std::move(tags)),
       cache_empty_(cache_empty),
-      pin_(pin) {}
+      pin_(pin) {
+  reply_.reserve(usual_size);
+}
 
 void Fill::share(std::unique_ptr<Lease> lease, Position known) {
   lease_ = std::move(lease);

@@ -147,9 +147,7 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   if (wants_probe(statement, reason == Reason::none || rehearses || routes || (undecided && is_cacheable(plan)))) {
     return {request.pipelined ? Action::drain : with_server(Action::probe)};
   }
-  if (backend_.engine == Engine::postgres && reason != Reason::transaction_failed && !keeps_meaning(statement)) {
-    statement.origin->outdated = true;
-  }
+  if (reason != Reason::transaction_failed && !keeps_meaning(statement)) statement.origin->outdated = true;
   if (rehearses) rehearse(statement, request, now);
   if (reason == Reason::none) reason = refusal_by_state(statement);
   if (reason == Reason::none) return look_up(statement, request, now);
@@ -263,7 +261,9 @@ bool Policy::wants_probe(const Statement& statement, bool may_cache) {
   if (known) return false;
   // A probe takes a snapshot, which is harmless only before a statement that takes one itself.
   const bool takes_snapshot = plan.is_read || (!plan.table_writes.empty() && !plan.change);
-  const bool has_meaning_to_keep = statement.origin && is_cacheable(plan) && plan.has_string_literals;
+  const bool has_meaning_to_keep = statement.origin && !statement.origin->outdated &&
+                                   (backend_.engine == Engine::mysql ? is_cacheable(plan) || loan_ != nullptr
+                                                                     : is_cacheable(plan) && plan.has_string_literals);
   return statement.needs_syntax || has_meaning_to_keep ||
          (plan.wants_state && (takes_snapshot || backend_.engine == Engine::mysql));
 }

@@ -214,7 +214,9 @@ Lexeme Lexer::mysql_token(std::size_t at) {
     case '"': return mysql_double_quoted(at);
     case '@': return mysql_variable(at);
     case '?': return take(TokenKind::parameter, at, at + 1);
-    case '$': return take(TokenKind::word, at, peek(at + 1) == '$' ? none : skip(at, name_part_));
+    // `$$` starts a name or a quote, depending on the server. MySQL's client ends a query with it to learn which.
+    case '$':
+      return take(TokenKind::word, at, peek(at + 1) == '$' && at + 2 < text_.size() ? none : skip(at, name_part_));
     case '.': {
       const bool after_name = at > 0 && chars::is(text_[at - 1], chars::name_part);
       if (!after_name && chars::is(peek(at + 1), chars::digit)) return number(at);

@@ -8,6 +8,6 @@ sql_dep = declare_dependency(
     'builtins.cpp', 'calls.cpp', 'names.cpp', 'reads.cpp', 'triggers.cpp', 'writes.cpp',
     # Row grain.
     'conditions.cpp', 'key_values.cpp', 'row_proofs.cpp', 'row_tags.cpp',
-    'filters.cpp', 'findings.cpp', 'fingerprint.cpp', 'hints.cpp', 'plan.cpp', 'reason.cpp',
+    'filters.cpp', 'findings.cpp', 'fingerprint.cpp', 'found_rows.cpp', 'hints.cpp', 'plan.cpp', 'reason.cpp',
     dependencies: cache_dep),
   dependencies: cache_dep)

@@ -4,6 +4,7 @@
 #include "sql/digest.hpp"
 #include "sql/filters.hpp"
 #include "sql/fingerprint.hpp"
+#include "sql/found_rows.hpp"
 #include "sql/row_proofs.hpp"
 #include "sql/statements.hpp"
 
@@ -64,7 +65,7 @@ Plan analyse(std::string_view text, const Context& context) {
   const bool single = statements.size() == 1;
   findings.plan.is_read = single && is_query(tokens, statements.front().begin) && !findings.modifies &&
                           findings.plan.bypass != Reason::several_statements;
-  findings.plan.effects.calculates_found_rows = tokens.mysql() && tokens.has(tokens.all(), {"sql_calc_found_rows"});
+  note_found_rows(tokens, findings.plan);
   const Statement only{tokens, single ? statements.front() : Range{}, {context.search_path}};
   findings.plan.row_keys = prove_rows(reach, single && !tokens.has_gates() ? &only : nullptr);
   if (findings.plan.is_read) findings.plan.unindexed_filters = unindexed_filters(only, reach.names());

@@ -77,6 +77,7 @@ struct Effects {
   bool counts_rows = false;        // Of those, ROW_COUNT().
   bool shows_warnings = false;     // The text is just SHOW WARNINGS.
   bool calculates_found_rows = false;
+  bool finds_unsent_rows = false;  // As INSERT ... SELECT does, which also sets FOUND_ROWS().
   bool sets_savepoint = false;
   bool sets_transaction = false;       // May set the isolation level or access mode, of a transaction or the session.
   std::optional<Isolation> isolation;  // The level that a lone BEGIN or SET TRANSACTION gives to one transaction.
@@ -117,6 +118,12 @@ struct Filter {
   std::string create_index;  // The statement that would index it.
 };
 
+// Where an execution has the offset of its LIMIT.
+struct Offset {
+  std::uint32_t ordinal = 0;
+  bool is_parameter = false;
+};
+
 struct Plan {
   std::uint64_t digest = 0;
   std::string digest_text;  // No literal or comment is left in it, and it is at most 4 KB.
@@ -124,6 +131,7 @@ struct Plan {
   Reason bypass = Reason::none;  // `none` for a read that may be cached.
   bool is_read = false;          // One SELECT, VALUES or TABLE that writes nothing, whether cacheable or not.
   Effects effects;
+  std::optional<Offset> offset;  // MySQL.
 
   bool bound_to_literals = false;    // The plan holds only for this very text.
   bool bound_to_connection = false;  // It asked `find_prepared`, so it must not be remembered.

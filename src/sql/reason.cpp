@@ -49,7 +49,8 @@ constexpr auto explanations = std::to_array<Explanation>({
      "view.",
      "Reconnect, or keep such work on connections of its own."},
     {"prepared_in_other_state",
-     "The statement was prepared under another database or other settings, which the server still applies to it.",
+     "The statement was prepared or has run under another database or other settings, which the server may still "
+     "apply.",
      "Prepare it again after USE or SET."},
     {"isolation_level",
      "The read is in a transaction that is not READ COMMITTED, where a hit would break its snapshot.",
@@ -76,7 +77,8 @@ constexpr auto explanations = std::to_array<Explanation>({
     {"result_too_large", "The result is larger than one entry may be.",
      "Read fewer rows or columns, or allow larger entries."},
     {"result_has_warnings", "The database sent a warning or a notice with the result.", "Fix what it warns of."},
-    {"result_empty", "The result has no rows, and the rule has `cache_empty = false`.",
+    {"result_empty",
+     "The result has no rows, and the rule has `cache_empty = false` or, on MySQL, an OFFSET passed the last row.",
      "Set `cache_empty = true` on the rule."},
     {"result_is_error", "The database answered with an error.", "Fix the statement: errors are never stored."},
 });

@@ -80,8 +80,10 @@ bool MysqlSession::set_up_diagnostics(const sql::Plan& plan) {
   const bool counts_rows = plan.effects.counts_rows;
   const bool intact = loan()->unbroken() && !(leftovers.overwritten && (counts_rows || plan.effects.reads_found_rows));
   if (leftovers.replayed || (intact && !after_hit)) return true;
-  if (!unseen_.last_statement && plan.effects.reads_diagnostics &&
-      (counts_rows ? leftovers.wrote_last : !leftovers.warnings.empty())) {
+  const bool lost_count = plan.effects.reads_found_rows && !unseen_.found_rows && !leftovers.found_rows &&
+                          plan.bypass != sql::Reason::not_understood;
+  if (lost_count || (!unseen_.last_statement && plan.effects.reads_diagnostics &&
+                     (counts_rows ? leftovers.wrote_last : !leftovers.warnings.empty()))) {
     loan()->want().profile->reads_leftovers = true;
     loan()->refuse_statement({"HY000", 1105,
                               "Cistern: the server connection of the last statement has been lent to another client; "
@@ -129,8 +131,9 @@ Session::Step MysqlSession::fail_alone(const wire::Packet& packet, const Refusal
 }
 
 Line::Prepared* MysqlSession::find_on_line(Prepared& prepared) {
-  // A cursor and long data belong to the server's statement.
-  const bool alone = prepared.shared_key == 0 || leftovers_->holding.contains(prepared.id) || prepared.wants_own;
+  // A cursor and long data belong to the server's statement, and so does a reading of it under other settings.
+  const bool alone = prepared.shared_key == 0 || leftovers_->holding.contains(prepared.id) || prepared.wants_own ||
+                     prepared.statement.origin->outdated;
   leftovers_->placing = alone ? prepared.own_key : prepared.shared_key;
   return loan()->line()->find(leftovers_->placing, prepared.shared_key);
 }
@@ -241,7 +244,11 @@ void MysqlSession::finish_pooled(bool succeeded) {
       const sql::Plan& plan = ticket_.planned->plan;
       leftovers.overwritten = leftovers.replayed = false;
       leftovers.wrote_last = !reply_.had_result_set() || !succeeded;
-      if (reply_.had_result_set() && plan.is_read) leftovers.found_rows = ticket_.traffic.rows;
+      if (has_found_rows(succeeded)) {
+        const std::uint64_t rows = ticket_.traffic.rows;
+        const bool counted = plan.is_read && !plan.effects.calculates_found_rows && (rows > 0 || skipped_rows_ == 0);
+        leftovers.found_rows = counted ? std::optional(rows + skipped_rows_) : std::nullopt;
+      }
       if (plan.effects.uses_tables) leftovers.warnings.clear();
       leftovers.last_id_on_line = leftovers.last_id_on_line || plan.effects.moves_sequence ||
                                   (!plan.is_read && (plan.runs_user_code || !succeeded));

@@ -89,6 +89,12 @@ void MysqlSession::on_ending(const wire::Ending& ending) {
       static_cast<std::uint32_t>(fill.size() + wire::header_size + ending.status_offset);
 }
 
+// Whether the statement that was just answered has set FOUND_ROWS().
+bool MysqlSession::has_found_rows(bool succeeded) const {
+  const sql::Plan& plan = ticket_.planned->plan;
+  return (reply_.had_result_set() && plan.is_read) || (succeeded && plan.effects.finds_unsent_rows);
+}
+
 void MysqlSession::finish(bool succeeded) {
   if (!succeeded) status_certain_ = false;
   has_diagnostics_ = has_diagnostics_ || (reply_warned_ && !is_own_command()) || !succeeded;
@@ -96,7 +102,10 @@ void MysqlSession::finish(bool succeeded) {
   switch (purpose_) {
     case Purpose::statement:
       if (succeeded && !reply_warned_ && ticket_.planned->plan.bypass == sql::Reason::none) has_diagnostics_ = false;
-      if (reply_.had_result_set() && ticket_.planned->plan.is_read) unseen_ = {};
+      if (has_found_rows(succeeded)) unseen_ = {};
+      // An empty page does not show how many rows FOUND_ROWS() counts before it.
+      if (ticket_.fill && succeeded && skipped_rows_ > 0 && ticket_.traffic.rows == 0)
+        ticket_.fill->refuse(sql::Reason::result_empty);
       policy()->answered(ticket_, succeeded);
       ticket_ = {};
       break;

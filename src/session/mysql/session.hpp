@@ -90,8 +90,8 @@ class MysqlSession final : public Session {
     std::uint64_t last_id = 0;
     bool last_id_on_line = false;  // Otherwise the line's is zero.
     bool last_id_given = false;
-    std::string warnings;  // The reply to SHOW WARNINGS, if it has rows.
-    std::uint32_t found_rows = 0;
+    std::string warnings;                         // The reply to SHOW WARNINGS, if it has rows.
+    std::optional<std::uint64_t> found_rows = 0;  // Absent if only the server knows.
     bool overwritten = false;  // A statement of Cistern's own has replaced ROW_COUNT() and FOUND_ROWS().
     bool replayed = false;
     bool probed = false;
@@ -104,7 +104,7 @@ class MysqlSession final : public Session {
 
   // What the server would remember of reads that were hits.
   struct Unseen {
-    std::optional<std::uint32_t> found_rows;
+    std::optional<std::uint64_t> found_rows;
     bool last_statement = false;
   };
 
@@ -172,6 +172,7 @@ class MysqlSession final : public Session {
   std::size_t step_server(std::string_view input) override;
   void route(std::string_view bytes);
   void on_ending(const wire::Ending& ending);
+  [[nodiscard]] bool has_found_rows(bool succeeded) const;
   void finish(bool succeeded);
   void finish_prepare(bool succeeded);
   [[nodiscard]] bool is_own_command() const { return purpose_ >= Purpose::probe; }
@@ -203,6 +204,7 @@ class MysqlSession final : public Session {
   bool has_diagnostics_ = false;  // The server may be keeping a warning or an error.
   bool reply_warned_ = false;
   Unseen unseen_;
+  std::uint64_t skipped_rows_ = 0;  // By the LIMIT of the statement that was offered last.
 
   std::uint8_t next_sequence_ = 0;  // For a packet of Cistern's own to the client.
   bool last_was_error_ = false;

@@ -3,6 +3,7 @@
 
 #include "protocol/crypto.hpp"
 #include "session/mysql/session.hpp"
+#include "sql/found_rows.hpp"
 
 namespace cistern::session::mysql {
 namespace {
@@ -13,12 +14,12 @@ using wire::Command;
 bool is_oversized(const wire::Packet& packet) { return packet.size > max_statement_size; }
 
 // A query that reads no stored table, yet clears the warnings and finds this many rows.
-std::string query_that_finds(std::uint32_t rows) {
+std::string query_that_finds(std::uint64_t rows) {
   std::string query = "SELECT 1 FROM (SELECT 1) t";
   for (std::uint64_t reach = 1; reach < rows; reach *= 4) {
     query.append(", (SELECT 1 UNION ALL SELECT 1 UNION ALL SELECT 1 UNION ALL SELECT 1) t" + std::to_string(reach));
   }
-  return query.append(" LIMIT " + std::to_string(rows));
+  return query.append(rows == 0 ? " LIMIT 0" : " LIMIT 1 OFFSET " + std::to_string(rows - 1));
 }
 
 }  // namespace
@@ -141,6 +142,10 @@ std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Sta
     if (effects.reads_found_rows || (effects.reads_diagnostics && unseen_.last_statement)) return replay_hits();
   }
   Decision decision = policy()->decide(statement, request);
+  if (statement.planned) {
+    skipped_rows_ =
+        sql::skipped_rows(statement.planned->plan, {statement.text, statement.scan.literals, request.parameters});
+  }
   switch (decision.action) {
     case Action::relay:
       ticket_ = std::move(decision.ticket);
@@ -183,11 +188,13 @@ void MysqlSession::serve(const cache::Entry& entry) {
     done = offset + bytes.size();
   }
   to_client().append(reply.substr(done));
-  unseen_ = {entry.facts().rows, true};
+  unseen_ = {entry.facts().rows + skipped_rows_, true};
 }
 
 Session::Step MysqlSession::replay_hits() {
-  const std::uint32_t rows = std::exchange(unseen_, {}).found_rows.value_or(leftovers_ ? leftovers_->found_rows : 0);
+  if (leftovers_ && unseen_.found_rows) leftovers_->found_rows = unseen_.found_rows;
+  const std::uint64_t rows = (leftovers_ ? leftovers_->found_rows : unseen_.found_rows).value_or(0);
+  unseen_ = {};
   has_diagnostics_ = false;
   return inject(wire::encode_query(query_that_finds(rows), capabilities_));
 }
