@@ -22,7 +22,7 @@ NEEDS_MORE = re.compile(r"^\s*(--\s*)?(exec|system|perl|(send_)?shutdown)\b|have
 SLOW = re.compile(r"jcl6|join_cache|cond_pushdown|big|sp-fib|stress|pkeycache|type_enum|hires|_round|ctype")
 # InnoDB takes its estimates from random pages, and connections have other numbers in each run.
 PLAN_ROW = re.compile(r"(\d+|NULL)\t(SIMPLE|PRIMARY|\w* ?(DERIVED|SUBQUERY|UNION|MATERIALIZED|INTERSECT|EXCEPT|UNIT))")
-UNSTEADY_ROW = re.compile(r"(.*\t){10}BTREE\t|\w+\tInnoDB\t10\t|\d+\t\w+\tlocalhost(:\d+)?\t|id=\d+ AND state=")
+UNSTEADY_ROW = re.compile(r"([^\t]*\t){10}BTREE\t|\w+\tInnoDB\t10\t|\d+\t\w+\tlocalhost(:\d+)?\t|id=\d+ AND state=")
 KEPT_DATABASES = ("mysql", "information_schema", "performance_schema", "sys", "shop", "mtr")
 TABLE_FILES = (".frm", ".opt", ".par", ".ibd", ".TRG", ".TRN")  # Any other file would make DROP DATABASE fail.
 SECONDS_FOR_A_TEST = 120
@@ -67,7 +67,7 @@ class MariaDBSuite:
         return MySQLServer({
             "skip-name-resolve": "OFF", "character-set-server": "latin1", "innodb-flush-log-at-trx-commit": 0,
             "innodb-file-per-table": "OFF", "innodb-stats-persistent": "OFF", "debug-no-sync": "ON",
-            "default-time-zone": "+03:00", "lock-wait-timeout": 20, "innodb-lock-wait-timeout": 20,
+            "default-time-zone": "+03:00", "lock-wait-timeout": 20, "innodb-lock-wait-timeout": 20, "server-id": 1,
         }, statement_log=False)
 
     def play(self, server: Server, target: Endpoint, tests: Sequence[str], results: Path) -> None:
