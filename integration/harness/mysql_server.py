@@ -77,8 +77,8 @@ class MySQLServer(Server):
             "character-set-server": "utf8mb4", "max-connections": 300, "max-allowed-packet": "128M",
             "local-infile": "ON", "innodb-flush-log-at-trx-commit": 2, "log-bin-trust-function-creators": "ON",
             "general-log": int(self.statement_log), "general-log-file": self.log_path,
-            **({} if is_mariadb() else mysql_only), **self.options,
-            "server-id": self.port, **({"read-only": "ON"} if self.source else {}),
+            "server-id": self.port, **({} if is_mariadb() else mysql_only), **self.options,
+            **({"read-only": "ON"} if self.source else {}),
         }
         flags = [f"--{name}={value}" for name, value in options.items()]
         command = unprivileged([program("mysqld"), *self._storage_flags(), *flags])
