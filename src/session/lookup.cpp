@@ -123,7 +123,8 @@ std::optional<Decision> Policy::await_currency(Statement& statement, const Reque
   // The feed goes down with the database.
   const cache::Entry* const entry = desk_.front.find(build_key(statement, request));
   if (entry != nullptr && outlasts_outage(*entry, *statement.planned) &&
-      loan_->obtain(nullptr) == Loan::Outcome::refused && !loan_->take_refusal().is_busy()) {
+      (loan_->transport().server_is_down() ||
+       (loan_->obtain(nullptr) == Loan::Outcome::refused && !loan_->take_refusal().is_busy()))) {
     return serve(statement, request, now, *entry, observe::Outcome::stale);
   }
   return relay(statement, request, now, Reason::not_current);

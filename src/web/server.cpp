@@ -64,6 +64,8 @@ struct Server::Parts {
   std::atomic<std::size_t> slow_requests{0};
   Loop sockets;
   Loop slow;
+  // Makes Asio open its own descriptors now. By the first request the process may have none left.
+  net::Socket unused{sockets.context.get_executor()};
 };
 
 // One request and its response.
