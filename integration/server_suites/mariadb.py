@@ -17,7 +17,8 @@ FAMILIES = re.compile(
 # back by copying its files.
 NEEDS_MORE = re.compile(r"^\s*(--\s*)?(exec|system|perl|(send_)?shutdown)\b|have_debug|restart_mysqld|big_test"
                         r"|have_log_bin|have_binlog|master-slave|is_embedded|have_ssl"
-                        r"|change\s+master|start\s+(all\s+)?slave|create\s+server|federated|copy_file.*/mysql/", re.I | re.M)
+                        r"|change\s+master|start\s+(all\s+)?slave|create\s+server|federated"
+                        r"|copy_file.*/mysql/", re.I | re.M)
 # They take minutes on InnoDB, or repeat another test with other optimiser settings.
 SLOW = re.compile(r"jcl6|join_cache|cond_pushdown|big|sp-fib|stress|pkeycache|type_enum|hires|_round|ctype")
 # InnoDB takes its estimates from random pages, and connections have other numbers in each run.

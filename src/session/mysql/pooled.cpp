@@ -226,6 +226,21 @@ Session::Step MysqlSession::on_pooled_statement_command(const wire::Packet& pack
   return pass(packet, false);
 }
 
+void MysqlSession::note_leftovers(bool succeeded) {
+  Leftovers& leftovers = *leftovers_;
+  const sql::Plan& plan = ticket_.planned->plan;
+  leftovers.overwritten = leftovers.replayed = false;
+  leftovers.wrote_last = !reply_.had_result_set() || !succeeded;
+  if (has_found_rows(succeeded)) {
+    const std::uint64_t rows = ticket_.traffic.rows;
+    const bool counted = plan.is_read && !plan.effects.calculates_found_rows && (rows > 0 || skipped_rows_ == 0);
+    leftovers.found_rows = counted ? std::optional(rows + skipped_rows_) : std::nullopt;
+  }
+  if (plan.effects.uses_tables) leftovers.warnings.clear();
+  leftovers.last_id_on_line = leftovers.last_id_on_line || plan.effects.moves_sequence ||
+                              (!plan.is_read && (plan.runs_user_code || !succeeded));
+}
+
 // Before the rest of `finish`.
 void MysqlSession::finish_pooled(bool succeeded) {
   Leftovers& leftovers = *leftovers_;
@@ -240,20 +255,7 @@ void MysqlSession::finish_pooled(bool succeeded) {
     loan()->linger(loan()->want().profile->reads_leftovers);
   }
   switch (purpose_) {
-    case Purpose::statement: {
-      const sql::Plan& plan = ticket_.planned->plan;
-      leftovers.overwritten = leftovers.replayed = false;
-      leftovers.wrote_last = !reply_.had_result_set() || !succeeded;
-      if (has_found_rows(succeeded)) {
-        const std::uint64_t rows = ticket_.traffic.rows;
-        const bool counted = plan.is_read && !plan.effects.calculates_found_rows && (rows > 0 || skipped_rows_ == 0);
-        leftovers.found_rows = counted ? std::optional(rows + skipped_rows_) : std::nullopt;
-      }
-      if (plan.effects.uses_tables) leftovers.warnings.clear();
-      leftovers.last_id_on_line = leftovers.last_id_on_line || plan.effects.moves_sequence ||
-                                  (!plan.is_read && (plan.runs_user_code || !succeeded));
-      return;
-    }
+    case Purpose::statement: return note_leftovers(succeeded);
     case Purpose::change_database: return loan()->settings_changed();
     case Purpose::export_settings:
       return loan()->exported(

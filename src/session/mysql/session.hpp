@@ -141,6 +141,7 @@ class MysqlSession final : public Session {
   void place(std::uint64_t key, std::uint32_t id);
   Step pass_on_line(const wire::Packet& packet, Prepared* prepared);
   Step on_pooled_statement_command(const wire::Packet& packet, Prepared* prepared);
+  void note_leftovers(bool succeeded);
   void finish_pooled(bool succeeded);
 
   // session.cpp: dispatch.
