@@ -168,6 +168,17 @@ def test_a_table_is_not_cached_if_a_hidden_one_cascades_to_it(server, table, app
         owner.run("DROP TABLE grandchild, child")
 
 
+def test_a_changed_view_does_not_wait_for_the_regular_poll(server, table, start_cistern):
+    owner, read = server.connect(), f"SELECT n FROM view_{table}"
+    owner.run(f"CREATE VIEW view_{table} AS SELECT stock AS n FROM {table} WHERE id = 1")
+    proxy = start_cistern(flags=[*FOLLOW, "--catalog-poll", "1m"])
+    client = proxy.connect()
+    proxy.warm(client, read)
+    owner.run(f"CREATE OR REPLACE VIEW view_{table} AS SELECT stock AS n FROM {table} WHERE id = 2")
+    eventually(lambda: client.value(read) == "20", "the new view", 10)
+    owner.run(f"DROP VIEW view_{table}")
+
+
 @pytest.mark.only("postgres")
 def test_the_console_names_the_tables_outside_the_publication(table, apple, start_cistern):
     proxy = start_cistern(flags=[*FOLLOW, "--publication", "nothing"], console=True)

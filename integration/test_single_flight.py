@@ -13,6 +13,8 @@ class Crowd:
     def __init__(self, proxy, table, prepared, size, columns="name"):
         self.proxy = proxy
         self.sql = f"SELECT {columns} FROM {table} WHERE id = ?"
+        # A statement that is prepared before the catalog has loaded shares no entry.
+        proxy.warm(proxy.connect(), self.sql, 0)
         self.leader, *self.waiters = clients = [proxy.connect(prepared=prepared) for _ in range(size)]
         for client in clients:
             proxy.warm(client, self.sql, 0)

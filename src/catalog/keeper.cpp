@@ -59,6 +59,11 @@ class Keeper::Databases {
     if (found != watchers_.end()) found->second->request(std::move(change), std::move(hold));
   }
 
+  void hurry(const std::string& database) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = find(database); found != watchers_.end()) found->second->hurry();
+  }
+
   std::shared_ptr<const Published> peek(const std::string& database) {
     const std::scoped_lock lock(mutex_);
     const auto found = find(database);
@@ -162,6 +167,8 @@ bool Keeper::await_load(const std::string& database, std::function<void()> done)
 }
 
 std::shared_ptr<const Published> Keeper::peek(const std::string& database) { return databases_->peek(database); }
+
+void Keeper::hurry(const std::string& database) { databases_->hurry(database); }
 
 std::vector<std::string> Keeper::in_use(Clock::duration within) { return databases_->in_use(within); }
 

@@ -28,6 +28,8 @@ class Keeper final : public Source {
   void outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) override;
   void doubt_everything() override;
   std::shared_ptr<const Published> peek(const std::string& database) override;
+  // The schema may just have changed elsewhere.
+  void hurry(const std::string& database);
   // The home database, and those that have had a client within this long.
   std::vector<std::string> in_use(Clock::duration within);
 

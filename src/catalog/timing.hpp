@@ -23,6 +23,8 @@ class PollPace {
     last_ = cost;
   }
   [[nodiscard]] Clock::duration pause(Clock::duration least) const { return std::max(least, cost_ * 49); }
+  // While changes are suspected, they may take a fifth.
+  [[nodiscard]] Clock::duration hurried_pause(Clock::duration least) const { return std::max(least, cost_ * 4); }
 
  private:
   Clock::duration cost_{};

@@ -55,6 +55,11 @@ void Watcher::refresh() {
   if (connected_ || has_users()) merge({}, {});
 }
 
+void Watcher::hurry() {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(hurried_, true)) wake_.notify_one();
+}
+
 void Watcher::merge(Change change, cache::Hold hold) {
   Change& all = pending_.change;
   all.privileges = all.privileges || change.privileges;
@@ -117,10 +122,11 @@ std::optional<Watcher::Work> Watcher::next_work(Loader& loader, const std::stop_
       lock.lock();
       continue;
     }
+    if (std::exchange(hurried_, false)) next_poll_ = std::min(next_poll_, std::max(now, earliest_poll_));
     if (now >= retry_at_ && now >= next_poll_) return Work{};
     const auto due = pending_.requested ? retry_at_ : std::max(retry_at_, next_poll_);
     wake_.wait_until(lock, stop, std::min(due, now + user_check),
-                     [&] { return pending_.requested && Clock::now() >= retry_at_; });
+                     [&] { return hurried_ || (pending_.requested && Clock::now() >= retry_at_); });
   }
   retired_ = true;
   return std::nullopt;
@@ -162,6 +168,7 @@ void Watcher::schedule_poll(const Work& work, Clock::duration cost, bool found_n
   if (!work.requested) {
     if (!found_news) pace_.record(cost);
     next_poll_ = now + pace_.pause(options_.timing.poll);
+    earliest_poll_ = now + pace_.hurried_pause(quick_retry);
   }
   if (incomplete) next_poll_ = std::min(next_poll_, now + pace_.pause(quick_retry));
 }

@@ -37,6 +37,8 @@ class Watcher {
   void request(Change change, cache::Hold hold);
   // For a change made elsewhere. A database without users can wait for its next one.
   void refresh();
+  // Brings the next poll forward.
+  void hurry();
   bool await_load(std::function<void()> done);
 
   // Absent while it has users, and for a permanent one.
@@ -71,11 +73,13 @@ class Watcher {
   Notices notices_;
   PollPace pace_;
   Clock::time_point next_poll_;
+  Clock::time_point earliest_poll_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any wake_;
   Work pending_{.requested = true};
   bool loading_ = false;
+  bool hurried_ = false;
   std::vector<std::function<void()>> load_waiters_;
   bool connected_ = false;
   bool retired_ = false;

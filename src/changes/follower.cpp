@@ -115,7 +115,11 @@ class Follower::Feed {
   }
 
   void apply(session::Notice notice) const {
-    if (notice.tags.empty() && !notice.change) return;
+    if (notice.tags.empty() && !notice.change) {
+      // PostgreSQL's DDL arrives as a transaction without rows.
+      if (parts_.config.engine == Engine::postgres) parts_.keeper.hurry(database_);
+      return;
+    }
     session::Backend& backend = parts_.backend;
     notice.database = database_;
     const cache::Hold rows(backend.versions, notice.tags);
