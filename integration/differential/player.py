@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from harness import Client, DatabaseError, Endpoint, Server
 from harness.client import fill_placeholders, literal
+from harness.mysql_server import is_mariadb
 
 from .script import DIRECT, Connect, Pipeline, Race, Send, Step
 
 # A server reads these anew, under the settings of that moment, whenever it prepares a statement again.
-UNSETTLED = ("at > '2020-", "'red' = 'RED'")
+UNSETTLED = ["at > '2020-", *([] if is_mariadb() else ["'red' = 'RED'"])]
 READ_MARK = " /* read */"  # By this the servers' logs show how many reads each of them ran.
 
 Answer = str | list[tuple[list[str], Counter[tuple[str | None, ...]], int]]  # An error's code, or the results.

@@ -109,17 +109,21 @@ class Follower::Feed {
     for (Commit& commit : commits) {
       // A connection's next commit shows that its last has ended.
       const bool superseded = commit.id != 0 && latest[commit.id] != &commit;
-      superseded || look.is_visible(commit) ? apply(commit.marks.finish(schema)) : left.push_back(std::move(commit));
+      if (!superseded && !look.is_visible(commit)) {
+        left.push_back(std::move(commit));
+        continue;
+      }
+      session::Notice notice = commit.marks.finish(schema);
+      // PostgreSQL's DDL arrives as a transaction without rows.
+      if (parts_.config.engine == Engine::postgres && notice.tags.empty() && !notice.change)
+        parts_.keeper.hurry(database_);
+      apply(std::move(notice));
     }
     commits = std::move(left);
   }
 
   void apply(session::Notice notice) const {
-    if (notice.tags.empty() && !notice.change) {
-      // PostgreSQL's DDL arrives as a transaction without rows.
-      if (parts_.config.engine == Engine::postgres) parts_.keeper.hurry(database_);
-      return;
-    }
+    if (notice.tags.empty() && !notice.change) return;
     session::Backend& backend = parts_.backend;
     notice.database = database_;
     const cache::Hold rows(backend.versions, notice.tags);
