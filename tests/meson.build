@@ -7,6 +7,7 @@ suites = {}
 subdir('cache')
 subdir('catalog')
 subdir('config')
+subdir('net')
 subdir('observe')
 subdir('protocol')
 subdir('refresh')

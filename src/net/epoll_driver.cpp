@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 #include <system_error>
+#include <utility>
 
 #include "net/driver.hpp"
 
@@ -22,6 +23,10 @@ class EpollDriver final : public Driver {
 
  private:
   void deliver_events(bool may_wait) override {
+    may_wait = may_wait && refused_.empty();
+    for (const auto& [port, error] : std::exchange(refused_, {})) {
+      if (port->state.descriptor >= 0) port->on_input({}, error);
+    }
     const int count = epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), may_wait ? -1 : 0);
     for (const epoll_event& event : std::span(events_).first(std::max(count, 0))) {
       Port& port = *static_cast<Port*>(event.data.ptr);
@@ -37,12 +42,14 @@ class EpollDriver final : public Driver {
     // A socket that wants nothing would still report a hang-up, over and over.
     const int change = event.events == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
     const bool failed = epoll_ctl(epoll_, state.armed == 0 ? EPOLL_CTL_ADD : change, state.descriptor, &event) != 0;
-    port.state.broken = state.broken || failed;
+    if (failed && !std::exchange(port.state.broken, true)) refused_.emplace_back(port.shared_from_this(), errno);
     set_armed(port, static_cast<std::uint8_t>(event.events));
   }
 
   int epoll_;
   std::array<epoll_event, 128> events_{};
+  // Ports that the kernel would not watch, as past fs.epoll.max_user_watches. No event will ever tell their owners.
+  std::vector<std::pair<std::shared_ptr<Port>, int>> refused_;
 };
 
 }  // namespace

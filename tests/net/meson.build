@@ -1,0 +1,1 @@
+suites += {'net': {'sources': files('driver_test.cpp'), 'dependencies': [net_dep]}}
