@@ -5,8 +5,8 @@
 namespace cistern::cache {
 
 Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, Birth birth, Dependencies dependencies)
-    : birth_(birth),
-      facts_(facts),
+    : facts_(facts),
+      birth_(birth),
       key_size_(static_cast<std::uint32_t>(key_size)),
       reply_size_(static_cast<std::uint32_t>(reply_size)),
       tag_count_(static_cast<std::uint32_t>(dependencies.definitions.size() + dependencies.rows.size())),

@@ -38,7 +38,7 @@ struct Dependencies {
 };
 
 // A reply with its key and tags. It is immutable, but for the marks that the store keeps on it.
-class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusive::list_base_hook<> {
+class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive_ref_counter<Entry> {
  public:
   // The tags, the key and the reply follow the object in one allocation, which spares a hit a miss of the CPU's cache.
   static boost::intrusive_ptr<Entry> make(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth,
@@ -79,8 +79,8 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public boost::intrusiv
     if (uses < max_uses) uses_.store(uses + 1, std::memory_order_relaxed);
   }
 
+  ReplyFacts facts_;  // Fills the word that the reference count begins.
   Birth birth_;
-  ReplyFacts facts_;
   std::uint32_t key_size_;
   std::uint32_t reply_size_;
   std::uint32_t tag_count_;
