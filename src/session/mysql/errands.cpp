@@ -168,15 +168,9 @@ Task cancel(Talk& talk, const Secret& secret, Line& line) {
   co_await query(talk, login.capabilities, kill, answer);
 }
 
-}  // namespace
-}  // namespace mysql
-
-const Errands mysql_errands{mysql::open,    mysql::log_in, mysql::can_restore,
-                            mysql::restore, mysql::cancel, {"\1\0\0\0\1", 5}};
-
-Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& doorplate) {
-  mysql::Login login{talk, account, secret};
-  protocol::mysql::Greeting greeting;
+Task read_doorplate(Talk& talk, const Account& account, const Secret& secret, Doorplate& doorplate) {
+  Login login{talk, account, secret};
+  wire::Greeting greeting;
   std::exception_ptr failure;
   try {
     co_await handshake(login, greeting);
@@ -186,10 +180,20 @@ Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& 
   doorplate.version = greeting.version;
   doorplate.capabilities = greeting.capabilities;
   if (failure) std::rethrow_exception(failure);
-  mysql::Answer answer;
+  Answer answer;
   const std::string sql = "/* cistern monitor */ SELECT @@max_connect_errors";
   co_await query(talk, login.capabilities, sql, answer);
   doorplate.max_connect_errors = answer.row.empty() ? 0 : std::strtoull(answer.row[0].c_str(), nullptr, 10);
+}
+
+}  // namespace
+}  // namespace mysql
+
+const Errands mysql_errands{mysql::open,    mysql::log_in, mysql::can_restore,
+                            mysql::restore, mysql::cancel, {"\1\0\0\0\1", 5}};
+
+Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& doorplate) {
+  return mysql::read_doorplate(talk, account, secret, doorplate);
 }
 
 }  // namespace cistern::session

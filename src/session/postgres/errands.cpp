@@ -127,7 +127,7 @@ Task cancel(Talk& talk, const Secret& /*secret*/, Line& line) {
   request.cancel_key = line.secret;
   talk.out.append(wire::encode_startup(request));
   talk.wants_close = true;
-  co_await talk.next(one_byte);
+  std::ignore = co_await talk.next(one_byte);
 }
 
 }  // namespace
