@@ -22,6 +22,7 @@ mysqlclient = dependency('mysqlclient', include_type: 'system')
 openssl = dependency('openssl')
 re2 = dependency('re2')
 spdlog = dependency('spdlog')
+sqlite = dependency('sqlite3')
 toml = dependency('tomlplusplus')
 xxhash = dependency('libxxhash')
 

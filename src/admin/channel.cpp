@@ -1,12 +1,9 @@
 #include "admin/channel.hpp"
 
 #include <poll.h>
-#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-#include <thread>
-
-#include "rules/mistake.hpp"
+#include <cerrno>
 
 namespace cistern::admin {
 namespace {
@@ -15,7 +12,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds login_timeout{10};
 constexpr std::chrono::seconds send_timeout{60};
-constexpr std::chrono::milliseconds pause_after_refusal{250};
 
 bool may_retry(ssize_t result) { return result < 0 && (errno == EAGAIN || errno == EINTR); }
 
@@ -54,11 +50,6 @@ void Channel::flush() {
     rest.remove_prefix(sent);
   }
   output_.clear();
-}
-
-void Channel::refuse_login(std::string_view user) {
-  spdlog::warn("the console refused a login as {}", rules::quote(user));
-  std::this_thread::sleep_for(pause_after_refusal);
 }
 
 void Channel::await(short events, std::optional<Clock::time_point> deadline) const {

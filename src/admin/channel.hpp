@@ -25,8 +25,6 @@ class Channel {
   void flush();
 
   void logged_in() { deadline_.reset(); }
-  // Logs the attempt, and pauses so that passwords cannot be tried quickly.
-  static void refuse_login(std::string_view user);
 
  private:
   void await(short events, std::optional<std::chrono::steady_clock::time_point> deadline) const;

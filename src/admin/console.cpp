@@ -1,7 +1,10 @@
 #include "admin/console.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <thread>
 
 #include "admin/dialect.hpp"
 
@@ -35,6 +38,11 @@ bool controls_transaction(Words words) {
 const Account* Office::account(std::string_view name) const {
   const auto found = std::ranges::find(accounts, name, &Account::name);
   return found == accounts.end() ? nullptr : &*found;
+}
+
+void Office::refuse_login(std::string_view user) const {
+  spdlog::warn("the console refused a login as {}", rules::quote(user));
+  std::this_thread::sleep_for(pause_after_refusal);
 }
 
 Console::Console(Office& office, const Account& account, Engine wire)

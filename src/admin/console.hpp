@@ -23,10 +23,13 @@ struct Office {
   Menu& menu;
   RuleKeeper& keeper;
   std::vector<Account> accounts;
+  std::chrono::milliseconds pause_after_refusal{250};
   std::atomic<bool> closing{false};
 
   // Null for an unknown name.
   [[nodiscard]] const Account* account(std::string_view name) const;
+  // Logs the attempt, and pauses so that passwords cannot be tried quickly.
+  void refuse_login(std::string_view user) const;
 };
 
 class Console {

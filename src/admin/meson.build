@@ -10,5 +10,5 @@ admin_dep = declare_dependency(
     'rule_keeper.cpp', 'rules_table.cpp', 'statistics.cpp',
     # No client waits for it, and it builds in half the time.
     override_options: lightly_optimised,
-    dependencies: admin_deps + [re2, dependency('sqlite3')]),
+    dependencies: admin_deps + [re2, sqlite]),
   dependencies: admin_deps)

@@ -146,7 +146,7 @@ class Conversation {
       if (step.verdict != Verdict::pending) break;
     }
     if (step.verdict == Verdict::refused || account == nullptr) {
-      Channel::refuse_login(credentials->user);
+      office_.refuse_login(credentials->user);
       fail(access_denied, "Access denied for user " + rules::quote(credentials->user));
     }
     console_.emplace(office_, *account, Engine::mysql);

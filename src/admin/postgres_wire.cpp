@@ -151,7 +151,7 @@ class Conversation {
       channel_.write(answer);
     }
     if (verdict == Verdict::refused || account == nullptr) {
-      Channel::refuse_login(user);
+      office_.refuse_login(user);
       fail("28P01", "password authentication failed for user " + rules::quote(user));
     }
     console_.emplace(office_, *account, Engine::postgres);

@@ -1,5 +1,11 @@
-# The decoders are named as files, since their libraries would bring in every socket.
+# The parsers are named as files, since their libraries would bring in every socket.
+console = []
+foreach name : ['channel', 'console', 'database', 'dialect', 'menu', 'mysql_wire', 'postgres_wire', 'rule_keeper',
+    'rules_table', 'values', 'words']
+  console += files('../../src/admin' / name + '.cpp')
+endforeach
 targets = {
+  'console': console,
   'feeds': files('../../src/changes/marks.cpp', '../../src/changes/mysql/events.cpp',
     '../../src/changes/mysql/rows.cpp', '../../src/changes/postgres/messages.cpp'),
   'mysql_wire': files('wire.cpp'),
@@ -9,7 +15,7 @@ targets = {
 }
 foreach name, sources : targets
   if get_option('fuzz')
-    executable(name, name + '.cpp', sources, dependencies: session_dep, link_args: '-fsanitize=fuzzer')
+    executable(name, name + '.cpp', sources, dependencies: [session_dep, sqlite], link_args: '-fsanitize=fuzzer')
   else
     # For the linter.
     static_library('fuzz_' + name, name + '.cpp', name == 'mysql_wire' ? sources : [], dependencies: session_dep,

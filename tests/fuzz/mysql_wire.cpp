@@ -9,8 +9,7 @@ namespace {
 using namespace std::string_literals;
 namespace wire = protocol::mysql;
 using wire::frame;
-
-constexpr std::uint16_t autocommit = 2;
+using wire::status::autocommit;
 
 std::string reply_to(std::uint8_t command) {
   const std::string column = wire::column_payload("a", wire::ColumnType::text);

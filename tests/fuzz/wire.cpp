@@ -3,7 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/bytes.hpp"
+#include "protocol/mysql/packets.hpp"
 #include "tests/catalog/schemas.hpp"
+#include "tests/fuzz/client.hpp"
+#include "tests/fuzz/lender.hpp"
 
 namespace cistern::session {
 namespace {
@@ -26,6 +29,14 @@ class Catalog final : public catalog::Source {
   std::shared_ptr<catalog::Published> published_ = std::make_shared<catalog::Published>();
 };
 
+std::shared_ptr<const config::Users> the_user() {
+  static const auto users = std::make_shared<const config::Users>(
+      config::Users{{Client::user,
+                     {Client::password, protocol::postgres::ScramVerifier::from_password(Client::password, "salt", 1),
+                      protocol::mysql::PasswordHashes::from_password(Client::password)}}});
+  return users;
+}
+
 struct World {
   explicit World(Engine engine) : backend{"fuzz", engine, std::chrono::seconds(30), store, versions, catalog, rules} {
     spdlog::set_level(spdlog::level::off);
@@ -37,7 +48,7 @@ struct World {
   cache::Versions versions;
   Catalog catalog;
   rules::RuleBook rules;
-  Logins logins{[users = std::make_shared<const config::Users>()] { return users; }};
+  Logins logins{the_user};
   Backend backend;
   cache::FrontCache front{store};
   observe::Recorder recorder;
@@ -68,23 +79,85 @@ void play_errand(const Wire& wire, World& world, protocol::Reader& moves) {
     talk.receive(moves.byte() % 4 == 0 ? wire.welcome : take_framed(wire, moves));
 }
 
-void move(const Wire& wire, Session& session, std::string& server_input, protocol::Reader& moves) {
-  const auto from_server = [&](std::string_view bytes) {
-    session.wants_server() ? session.server_sent(bytes) : void();
-  };
-  switch (moves.byte() % 12) {
-    case 0: return session.client_sent(take_bytes(moves));
-    case 1: return from_server(take_bytes(moves));
-    case 2: return session.client_sent(take_framed(wire, moves));
-    case 3: return from_server(take_framed(wire, moves));
-    case 4: return session.client_sent(wire.query(take_bytes(moves)));
-    case 5: return session.client_sent(wire.query(fuzz_statements.at(moves.byte() % fuzz_statements.size())));
-    case 6:
-    case 7: return session.client_sent(wire.requests[moves.byte() % wire.requests.size()]);
-    case 8: return moves.byte() % 2 == 0 ? session.client_ended() : session.server_closed();
-    default: return from_server(wire.answer(server_input));
+// A session, and the server behind it.
+class Stage {
+ public:
+  Stage(const Wire& wire, World& world)
+      : wire_(wire),
+        desk_(world.desk),
+        lender_(world.versions, {.flavour = wire.engine == Engine::postgres ? Flavour::postgres : Flavour::mysql,
+                                 .status = protocol::mysql::status::autocommit,
+                                 .state = fuzz_row()}),
+        session_(
+            (wire.engine == Engine::postgres ? make_postgres_session : make_mysql_session)(desk_, [] {}, lender_)) {
+    session_->begin();
   }
-}
+
+  // Plays so many of its three steps.
+  void relay_login(int steps) {
+    if (steps > 0) session_->server_sent(wire_.greeting);
+    if (steps > 1) session_->client_sent(wire_.client_login);
+    if (steps > 2) session_->server_sent(wire_.welcome);
+    session_->to_server().clear();
+  }
+
+  void log_in() {
+    for (Client client(wire_.engine); !session_->logged_in();) {
+      const std::string answer = client.answer(drain(session_->to_client()));
+      if (answer.empty()) std::abort();  // The target would test nothing past the login.
+      session_->client_sent(answer);
+    }
+  }
+
+  void play(protocol::Reader& moves) {
+    while (!moves.rest().empty() && !session_->over()) {
+      move(moves);
+      session_->tick();
+      server_input_ += drain(session_->to_server());
+      session_->to_client().clear();
+      session_->resume();
+      desk_.now += std::chrono::milliseconds(100);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool has_server() const { return session_->wants_server() || lender_.lent(); }
+
+  void from_server(std::string_view bytes) {
+    if (has_server()) session_->server_sent(bytes);
+  }
+
+  void close_server() {
+    if (!has_server()) return;
+    lender_.break_line();
+    server_input_.clear();
+    session_->server_closed();
+  }
+
+  void move(protocol::Reader& moves) {
+    Session& session = *session_;
+    switch (moves.byte() % 14) {
+      case 0: return session.client_sent(take_bytes(moves));
+      case 1: return from_server(take_bytes(moves));
+      case 2: return session.client_sent(take_framed(wire_, moves));
+      case 3: return from_server(take_framed(wire_, moves));
+      case 4: return session.client_sent(wire_.query(take_bytes(moves)));
+      case 5: return session.client_sent(wire_.query(fuzz_statements.at(moves.byte() % fuzz_statements.size())));
+      case 6:
+      case 7: return session.client_sent(wire_.requests[moves.byte() % wire_.requests.size()]);
+      case 8: return moves.byte() % 2 == 0 ? session.client_ended() : close_server();
+      case 9:
+      case 10: return lender_.answer(session, moves.byte() % 4 == 0);
+      default: return from_server(wire_.answer(server_input_));
+    }
+  }
+
+  const Wire& wire_;
+  Desk& desk_;
+  Lender lender_;
+  std::unique_ptr<Session> session_;
+  std::string server_input_;
+};
 
 }  // namespace
 
@@ -98,25 +171,14 @@ void play(const Wire& wire, std::string_view input) {
   static World world(wire.engine);
   world.desk.now += std::chrono::hours(1);  // Ends the last input's entries.
   protocol::Reader moves(input);
-  const int start = moves.byte() % 8;
+  const int start = moves.byte() % 12;
   if (start == 0) return play_errand(wire, world, moves);
-  world.backend.logins = start == 1 ? &world.logins : nullptr;
-  const auto make = wire.engine == Engine::postgres ? make_postgres_session : make_mysql_session;
-  const std::unique_ptr<Session> session = make(world.desk, [] {}, world.transport);
-  session->begin();
-  if (start > 2) session->server_sent(wire.greeting);
-  if (start > 3) session->client_sent(wire.client_login);
-  if (start > 4) session->server_sent(wire.welcome);
-  session->to_server().clear();
-  for (std::string server_input; !moves.rest().empty() && !session->over();) {
-    move(wire, *session, server_input, moves);
-    session->tick();
-    for (Outbox& outbox = session->to_server(); !outbox.empty(); outbox.consume(outbox.front().size()))
-      server_input += outbox.front();
-    session->to_client().clear();
-    session->resume();
-    world.desk.now += std::chrono::milliseconds(100);
-  }
+  const bool pooled = start > 6;
+  world.backend.logins = pooled ? &world.logins : nullptr;
+  Stage stage(wire, world);
+  if (!pooled) stage.relay_login(start - 1);
+  if (start > 7) stage.log_in();
+  stage.play(moves);
 }
 
 }  // namespace cistern::session
