@@ -115,3 +115,20 @@ def test_the_database_may_be_behind_a_unix_socket(server, start_cistern, apple):
     socket = quote(str(server.socket_path), safe="")
     proxy = start_cistern(backend=f"{server.engine}://monitor:{PASSWORD}@{socket}/shop")
     assert proxy.warm(proxy.connect(), apple).rows == [("apple",)]
+
+
+@pytest.mark.only("postgres")
+def test_an_idle_monitor_lets_its_database_be_copied(server, start_cistern, make_database):
+    name = make_database()
+    start_cistern(backend=server.url("monitor", name))
+    watcher = server.connect()
+    visits = set()
+
+    def has_come_back():
+        visits.update(watcher.rows(f"SELECT pid FROM pg_stat_activity WHERE datname = '{name}' AND usename = 'monitor'"))
+        return len(visits) > 1
+
+    eventually(has_come_back, "the monitor's second visit")
+    server.administer(f"CREATE DATABASE copy_of_{name} TEMPLATE {name}")
+    assert watcher.value(f"SELECT count(*) FROM pg_database WHERE datname = 'copy_of_{name}'") == "1"
+    server.drop_database(f"copy_of_{name}")

@@ -12,6 +12,9 @@ struct Timing {
   // How long a PostgreSQL database without users keeps the monitor's connection, and how long it is still polled.
   std::chrono::milliseconds connection_linger{300};
   std::chrono::milliseconds watch_linger = std::chrono::minutes(10);
+  // The URL's database is polled for ever, and a login costs more than a poll. PostgreSQL waits 5 s for a connection to
+  // leave a database that is being copied or dropped.
+  std::chrono::milliseconds idle_visit{2500};
 };
 
 // Spaces polls so that they take at most a fiftieth of the time.

@@ -104,7 +104,7 @@ std::optional<Watcher::Work> Watcher::next_work(Loader& loader, const std::stop_
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     const auto now = Clock::now();
-    if (has_users()) last_used_ = now;
+    if (has_users()) last_used_ = visit_ends_ = now;
     const auto unused = now - last_used_;
     if (!options_.permanent && !has_users() && unused > options_.timing.watch_linger) break;
 
@@ -115,7 +115,7 @@ std::optional<Watcher::Work> Watcher::next_work(Loader& loader, const std::stop_
       load_waiters_ = std::exchange(pending_.waiters, {});
       return std::exchange(pending_, {});
     }
-    if (connected_ && options_.in_the_way && !has_users() && unused > options_.timing.connection_linger) {
+    if (connected_ && options_.in_the_way && unused > options_.timing.connection_linger && now > visit_ends_) {
       connected_ = false;
       lock.unlock();
       loader.disconnect();
@@ -123,7 +123,10 @@ std::optional<Watcher::Work> Watcher::next_work(Loader& loader, const std::stop_
       continue;
     }
     if (std::exchange(hurried_, false)) next_poll_ = std::min(next_poll_, std::max(now, earliest_poll_));
-    if (now >= retry_at_ && now >= next_poll_) return Work{};
+    if (now >= retry_at_ && now >= next_poll_) {
+      if (!connected_ && options_.permanent) visit_ends_ = now + options_.timing.idle_visit;
+      return Work{};
+    }
     const auto due = pending_.requested ? retry_at_ : std::max(retry_at_, next_poll_);
     wake_.wait_until(lock, stop, std::min(due, now + user_check),
                      [&] { return hurried_ || (pending_.requested && Clock::now() >= retry_at_); });

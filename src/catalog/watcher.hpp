@@ -74,6 +74,7 @@ class Watcher {
   PollPace pace_;
   Clock::time_point next_poll_;
   Clock::time_point earliest_poll_;
+  Clock::time_point visit_ends_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any wake_;

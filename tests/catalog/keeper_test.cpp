@@ -154,6 +154,13 @@ TEST_CASE_FIXTURE(Kept, "the monitor leaves a database with its last user, and l
   CHECK(watch("shop")->schema()->relations.contains("a"));
 }
 
+TEST_CASE_FIXTURE(Kept, "polls of the URL's database share a login while it has no user") {
+  timing = {.poll = 1ms, .connection_linger = 0ms, .idle_visit = 1h};
+  start();
+  REQUIRE(eventually([&] { return server.state().polls > 10; }));
+  CHECK(server.state().logins <= 2);
+}
+
 TEST_CASE_FIXTURE(Kept, "entries do not survive a time in which their database was not watched") {
   timing.watch_linger = 50ms;
   timing.connection_linger = 1h;

@@ -25,6 +25,7 @@ class ScriptedServer {
 
     std::map<std::string, std::vector<Change>> loads;
     std::set<std::string> connected;
+    int logins = 0;
     int polls = 0;
     int censuses = 0;
     int refusals = 0;
@@ -89,7 +90,7 @@ class ScriptedServer {
       if (state_.down) throw Failure(Failure::Kind::unreachable, "down");
       if (state_.dropped.contains(database_)) throw Failure(Failure::Kind::missing_database, "dropped");
       state_.connected.insert(database_);
-      connected_ = true;
+      if (!std::exchange(connected_, true)) ++state_.logins;
     }
 
     ScriptedServer& server_;
