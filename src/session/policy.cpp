@@ -52,6 +52,7 @@ Policy::Policy(Desk& desk, const cache::Waker& waker, const Identity& identity, 
       transaction_(backend_.engine),
       writes_(backend_, identity.database, identity.server_connection),
       catalog_{backend_.catalog.watch(identity.database)},
+      started_(desk.now),
       login_began_(login_began),
       privileges_read_(backend_.versions.now()),
       private_salt_(random_salt()) {}
@@ -218,11 +219,17 @@ bool Policy::await_catalog(const sql::Plan& plan, cache::Stamp stamp, bool prepa
       plan.has_unresolved_name || plan.bypass == Reason::catalog_unavailable || is_doubtful(plan, stamp);
   const bool uses_catalog = plan.effects.uses_tables || plan.change;
   if (!could_improve || !uses_catalog || attempt_.waited_for_catalog || transaction_.wrote()) return false;
-  // Such a reload may take long, and there is no entry left to spare. A prepared statement has a longer life.
-  if (!preparing && backend_.versions.is_held(cache::all_definitions)) return false;
+  // A statement would keep entries of its own, or a session would be pinned or never hit again.
+  const bool lasts = preparing || plan.effects.state == sql::StateChange::unknowable ||
+                     (loan_ != nullptr && plan.effects.ties == sql::Tie::unknown_code);
+  // Such a reload may take long, and there is no entry left to spare.
+  if (!lasts && backend_.versions.is_held(cache::all_definitions)) return false;
 
+  std::chrono::milliseconds limit = catalog_wait;
+  if (lasts && !catalog_.published->schema())
+    limit = std::max(limit, std::chrono::ceil<std::chrono::milliseconds>(started_ + first_catalog_wait - desk_.now));
   attempt_.waited_for_catalog =
-      await(catalog_wait, [&](auto done) { return backend_.catalog.await_load(database_, std::move(done)); });
+      await(limit, [&](auto done) { return backend_.catalog.await_load(database_, std::move(done)); });
   return attempt_.waited_for_catalog;
 }
 

@@ -23,6 +23,9 @@
 
 namespace cistern::session {
 
+// For a database's first load, where going ahead without it would cost a connection or a statement for life.
+inline constexpr std::chrono::seconds first_catalog_wait{5};
+
 // One execution of a statement.
 struct Request {
   std::array<std::string_view, 4> wire;  // All else that the reply's bytes depend on: form, types and values.
@@ -207,6 +210,7 @@ class Policy {
   CatalogView catalog_;
   std::optional<std::uint64_t> catalog_generation_;
   // MySQL reads an account's privileges at login, and some again when the database or the role changes.
+  cache::Instant started_;
   cache::Stamp login_began_;
   cache::Stamp privileges_read_;
   std::uint64_t privileges_ = 0;

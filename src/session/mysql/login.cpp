@@ -12,7 +12,6 @@ using Demand = Transport::Demand;
 
 constexpr std::size_t max_greeting = 4096;
 constexpr std::size_t max_login_packet = std::size_t{128} << 10U;
-constexpr std::chrono::seconds first_catalog_wait{5};
 
 }  // namespace
 
