@@ -63,6 +63,8 @@ def test_sysbench_point_select_runs_each_key_once(server, start_cistern, make_da
 
     through_cistern("oltp_point_select", "prepare")
     client = proxy.connect(database=database)
+    # The reload after sysbench's CREATE INDEX evicts when it ends. Behind a grant, no hit comes before that.
+    client.run("GRANT SELECT ON sbtest1 TO reader")
     proxy.warm(client, "SELECT count(*), sum(k) FROM sbtest1")
     log = server.watch()
     report = through_cistern("oltp_point_select", "--threads=4", "--events=5000", "--rand-type=uniform", "run")
