@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Cistern, DatabaseError, eventually
+from harness.mysql_server import is_mariadb
 
 
 @pytest.fixture
@@ -21,6 +22,10 @@ def store(server, make_database, start_cistern):
 CHILD = ["CREATE TABLE other (id int, qty int, FOREIGN KEY (id) REFERENCES item (id) ON DELETE CASCADE)",
          "INSERT INTO other VALUES (1, 5)"]
 OTHER = ["CREATE TABLE other (qty int)", "INSERT INTO other VALUES (5)"]
+GRANDCHILD = ["CREATE TABLE middle (id int PRIMARY KEY)", "INSERT INTO middle VALUES (1)",
+              *(statement.replace("item", "middle") for statement in CHILD)]
+LINK = "ALTER TABLE middle ADD FOREIGN KEY (id) REFERENCES item (id) ON DELETE CASCADE"
+EMPTIES = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM other; RETURN NEW; END'"
 INDIRECT = {
     "view": ("both", ["CREATE VIEW other AS SELECT qty FROM item WHERE id = 1"], "UPDATE item SET qty = 6", [("6",)]),
     "cascade": ("both", CHILD, "DELETE FROM item WHERE id = 1", []),
@@ -33,13 +38,20 @@ INDIRECT = {
                   "INSERT INTO part VALUES (6)", [("6",)]),
     "dynamic SQL": ("postgres", OTHER, "DO $$BEGIN EXECUTE 'DELETE FROM ot' || 'her'; END$$", []),
     "trigger function": ("postgres", [
-        *OTHER, "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM other; RETURN NEW; END'",
-        "CREATE TRIGGER t AFTER UPDATE ON item EXECUTE FUNCTION f()"], "UPDATE item SET qty = 0", []),
+        *OTHER, EMPTIES, "CREATE TRIGGER t AFTER UPDATE ON item EXECUTE FUNCTION f()"], "UPDATE item SET qty = 0", []),
     "trigger": ("mysql", [*OTHER, "CREATE TRIGGER t AFTER UPDATE ON item FOR EACH ROW DELETE FROM other"],
                 "UPDATE item SET qty = 0", []),
     "lying function": ("mysql", [
         *OTHER, "CREATE FUNCTION f() RETURNS int DETERMINISTIC NO SQL BEGIN DELETE FROM other; RETURN 1; END"],
         "SELECT f()", []),
+    "new cascade": ("postgres", GRANDCHILD, ["BEGIN", LINK, "DELETE FROM item WHERE id = 1", "COMMIT"], []),
+    "new cascade, at once": ("both", GRANDCHILD, [LINK, "DELETE FROM item WHERE id = 1"], []),
+    "new trigger, and DDL beside the write": ("postgres", [*OTHER, EMPTIES], [
+        "BEGIN", "CREATE TRIGGER t AFTER UPDATE ON item EXECUTE FUNCTION f()",
+        "UPDATE item SET qty = 0; ALTER TABLE item ALTER qty SET NOT NULL", "COMMIT"], []),
+    "replaced function": ("postgres", ["CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'", *OTHER], [
+        "BEGIN", "CREATE OR REPLACE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM other; SELECT 1'",
+        "SELECT f()", "COMMIT"], []),
     "executable comment": ("mysql", OTHER, "/*!50000 DELETE FROM other */", []),
 }
 
@@ -52,7 +64,7 @@ def test_a_write_evicts_what_it_reaches(store, setup, write, rows):
     reader, writer = connect(), connect()
     writer.script(*setup)
     assert proxy.warm(reader, "SELECT qty FROM other").rows != rows
-    writer.script(write)
+    writer.script(*([write] if isinstance(write, str) else write))
     assert reader.rows("SELECT qty FROM other") == rows
 
 
@@ -64,6 +76,46 @@ def test_a_write_leaves_other_rows_cached(store, prepared):
     client.run("UPDATE item SET qty = ? WHERE id = ?", 21, 2)
     assert proxy.runs(client, read, 1) == 0
     assert client.value(read, 2) == "21"
+
+
+@pytest.mark.parametrize("engine, clause", [("postgres", "ON CONFLICT (id) DO UPDATE SET qty = excluded.qty"),
+                                            ("mysql", "ON DUPLICATE KEY UPDATE qty = qty + 1")])
+def test_an_upsert_leaves_other_rows_cached(store, prepared, clause):
+    proxy, connect = store
+    client, read = connect(prepared=prepared), "SELECT qty FROM item WHERE id = ?"
+    proxy.warm(client, read, 1)
+    proxy.warm(client, read, 2)
+    client.run(f"INSERT INTO item VALUES (?, ?) {clause}", 2, 21)
+    assert proxy.runs(client, read, 1) == 0
+    assert client.value(read, 2) == "21"
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize("key", ["qty", "qty, tag", "tag(1)"])
+def test_an_upsert_that_meets_another_unique_key_evicts_that_row(store, key):
+    proxy, connect = store
+    client, read = connect(), "SELECT qty FROM item WHERE id = 1"
+    client.script("ALTER TABLE item ADD tag varchar(9)", "UPDATE item SET tag = id",
+                  f"ALTER TABLE item ADD UNIQUE ({key})")
+    proxy.warm(client, read)
+    client.run("INSERT INTO item VALUES (3, 10, '1') ON DUPLICATE KEY UPDATE qty = 11")
+    assert client.value(read) == "11"
+
+
+TODAY = ["CAST(opens AS DATETIME)", "TIMESTAMP(opens)", "COALESCE(opens, since)", "opens > since",
+         "UNIX_TIMESTAMP(opens)"]
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize("column, value", [*(("int", value) for value in TODAY),
+                                           *([("date AS (CURDATE()) VIRTUAL", "extra")] if is_mariadb() else [])])
+def test_a_hidden_reading_of_the_date_is_not_cached(store, column, value):
+    proxy, connect = store
+    client = connect()
+    client.script(f"ALTER TABLE item ADD opens time DEFAULT '09:00', ADD since datetime DEFAULT '2001-09-10', "
+                  f"ADD extra {column}", "CREATE TABLE other (id int, opens time, since datetime)")
+    proxy.warm(client, "SELECT opens, since FROM other WHERE opens > '08:00' AND since < '2020-01-01'")
+    assert proxy.runs(client, f"SELECT {value} FROM item", times=3) == 3
 
 
 @pytest.mark.parametrize("end, seen", [("COMMIT", "11"), ("ROLLBACK", "10")])

@@ -7,6 +7,7 @@ import pytest
 from harness import DatabaseError, eventually
 from harness import postgres_messages as pg
 from harness.mysql_packets import Command
+from harness.mysql_server import is_mariadb
 
 NO_CACHE = '[[rule]]\nname = "none"\ncache = false\n'
 
@@ -235,6 +236,26 @@ def test_the_last_id_warnings_and_found_rows_stay_right(pool, table, prepared):
     assert second.rows("SHOW WARNINGS") == [] and second.value("SELECT FOUND_ROWS()") == "2"
 
 
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize("write, last_id", [
+    ("CALL add_{table}()", "5"), ("SELECT LAST_INSERT_ID(0)", "0"),
+    *([("INSERT INTO {table} (name) VALUES ('new') RETURNING id", "5")] if is_mariadb() else [])])
+def test_a_last_id_that_no_reply_shows_follows_its_client(pool, table, write, last_id):
+    first, second = pool.connect(), pool.connect()
+    first.script(f"ALTER TABLE {table} MODIFY id int AUTO_INCREMENT", f"INSERT INTO {table} (name) VALUES ('new')",
+                 f"CREATE PROCEDURE add_{table}() BEGIN INSERT INTO {table} (name) VALUES ('new'); DO 1; END")
+    second.run("DO 1")
+    first.run(write.format(table=table))
+    assert [client.value("SELECT LAST_INSERT_ID()") for client in (second, first)] == ["0", last_id]
+
+
+@pytest.mark.only("mysql")
+def test_a_setting_that_a_procedure_makes_follows_its_client_alone(pool, table):
+    first, second = pool.connect(), pool.connect()
+    first.script(f"CREATE PROCEDURE set_{table}() SET max_sp_recursion_depth = 7", f"CALL set_{table}()")
+    assert [client.value("SELECT @@max_sp_recursion_depth") for client in (second, first)] == ["0", "7"]
+
+
 @pytest.mark.parametrize("engine, ask, right", [("postgres", "SELECT lastval()", "1"),
                                                 ("mysql", "SELECT ROW_COUNT()", "1")])
 def test_what_only_the_line_knows_is_right_or_an_error(pool, table, ask, right):
@@ -270,3 +291,20 @@ def test_an_idle_client_outlives_its_server_connection(server, start_pool, table
         with pytest.raises(DatabaseError, match="cannot reach"):
             client.run(f"DELETE FROM {table}")
     assert "09" in client.value("SHOW TimeZone" if server.engine == "postgres" else "SELECT @@time_zone")
+
+
+@pytest.mark.only("mysql")
+def test_a_sequence_behind_a_default_keeps_its_value_for_its_client(start_pool, table):
+    first, second = (pool := start_pool(2)).connect(), pool.connect()
+    # MySQL has no sequences, and counts by its own means.
+    counter, ask = ((f"DEFAULT NEXTVAL(n_{table})", f"SELECT LASTVAL(n_{table})") if is_mariadb()
+                    else ("AUTO_INCREMENT", "SELECT LAST_INSERT_ID()"))
+    first.script(*([f"CREATE SEQUENCE n_{table} START 4"] if is_mariadb() else []),
+                 f"ALTER TABLE {table} MODIFY id int {counter}")
+    holder = pool.connect()
+    holder.script("BEGIN", "SELECT 1")
+    first.run(f"INSERT INTO {table} (name) VALUES ('new')")
+    second.send(f"INSERT INTO {table} (name) VALUES ('new')")
+    holder.run("COMMIT")
+    second.receive()
+    assert [client.value(ask) for client in (first, second)] == ["4", "5"]

@@ -40,6 +40,7 @@ RULES: Rules = {
     "write": [
         f"INSERT INTO {{t}} ({COLUMNS}) VALUES {{row}} ON CONFLICT (id) DO UPDATE SET n = excluded.n, ref = {{ref}}",
         f"INSERT INTO {{t}} ({COLUMNS}) VALUES {{row}}, {{row}} ON CONFLICT DO NOTHING",
+        f"INSERT INTO {{t}} ({COLUMNS}) VALUES {{row}}, {{row}} ON CONFLICT (id) DO UPDATE SET id = excluded.id, n = 0",
         f"INSERT INTO {{t}} ({COLUMNS}) VALUES {{row}} ON CONFLICT (id) DO UPDATE SET id = {{key}}",
         "UPDATE {t} SET n = {n} WHERE id = {key} RETURNING id, n",
         "UPDATE {t} c SET n = p.n FROM {P} p WHERE p.id = c.ref AND p.id = {Pkey}",

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -91,9 +92,10 @@ struct Relation {
   RelationKind kind = RelationKind::table;
   std::vector<Column> columns;
   std::vector<std::string> indexes;
+  std::size_t unique_keys = 0;                 // MySQL: how many of those are unique.
   std::string view_body;                       // With names qualified, but for those in pg_catalog.
-  std::vector<std::string> policies;           // Row-security expressions, qualified in the same way.
-  std::vector<std::string> write_expressions;  // Defaults, checks and index expressions that call user routines.
+  std::vector<std::string> policies;           // Row security, qualified likewise, and MariaDB's virtual columns.
+  std::vector<std::string> write_expressions;  // Defaults, checks and indexes that call user routines or sequences.
   std::vector<std::string> rules;              // PostgreSQL's INSERT, UPDATE and DELETE rules, as CREATE RULE.
   std::vector<Trigger> triggers;
   std::vector<Cascade> cascades;
@@ -144,6 +146,7 @@ struct Schema {
   // PostgreSQL's operators, and types with casts or domain checks, that run user routines: each symbol or bare type
   // name, with SQL text that calls them.
   std::multimap<std::string, std::string, std::less<>> indirect_calls;
+  std::shared_ptr<const std::set<std::string, std::less<>>> variables;  // The names of MySQL's system variables.
   bool has_event_triggers = false;
   bool names_ignore_case = false;  // MySQL's lower_case_table_names.
   std::uint64_t server_wide = 0;   // A hash of roles, types, schemas, grants and all else that no one object owns.

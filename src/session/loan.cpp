@@ -87,7 +87,8 @@ void Loan::answered(const sql::Plan& plan, bool succeeded) {
   if (writes || (unexported_ && !plan.is_read)) linger(writes && want_.profile->reads_leftovers);
   if (effects.calculates_found_rows) linger(true);
   // A lone SET that fails has set nothing, and may name a variable that there is not.
-  if (mysql && (succeeded || plan.runs_user_code || plan.bypass == sql::Reason::several_statements)) note_names(plan);
+  if (mysql && (succeeded || !plan.user_code.empty() || plan.bypass == sql::Reason::several_statements))
+    note_names(plan);
   if (!succeeded || effects.ties != sql::Tie::none) return;
   if (effects.discards_all || (effects.unlocks_tables && pinned_ == "table_lock")) pinned_ = {};
 }

@@ -315,8 +315,10 @@ std::optional<WriteSet> Policy::writes_of(const Statement& statement, const Requ
   const sql::Plan& plan = statement.planned->plan;
   const bool writes_known = !plan.table_writes.empty() || plan.change;
   // A view or a routine that is being replaced may write after all.
-  const bool doubtful = (writes_known || plan.runs_user_code) &&
-                        (is_doubtful(plan, stamp) || (!plan.change && writes_.redefines(plan.definitions)));
+  const std::vector<cache::Tag>& basis = writes_known ? plan.definitions : plan.user_code;
+  // DDL that runs nothing may follow other DDL on its table.
+  const bool doubtful = !backend_.versions.unchanged_since(basis, stamp) ||
+                        writes_.redefines(plan.change && plan.table_writes.empty() ? plan.user_code : basis);
   if (writes_known || doubtful) {
     const sql::Values values{statement.text, statement.scan.literals, request.parameters};
     return WriteSet::of(plan, values, stamp, doubtful);

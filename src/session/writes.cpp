@@ -26,8 +26,8 @@ WriteSet WriteSet::of(const sql::Plan& plan, const sql::Values& values, cache::S
     sql::write_tags(plan, values, rows);
     writes.rows.insert(rows.begin(), rows.end());
   }
-  // A schema change redefines what it rests on, so only an earlier one can put it in doubt.
-  if (!plan.change) {
+  // A schema change that writes no rows redefines what it rests on, so only an earlier one can put it in doubt.
+  if (!plan.change || !plan.table_writes.empty()) {
     writes.definitions.insert(plan.definitions.begin(), plan.definitions.end());
     writes.planned = planned;
   }

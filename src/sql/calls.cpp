@@ -214,6 +214,7 @@ void Reach::enter(const catalog::Routine& routine) {
   if (distrusted_) run_unknown_code();
   if (!seen_.insert(&routine).second) return;
   findings_.rest_on(routine.name.name);
+  findings_.run_code_of(routine.name.name);
   findings_.runs_routines = true;
   if (routine.language == catalog::Language::unreadable) {
     run_unknown_code();

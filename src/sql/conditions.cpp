@@ -39,6 +39,11 @@ std::optional<Operand> Conditions::operand(Range range) const {
     result.cast = kind_of_type(tokens_.word(range.end - 1));
     if (!result.cast) return std::nullopt;
     range.end -= 2;
+  } else if (!tokens_.mysql() && tokens_.is(range.begin, "cast") && tokens_.after(range.begin + 1) == range.end &&
+             tokens_.is(range.end - 3, "as")) {
+    result.cast = kind_of_type(tokens_.word(range.end - 2));
+    if (!result.cast) return std::nullopt;
+    range = {range.begin + 2, range.end - 3};
   }
   result.negative = tokens_.is(range.begin, "-");
   const std::size_t at = range.begin + (result.negative ? 1 : 0);
@@ -102,6 +107,7 @@ void Conditions::conjunct(Range range, unsigned depth, std::vector<Equality>& ou
 }
 
 std::optional<Equality> Conditions::column(Range range) const {
+  if (tokens_.is(range.begin, "(") && tokens_.after(range.begin) == range.end) range = tokens_.inside(range.begin);
   const QualifiedName name = tokens_.qualified_name(range.begin);
   if (name.name.empty() || name.range.end != range.end || is_value_word(tokens_.word(range.begin))) return std::nullopt;
   Equality result{.column = name.name};

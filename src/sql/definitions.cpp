@@ -127,10 +127,16 @@ class Definition {
     findings_.plan.change->privileges = true;
   }
 
-  // The parent of a foreign key lists its cascades, so it is loaded again. What reads it is not affected.
+  // A foreign key that cascades changes how far a write to its parent reaches.
   void reload_referenced(Range range) {
+    QualifiedName parent;
     for (std::size_t at = range.begin; at < range.end; ++at) {
-      if (tokens_.is(at, "references")) findings_.reload(tokens_.qualified_name(at + 1).name);
+      if (tokens_.is(at, "references")) {
+        parent = tokens_.qualified_name(at + 1);
+        findings_.reload(parent.name);
+      } else if (tokens_.is_any(at, {"cascade", "set"}) && tokens_.is_any(at - 1, {"delete", "update"})) {
+        change_relation(parent);
+      }
     }
   }
 

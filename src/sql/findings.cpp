@@ -59,6 +59,11 @@ void Findings::rest_on(std::string_view name) {
   rested_on.emplace_back(name);
 }
 
+void Findings::run_code_of(std::string_view name) {
+  if (plan.user_code.empty()) plan.user_code.push_back(cache::all_definitions);
+  plan.user_code.push_back(cache::definition_tag(name));
+}
+
 void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }
 
 void Findings::write_something() {
@@ -102,6 +107,7 @@ Plan Findings::finish() && {
   plan.definitions.push_back(cache::all_definitions);
   make_set(plan.table_writes);
   make_set(plan.definitions);
+  make_set(plan.user_code);
   make_set(plan.redefines);
   make_set(plan.tables);
   make_set(plan.settings);

@@ -24,6 +24,7 @@ struct Findings {
   void change_state(StateChange change);
   void tie(Tie kind);
   void rest_on(std::string_view name);
+  void run_code_of(std::string_view name);
   void list_table(const catalog::Name& name);
 
   void write_something();

@@ -5,7 +5,7 @@ sql_dep = declare_dependency(
     # Each kind of statement.
     'commands.cpp', 'definitions.cpp', 'settings.cpp', 'statements.cpp', 'transactions.cpp',
     # What a statement reaches through the catalog.
-    'builtins.cpp', 'calls.cpp', 'names.cpp', 'reads.cpp', 'triggers.cpp', 'writes.cpp',
+    'builtins.cpp', 'calls.cpp', 'names.cpp', 'reads.cpp', 'times.cpp', 'triggers.cpp', 'writes.cpp',
     # Row grain.
     'conditions.cpp', 'key_values.cpp', 'row_proofs.cpp', 'row_tags.cpp',
     'filters.cpp', 'findings.cpp', 'fingerprint.cpp', 'found_rows.cpp', 'hints.cpp', 'plan.cpp', 'reason.cpp',

@@ -138,7 +138,6 @@ struct Plan {
   bool wants_state = false;          // It would be more exact if the search path and the syntax were known.
   bool has_unresolved_name = false;  // A newer catalog might make it more exact.
   bool has_string_literals = false;  // Whose meaning PostgreSQL fixes when it prepares the statement.
-  bool runs_user_code = false;       // A view, a policy or a user routine.
 
   std::vector<std::string> tables;  // All relations read or written, as `schema.name`, through views and routines.
   std::vector<std::string> written_tables;  // Those of them that it writes.
@@ -147,6 +146,8 @@ struct Plan {
 
   // `all_definitions`, and the definition tag of each relation and user routine that the plan rests on.
   std::vector<cache::Tag> definitions;
+  // Those that could make it write if they changed: of views, policies and user routines. Empty if it runs none.
+  std::vector<cache::Tag> user_code;
   std::uint64_t schema_hash =
       0;  // Of what those tags stand for, so that instances of a fleet can tell that they agree.
   std::uint64_t columns_hash = 0;  // Of the names and column types of the relations that the text names.

@@ -3,6 +3,7 @@
 #include "cache/hash.hpp"
 #include "sql/literals.hpp"
 #include "sql/reach.hpp"
+#include "sql/times.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::sql {
@@ -70,6 +71,7 @@ Usage Reach::query(const Tokens& tokens, Range range, const Scope& scope) {
   if (mysql()) {
     note_variables(tokens, range, findings_);
     check_last_insert_test(tokens, usage, sources);
+    if (may_date_a_time(tokens, range, sources)) findings_.bypass(Reason::volatile_value);
   } else {
     call_attributes(tokens, range, usage, scope);
   }
@@ -226,6 +228,7 @@ void Reach::follow_read(const catalog::Relation& relation) {
 
 void Reach::queue_expression(std::string_view text, const catalog::Name& owner) {
   if (text.empty() || !seen_.insert(text.data()).second) return;
+  findings_.run_code_of(owner.name);
   Body body{text, {.engine = context_.syntax.engine, .backslash_escapes = mysql()}, {.origin = Origin::expression}};
   body.scope.path = std::span(&owner.schema, mysql() ? 1 : 0);
   bodies_.push_back(body);

@@ -56,7 +56,10 @@ class Prover {
     const Range rest = range_.from(where + 1);
     std::size_t end =
         tokens_.find(rest, {"group", "having", "order", "limit", "for", "fetch", "offset", "window", "returning"});
-    const bool doubtful = tokens_.mysql() && tokens_.is_any(end, {"offset", "window", "returning"});
+    const TokenKind before = tokens_.kind(end - 1);
+    const bool follows_value = before == TokenKind::number || before == TokenKind::string ||
+                               before == TokenKind::parameter || tokens_.is(end - 1, ")");
+    const bool doubtful = tokens_.mysql() && !follows_value && tokens_.is_any(end, {"offset", "window", "returning"});
     if (doubtful || tokens_.is(end - 1, "within")) end = range_.end;
     equalities_ = conditions_.equalities({where + 1, end});
     if (equalities_.size() > most_candidates) equalities_.resize(most_candidates);
@@ -135,13 +138,13 @@ class Prover {
 
   void write(const Target& target) {
     const bool inserts = tokens_.is(range_.begin, "insert");
-    if (inserts ? target.events.update : usage_.sources.empty()) return;
+    if (!inserts && usage_.sources.empty()) return;
     if (tokens_.has({range_.begin, target.name.range.begin}, {"ignore"}) && target.events.update) return;
     if (!inserts) parse_where();
     for (const Relation* relation : names_.relations(target.name, path_)) {
       if (!is_plain_table(*relation) || !relation->parents.empty() || findings_.written.at(relation).ways != 1)
         continue;
-      PinnedWrite write{.table = relation->id, .inserts = inserts};
+      PinnedWrite write{.table = relation->id, .inserts = inserts && !target.events.update};
       for (const Column& column : relation->columns) {
         if (column.indexed) write.columns.push_back({.column = key(*relation, column)});
       }
@@ -228,8 +231,35 @@ class Prover {
         if (value) each.stored.push_back(*value);
         return value.has_value();
       });
+      if (target.events.update) each.listed = each.listed && upsert_keeps(target, relation, *column, at);
     }
     return true;
+  }
+
+  // Whether the rows that an upsert updates have the inserted values in this column, before and after. `on` starts its
+  // clause. An index may compare text in another way than its column does.
+  [[nodiscard]] bool upsert_keeps(const Target& target, const Relation& relation, const Column& column,
+                                  std::size_t on) const {
+    const auto is_column = [&](std::size_t at) {
+      return tokens_.is_name(at) && names_.column(relation, tokens_.name(at)) == &column;
+    };
+    const auto is_alone = [&](Range item) { return item.end == item.begin + 1 && is_column(item.begin); };
+    const bool is_text = column.kind != catalog::ValueKind::integer && column.kind != catalog::ValueKind::uuid;
+    const bool decides = tokens_.mysql()
+                             ? column.unique && relation.unique_keys == 1
+                             : !is_text && tokens_.is(on + 2, "(") &&
+                                   std::ranges::any_of(tokens_.split(tokens_.inside(on + 2), ","), is_alone);
+    if (!decides || !target.assigned) return false;
+    const std::size_t set = tokens_.find(range_.from(on), {tokens_.mysql() ? "update" : "set"});
+    // Some ORMs assign every column its inserted value, as `id = excluded.id` or `id = VALUES(id)`.
+    return std::ranges::all_of(tokens_.split(assignments(tokens_, set, range_.end), ","), [&](Range item) {
+      const std::size_t value = tokens_.find(item, {"=", ":="}) + 1;
+      bool assigns = false;
+      for (std::size_t at = item.begin; at < value; ++at) assigns |= tokens_.folded_name(at) == folded(column.name);
+      const bool from_insert = tokens_.mysql() ? tokens_.is(value, "values") && item.end == value + 4
+                                               : tokens_.folded_name(value) == "excluded" && item.end == value + 3;
+      return !assigns || (value == item.begin + 2 && from_insert && is_column(value + 2));
+    });
   }
 
   const Tokens& tokens_;

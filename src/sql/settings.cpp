@@ -38,17 +38,14 @@ void discard(const Statement& statement, Findings& findings) {
   findings.plan.effects.deallocates.emplace_back();
 }
 
-// In a routine a bare name is more often a local variable, and its parameters are not in the body.
-bool is_session_variable(std::string_view name) {
-  static const WordSet names(
-      "autocommit character charset completion_type default_week_format div_precision_increment group_concat_max_len "
-      "foreign_key_checks innodb_lock_wait_timeout insert_id lock_wait_timeout max_execution_time max_sort_length "
-      "max_statement_time rand_seed1 rand_seed2 unique_checks lc_time_names max_join_size names old_mode role "
-      "time_zone timestamp transaction wait_timeout");
-  return names.contains(name) ||
-         std::ranges::any_of(
-             std::initializer_list<std::string_view>{"sql_", "character_set_", "collation_", "tx_", "transaction_"},
-             [name](std::string_view prefix) { return name.starts_with(prefix); });
+// In a routine a bare name is more often a local variable, and its parameters are not in the body. The server's names
+// without an underscore, such as `version` and `port`, are global but for the few here.
+bool is_session_variable(std::string_view name, const catalog::Schema* schema) {
+  if (name.find('_') == std::string_view::npos) {
+    return one_of(name, {"autocommit", "character", "charset", "identity", "names", "profiling", "role", "timestamp",
+                         "transaction"});
+  }
+  return schema == nullptr || !schema->variables || schema->variables->contains(name);
 }
 
 bool is_user_variable(const Tokens& tokens, std::size_t at) {
@@ -76,7 +73,8 @@ void note_session_variable(const std::string& name, Findings& findings) {
 }
 
 // `scope` is the last GLOBAL, SESSION or the like in the list so far, which holds for the bare names after it.
-void mysql_set_item(const Statement& item, std::string_view& scope, Findings& findings) {
+void mysql_set_item(const Statement& item, std::string_view& scope, const Reach& reach) {
+  Findings& findings = reach.findings();
   const Tokens& tokens = item.tokens;
   const std::size_t at = tokens.skip(item.range.begin, {"session", "local", "global", "persist", "persist_only"});
   const bool variable = tokens.kind(at) == TokenKind::variable;
@@ -85,7 +83,7 @@ void mysql_set_item(const Statement& item, std::string_view& scope, Findings& fi
   const std::string_view full = variable ? tokens.word(at).substr(2) : "";
   const std::string name = variable ? system_variable(tokens, at) : tokens.folded_name(at);
   const bool bare = !variable && at == item.range.begin;
-  if (item.scope.origin == Origin::routine && bare && !is_session_variable(name)) return;
+  if (item.scope.origin == Origin::routine && bare && !is_session_variable(name, reach.context().schema)) return;
   findings.bypass(Reason::side_effect);
 
   Effects& effects = findings.plan.effects;
@@ -116,10 +114,10 @@ void mysql_set(const Statement& statement, Reach& reach) {
   const Range list = statement.range.from(statement.range.begin + 1);
   std::string_view scope = "session";
   if (tokens.is(tokens.skip(list.begin, {"session", "local", "global"}), "transaction")) {
-    return mysql_set_item(statement.from(list.begin), scope, reach.findings());
+    return mysql_set_item(statement.from(list.begin), scope, reach);
   }
   for (const Range item : tokens.split(list, ",")) {
-    mysql_set_item({tokens, item, statement.scope, false}, scope, reach.findings());
+    mysql_set_item({tokens, item, statement.scope, false}, scope, reach);
     if (statement.scope.origin == Origin::routine) continue;  // The whole body is read as a query.
     reach.query(tokens, item.from(tokens.find(item, {"=", ":="}) + 1), statement.scope);
   }

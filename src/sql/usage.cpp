@@ -170,6 +170,7 @@ class Walker {
         tokens_.mysql() ? tokens_.is(at - 1, "key") : tokens_.is(at - 1, "do") && tokens_.is(next, "set");
     if (upsert) {
       if (frame().first_target < usage_.targets.size()) usage_.targets[frame().first_target].events.update = true;
+      note_assignments(tokens_.mysql() ? at : next);
       frame().in_from = false;
       return next;
     }

@@ -52,6 +52,34 @@ TEST_CASE("a write to other rows leaves the read alone") {
   }
 }
 
+TEST_CASE("an upsert evicts only the rows that its key can meet") {
+  const Shop postgres;
+  const std::string insert = "INSERT INTO item (id, owner) VALUES (2, 7) ";
+  CHECK_FALSE(postgres.evicts(insert + "ON CONFLICT (id) DO UPDATE SET qty = item.qty + 1 RETURNING id", first));
+  CHECK_FALSE(postgres.evicts(insert + "ON CONFLICT (id, owner) DO UPDATE SET qty = 1 WHERE item.qty > 1", first));
+  CHECK(postgres.evicts(insert + "ON CONFLICT (id) DO UPDATE SET qty = 1", "SELECT qty FROM item WHERE id = 2"));
+  CHECK(postgres.evicts(insert + "ON CONFLICT (id) DO UPDATE SET qty = 1", "SELECT qty FROM item WHERE owner = 8"));
+  for (const std::string clause : {"(owner) DO UPDATE SET qty = 1", "((id % 2)) DO UPDATE SET qty = 1",
+                                   "ON CONSTRAINT id DO UPDATE SET qty = 1", "(id) DO UPDATE SET id = 1",
+                                   "(id) DO UPDATE SET (qty, id) = (1, 1)", "(id) DO UPDATE SET id = excluded.owner"}) {
+    CAPTURE(clause);
+    CHECK(postgres.evicts((insert + "ON CONFLICT ").append(clause), first));
+  }
+  CHECK_FALSE(postgres.evicts(insert + "ON CONFLICT (id) DO UPDATE SET id = excluded.id", first));
+
+  const Shop mysql(Engine::mysql);
+  CHECK_FALSE(mysql.evicts(insert + "ON DUPLICATE KEY UPDATE id = VALUES(id), qty = VALUES(qty)", first));
+  CHECK(mysql.evicts(insert + "ON DUPLICATE KEY UPDATE id = id - 1", first));
+  CHECK(mysql.evicts("INSERT INTO item (id) VALUES (0) ON DUPLICATE KEY UPDATE qty = 1", first));
+}
+
+TEST_CASE("a key is found behind a cast and before RETURNING") {
+  CHECK_FALSE(Shop().evicts("DELETE FROM item WHERE (id) = CAST(2 AS integer)", first));
+  CHECK(Shop().evicts("DELETE FROM item WHERE id = CAST(1.4 AS integer)", first));
+  CHECK_FALSE(Shop(Engine::mysql).evicts("DELETE FROM item WHERE id = 2 RETURNING id", first));
+  CHECK(Shop(Engine::mysql).evicts("DELETE FROM item WHERE id = 2 AND returning OR 1", first));
+}
+
 TEST_CASE("an insert with a generated key evicts only a look-up that lacks a row") {
   const Shop shop;
   CHECK(shop.evicts("INSERT INTO item (qty) VALUES (1)", first, 0));

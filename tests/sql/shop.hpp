@@ -59,7 +59,8 @@ class Shop {
     using enum catalog::ValueKind;
     return {.name = {"shop", name},
             .id = cache::table_id("", "shop", name),
-            .columns = {{"id", "int", integer, true, true, true}, {"owner", "int", integer, true}, {"qty", "int"}}};
+            .columns = {{"id", "int", integer, true, true, true}, {"owner", "int", integer, true}, {"qty", "int"}},
+            .unique_keys = 1};
   }
   static catalog::Relation view(const std::string& name, const std::string& body) {
     return {.name = {"shop", name}, .kind = catalog::RelationKind::view, .view_body = body};

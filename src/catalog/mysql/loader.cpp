@@ -108,6 +108,10 @@ class MysqlLoader final : public Loader {
     std::vector<std::string> lines;
     for (const Row& row : connection_->query("SHOW GRANTS")) lines.push_back(row.text(0));
     rights_ = Rights(lines);
+
+    std::set<std::string, std::less<>> variables;
+    for (const Row& row : connection_->query("SHOW SESSION VARIABLES")) variables.insert(folded(row.text(0)));
+    variables_ = std::make_shared<const decltype(variables)>(std::move(variables));
   }
 
   // Exact when the clock shows the same second before and after the uptime is read.
@@ -214,7 +218,8 @@ class MysqlLoader final : public Loader {
   }
 
   Schema assemble() {
-    Schema schema{.names_ignore_case = names_ignore_case_, .server_wide = grants_ ? grants_->wide : 0};
+    Schema schema{
+        .variables = variables_, .names_ignore_case = names_ignore_case_, .server_wide = grants_ ? grants_->wide : 0};
     const auto key = [&](const Name& name) {
       return names_ignore_case_ ? Name{folded(name.schema), folded(name.name)} : name;
     };
@@ -296,6 +301,7 @@ class MysqlLoader final : public Loader {
   std::unique_ptr<Connection> connection_;
   std::string account_;
   Rights rights_;
+  decltype(Schema::variables) variables_;
   bool names_ignore_case_ = false;
   std::uint64_t server_run_ = 0;
 

@@ -49,6 +49,14 @@ Column column_of(const Row& row) {
           .hidden = has("invisible")};
 }
 
+// MariaDB lets a virtual column read the clock, and a default use a sequence. MySQL allows neither.
+void note_expressions(const Row& column, Relation& relation) {
+  if (column.text(6).find("VIRTUAL") != std::string::npos) relation.policies.push_back(column.text(8));
+  const std::string fallback = column.text(9);
+  if (fallback.find("val(") != std::string::npos || fallback.find("last_insert_id(") != std::string::npos)
+    relation.write_expressions.push_back(fallback);
+}
+
 Routine routine_of(Connection& connection, const Row& row) {
   Routine routine{.name = {row.text(0), row.text(1)},
                   .language = Language::unreadable,
@@ -128,12 +136,13 @@ class TableReader {
     select(
         "ORDINAL_POSITION, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, COLLATION_NAME, EXTRA, IS_NULLABLE, "
         "GENERATION_EXPRESSION, COLUMN_DEFAULT",
-        "COLUMNS", "", [](Table& table, const Row& row) {
+        "COLUMNS", "", [this](Table& table, const Row& row) {
           auto& columns = table.relation.columns;
           const std::size_t position = std::max<std::size_t>(row.number(1), 1);
           columns.resize(std::max(columns.size(), position));
           columns[position - 1] = column_of(row);
           table.relation.access += row.hash(1);
+          if (connection_.is_mariadb()) note_expressions(row, table.relation);
         });
   }
 
@@ -147,11 +156,12 @@ class TableReader {
 
   void read_indexes() {
     std::map<std::pair<Relation*, std::string>, Rows> indexes;
-    select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL", "STATISTICS", "",
+    select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL, NON_UNIQUE = 0", "STATISTICS", "",
            [&](Table& table, const Row& row) { indexes[{&table.relation, row.text(1)}].push_back(row); });
     for (const auto& [index, parts] : indexes) {
       Relation& relation = *index.first;
       relation.indexes.push_back(index.second);
+      relation.unique_keys += parts.front().flag(4) ? 1 : 0;
       for (const Row& part : parts) {
         const auto column = std::ranges::find(relation.columns, part.text(2), &Column::name);
         if (column == relation.columns.end()) continue;

@@ -64,7 +64,8 @@ bool MysqlSession::set_up(const Statement& statement) {
     prepare_again(*executing_);
     return false;
   }
-  const bool may_read_id = plan.effects.reads_last_id || (plan.runs_user_code && plan.bypass != sql::Reason::none);
+  // Setting it to zero shows only on a line that had the old value.
+  const bool may_read_id = plan.effects.reads_last_id || plan.effects.moves_sequence;
   if (may_read_id && leftovers.last_id != 0 && !std::exchange(leftovers.last_id_given, true)) {
     leftovers.last_id_on_line = true;
     inject(wire::encode_query("DO IF(LAST_INSERT_ID(), 0, LAST_INSERT_ID(" + std::to_string(leftovers.last_id) + "))",
@@ -237,8 +238,10 @@ void MysqlSession::note_leftovers(bool succeeded) {
     leftovers.found_rows = counted ? std::optional(rows + skipped_rows_) : std::nullopt;
   }
   if (plan.effects.uses_tables) leftovers.warnings.clear();
-  leftovers.last_id_on_line = leftovers.last_id_on_line || plan.effects.moves_sequence ||
-                              (!plan.is_read && (plan.runs_user_code || !succeeded));
+  // Only the OK packet of a plain write shows a new id.
+  const bool hides_id = !plan.is_read && (!succeeded || !plan.user_code.empty() ||
+                                          (plan.effects.private_view && reply_.had_result_set()));
+  leftovers.last_id_on_line = leftovers.last_id_on_line || plan.effects.moves_sequence || hides_id;
 }
 
 // Before the rest of `finish`.

@@ -1,0 +1,47 @@
+#include "sql/times.hpp"
+
+#include "sql/usage.hpp"
+#include "sql/words.hpp"
+
+namespace cistern::sql {
+namespace {
+
+bool takes_date(const Tokens& tokens, std::size_t at) {
+  static const WordSet functions(
+      "convert_tz date date_format datediff day dayname dayofmonth dayofweek dayofyear extract last_day month "
+      "monthname quarter timestamp timestampadd timestampdiff to_char to_days to_seconds unix_timestamp week weekday "
+      "weekofyear year yearweek adddate add_months date_add date_sub subdate from_unixtime str_to_date makedate");
+  if (tokens.is(at + 1, "(") && functions.contains(tokens.word(at))) return true;
+  const bool names_type = tokens.is_any(at - 1, {"as", ","}) || tokens.kind(at + 1) == TokenKind::string;
+  return names_type && tokens.is_any(at, {"date", "datetime", "timestamp", "year"});
+}
+
+}  // namespace
+
+bool may_date_a_time(const Tokens& tokens, Range range, const Relations& sources) {
+  NameSet times;
+  NameSet dates;
+  for (const catalog::Relation* source : sources) {
+    for (const catalog::Column& column : source->columns) {
+      const std::string type = column.type.substr(0, column.type.find_first_of("( "));
+      if (type == "time") times.insert(folded(column.name));
+      if (one_of(type, {"date", "datetime", "timestamp"})) dates.insert(folded(column.name));
+    }
+  }
+  if (times.empty()) return false;
+  bool has_time = false;
+  bool has_date = false;
+  std::vector<bool> lists{true};  // For each open bracket, whether a comma there ends an expression.
+  for (std::size_t at = range.begin; at < range.end && !(has_time && has_date); ++at) {
+    if (tokens.is(at, "(")) lists.push_back(tokens.is_any(at + 1, {"select", "with"}));
+    if (tokens.is(at, ")") && lists.size() > 1) lists.pop_back();
+    const bool ends = tokens.is_any(at, {"where", "on", "and", "or", "by", "having", ";"}) ||
+                      (lists.back() && tokens.is_any(at, {",", "from"}));
+    const std::string name = tokens.is_name(at) ? tokens.folded_name(at) : std::string();
+    has_time = !ends && (has_time || times.contains(name));
+    has_date = !ends && (has_date || dates.contains(name) || takes_date(tokens, at));
+  }
+  return has_time && has_date;
+}
+
+}  // namespace cistern::sql
