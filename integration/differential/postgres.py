@@ -58,9 +58,11 @@ RULES: Rules = {
     "end": ["END", "ABORT"],
     "leave": ["{end}"],
     "inside": ["SET LOCAL {assignment}", "SELECT set_config('app.level', {n!}::text, true)"],
+    # A schema's privileges are checked only when a statement is planned anew, which twins do at different moments.
     "assignment": ["TIME ZONE 'Asia/Tokyo'", "search_path = depot, public", "app.level = {n!}", "app.level = {n!}",
-                   "ROLE reader", "DateStyle = 'SQL, DMY'", "extra_float_digits = -3", "bytea_output = escape",
-                   "TIME ZONE 'Nowhere'", "application_name = {tag!}", "client_encoding = 'LATIN1'"],
+                   "ROLE reader\nDISCARD PLANS", "DateStyle = 'SQL, DMY'", "extra_float_digits = -3",
+                   "bytea_output = escape", "TIME ZONE 'Nowhere'", "application_name = {tag!}",
+                   "client_encoding = 'LATIN1'"],
     "setting": ["SET {assignment}"] * 6 + [
         "SELECT set_config('app.level', {n}::text, false)", "SELECT set_config('TimeZone', 'America/Lima', false)",
         "SET default_transaction_isolation = '{level}'", "SELECT public.move_to_depot()",
