@@ -26,6 +26,9 @@ GRANDCHILD = ["CREATE TABLE middle (id int PRIMARY KEY)", "INSERT INTO middle VA
               *(statement.replace("item", "middle") for statement in CHILD)]
 LINK = "ALTER TABLE middle ADD FOREIGN KEY (id) REFERENCES item (id) ON DELETE CASCADE"
 EMPTIES = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM other; RETURN NEW; END'"
+HARMLESS = "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'"
+CLEARS = "CREATE OR REPLACE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM other; SELECT 1'"
+CALLS_IN_DDL = "ALTER TABLE item ADD extra int DEFAULT f()"
 INDIRECT = {
     "view": ("both", ["CREATE VIEW other AS SELECT qty FROM item WHERE id = 1"], "UPDATE item SET qty = 6", [("6",)]),
     "cascade": ("both", CHILD, "DELETE FROM item WHERE id = 1", []),
@@ -49,9 +52,12 @@ INDIRECT = {
     "new trigger, and DDL beside the write": ("postgres", [*OTHER, EMPTIES], [
         "BEGIN", "CREATE TRIGGER t AFTER UPDATE ON item EXECUTE FUNCTION f()",
         "UPDATE item SET qty = 0; ALTER TABLE item ALTER qty SET NOT NULL", "COMMIT"], []),
-    "replaced function": ("postgres", ["CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 1'", *OTHER], [
-        "BEGIN", "CREATE OR REPLACE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM other; SELECT 1'",
-        "SELECT f()", "COMMIT"], []),
+    "replaced function": ("postgres", [HARMLESS, *OTHER], ["BEGIN", CLEARS, "SELECT f()", "COMMIT"], []),
+    "new view of a function that writes": ("postgres", [*OTHER, CLEARS], [
+        "BEGIN", "CREATE VIEW v AS SELECT f()", "SELECT * FROM v", "COMMIT"], []),
+    "new function in DDL": ("postgres", OTHER, ["BEGIN", CLEARS, CALLS_IN_DDL, "COMMIT"], []),
+    "new function in DDL, in one text": ("postgres", OTHER, f"{CLEARS}; {CALLS_IN_DDL}", []),
+    "function replaced in a block": ("postgres", [HARMLESS, *OTHER], f"DO $$BEGIN {CLEARS}; PERFORM f(); END$$", []),
     "executable comment": ("mysql", OTHER, "/*!50000 DELETE FROM other */", []),
 }
 
@@ -66,6 +72,35 @@ def test_a_write_evicts_what_it_reaches(store, setup, write, rows):
     assert proxy.warm(reader, "SELECT qty FROM other").rows != rows
     writer.script(*([write] if isinstance(write, str) else write))
     assert reader.rows("SELECT qty FROM other") == rows
+
+
+@pytest.mark.only("postgres")
+def test_a_read_that_waited_for_a_migration_evicts_what_the_new_view_writes(server, store):
+    proxy, connect = store
+    reader, caller, migration = connect(), connect(), connect()
+    migration.script(*OTHER, CLEARS, "CREATE VIEW v AS SELECT qty AS f FROM item")
+    proxy.warm(caller, "SELECT f FROM v")
+    proxy.warm(reader, "SELECT qty FROM other")
+    migration.script("BEGIN", "CREATE OR REPLACE VIEW v AS SELECT f()")
+    caller.send("SELECT * FROM v")
+    server.wait_for_blocked()
+    migration.script("COMMIT")
+    caller.receive()
+    assert reader.rows("SELECT qty FROM other") == []
+
+
+@pytest.mark.only("postgres")
+def test_a_setting_that_a_function_replaced_in_the_transaction_makes_is_in_the_key(store):
+    proxy, connect = store
+    client, read = connect(), "SELECT qty / 3::float8 FROM item WHERE id = 1"
+    setting = "SET extra_float_digits = -13"
+    client.script(HARMLESS)
+    proxy.warm(client, "SELECT f() FROM item")
+    proxy.warm(client, read)
+    client.script("BEGIN", HARMLESS.replace("CREATE", "CREATE OR REPLACE").replace("SELECT", f"{setting}; SELECT"),
+                  "SELECT f()", "COMMIT")
+    proxy.warm(connect(), read)
+    assert client.value(read) == "3.3"
 
 
 def test_a_write_leaves_other_rows_cached(store, prepared):
@@ -102,13 +137,24 @@ def test_an_upsert_that_meets_another_unique_key_evicts_that_row(store, key):
     assert client.value(read) == "11"
 
 
+@pytest.mark.only("mysql")
+def test_an_upsert_that_meets_a_new_unique_index_evicts_that_row(store):
+    proxy, connect = store
+    client, read = connect(), "SELECT qty FROM item WHERE id = 1"
+    proxy.warm(client, read)
+    client.script("CREATE UNIQUE INDEX by_qty ON item (qty)",
+                  "INSERT INTO item VALUES (3, 10) ON DUPLICATE KEY UPDATE qty = 11")
+    assert client.value(read) == "11"
+
+
 TODAY = ["CAST(opens AS DATETIME)", "TIMESTAMP(opens)", "COALESCE(opens, since)", "opens > since",
-         "UNIX_TIMESTAMP(opens)"]
+         "UNIX_TIMESTAMP(opens)", "since BETWEEN '2001-01-01' AND opens", "opens FROM item UNION SELECT since",
+         "(SELECT TIMESTAMP(o) FROM (SELECT opens AS o FROM item LIMIT 1) d)"]
+VIRTUAL = [(f"date AS ({value}) VIRTUAL", "extra") for value in ("CURDATE()", "DATE(opens)")] if is_mariadb() else []
 
 
 @pytest.mark.only("mysql")
-@pytest.mark.parametrize("column, value", [*(("int", value) for value in TODAY),
-                                           *([("date AS (CURDATE()) VIRTUAL", "extra")] if is_mariadb() else [])])
+@pytest.mark.parametrize("column, value", [*(("int", value) for value in TODAY), *VIRTUAL])
 def test_a_hidden_reading_of_the_date_is_not_cached(store, column, value):
     proxy, connect = store
     client = connect()

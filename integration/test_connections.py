@@ -123,9 +123,10 @@ def test_an_idle_monitor_lets_its_database_be_copied(server, start_cistern, make
     start_cistern(backend=server.url("monitor", name))
     watcher = server.connect()
     visits = set()
+    logins = f"SELECT pid FROM pg_stat_activity WHERE datname = '{name}' AND usename = 'monitor'"
 
     def has_come_back():
-        visits.update(watcher.rows(f"SELECT pid FROM pg_stat_activity WHERE datname = '{name}' AND usename = 'monitor'"))
+        visits.update(watcher.rows(logins))
         return len(visits) > 1
 
     eventually(has_come_back, "the monitor's second visit")

@@ -256,6 +256,38 @@ def test_a_setting_that_a_procedure_makes_follows_its_client_alone(pool, table):
     assert [client.value("SELECT @@max_sp_recursion_depth") for client in (second, first)] == ["0", "7"]
 
 
+@pytest.mark.only("mysql")
+def test_a_local_that_is_named_like_a_setting_is_none(pool, table):
+    first, second = pool.connect(), pool.connect()
+    first.script(f"CREATE PROCEDURE count_{table}(server_id int) BEGIN DECLARE n, error_count int; "
+                 "SET error_count = 1; SET server_id = 2; SELECT error_count + server_id; END")
+    for _ in range(2):
+        first.send(f"CALL count_{table}(0)")
+        assert first.receive_all()[0].rows == [("3",)]
+        second.run("DO 1")
+
+
+@pytest.mark.only("mysql")
+@pytest.mark.parametrize("statements", [
+    ["SET @q = '{}'", "PREPARE s FROM @q", "EXECUTE s"],
+    *([["BEGIN NOT ATOMIC {}; END"], ["EXECUTE IMMEDIATE CONCAT('{}')"]] if is_mariadb() else [])])
+def test_code_that_cannot_be_read_gets_its_clients_last_id(pool, table, statements):
+    first, second = pool.connect(), pool.connect()
+    first.script(f"ALTER TABLE {table} MODIFY id int AUTO_INCREMENT", f"INSERT INTO {table} (name) VALUES ('new')")
+    second.run("DO 1")
+    first.script(*(each.format(f"UPDATE {table} SET stock = LAST_INSERT_ID()") for each in statements))
+    assert first.value(f"SELECT stock FROM {table} WHERE id = 1") == "4"
+
+
+@pytest.mark.only("mysql")
+def test_a_procedure_counts_the_rows_of_its_own_write(pool, table):
+    first, second = pool.connect(), pool.connect()
+    first.script(f"CREATE PROCEDURE empty_{table}() BEGIN DELETE FROM {table}; SELECT ROW_COUNT(); END")
+    second.run("DO 1")
+    first.send(f"CALL empty_{table}()")
+    assert first.receive_all()[0].rows == [("3",)]
+
+
 @pytest.mark.parametrize("engine, ask, right", [("postgres", "SELECT lastval()", "1"),
                                                 ("mysql", "SELECT ROW_COUNT()", "1")])
 def test_what_only_the_line_knows_is_right_or_an_error(pool, table, ask, right):

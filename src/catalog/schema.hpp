@@ -122,8 +122,9 @@ struct Routine {
   bool procedure = false;
   std::string body;
   std::string argument_defaults;
-  std::vector<std::string> settings;  // PostgreSQL's SET clauses, each as `name=value`.
-  std::string sql_mode;               // MySQL.
+  std::vector<std::string> settings;    // PostgreSQL's SET clauses, each as `name=value`.
+  std::string sql_mode;                 // MySQL.
+  std::vector<std::string> parameters;  // MySQL, in lower case.
   std::uint64_t access = 0;
 
   bool operator==(const Routine&) const = default;

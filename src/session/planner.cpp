@@ -71,7 +71,8 @@ void Planner::remember(const State& state, std::string_view text, std::uint64_t 
 }
 
 std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, const State& state,
-                                                const CatalogView& catalog, const FindPrepared& find_prepared) const {
+                                                const CatalogView& catalog, const FindPrepared& find_prepared,
+                                                bool outdated) const {
   const std::shared_ptr<const catalog::Schema> schema = catalog.published->schema();
   auto planned = std::make_shared<Planned>();
   planned->schema = schema;
@@ -86,7 +87,8 @@ std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, cons
   sql::Context context{.syntax = statement.syntax,
                        .schema = schema.get(),
                        .temporary_tables = state.temporary_tables,
-                       .find_prepared = find_prepared};
+                       .find_prepared = find_prepared,
+                       .outdated = outdated};
   if (state.known) context.search_path = state.search_path;
   plan = sql::analyse(statement.text, context);
   if (plan.bound_to_connection && backend_.engine == Engine::mysql && context.search_path) {
@@ -95,6 +97,7 @@ std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, cons
     plan = sql::analyse(statement.text, context);
     plan.wants_state = false;
   }
+  plan.bound_to_connection |= outdated;
   if (plan.is_read) {
     planned->rule =
         planned->rules->match({plan.digest, plan.digest_text, plan.tables, state.user, state.database, backend_.name,

@@ -30,6 +30,10 @@ class Planner {
 
   std::shared_ptr<const Planned> plan(const Statement& statement, const State& state, const CatalogView& catalog,
                                       const FindPrepared& find_prepared);
+  // Leaves the memo alone. `outdated` is as in `sql::Context`.
+  [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
+                                                       const CatalogView& catalog, const FindPrepared& find_prepared,
+                                                       bool outdated = false) const;
 
  private:
   struct Memo {
@@ -43,9 +47,6 @@ class Planner {
   [[nodiscard]] const Memo* find(const State& state, std::string_view text, std::uint64_t variant) const;
   void remember(const State& state, std::string_view text, std::uint64_t variant,
                 const std::shared_ptr<const Planned>& planned);
-  [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
-                                                       const CatalogView& catalog,
-                                                       const FindPrepared& find_prepared) const;
 
   const Backend& backend_;
   std::shared_ptr<const rules::RuleSet> rules_;

@@ -25,6 +25,11 @@ bool is_cacheable(const sql::Plan& plan) {
   return plan.bypass == Reason::none || plan.bypass == Reason::volatile_value;
 }
 
+// The definitions that decide which code a statement runs. A name that the catalog lacks may be a new view.
+std::span<const cache::Tag> code_behind(const sql::Plan& plan) {
+  return plan.has_unresolved_name ? plan.definitions : plan.user_code;
+}
+
 // A probe is a SELECT, and replaces what these ask for.
 bool asks_about_last_statement(const Statement& statement) {
   const auto asks = [](const sql::Plan& plan) {
@@ -87,13 +92,16 @@ const sql::Plan& Policy::plan(Statement& statement) {
   const auto& state = statement.origin && backend_.engine == Engine::mysql && !keeps_meaning(statement)
                           ? statement.origin->state
                           : state_.current();
+  const auto find_prepared = [this](std::string_view name) {
+    const auto found = prepared_.find(name);
+    return found == prepared_.end() ? std::nullopt : std::optional(found->second);
+  };
   if (!statement.planned || statement.planned_in != state || !desk_.planner.is_current(*statement.planned, catalog_)) {
-    statement.planned = desk_.planner.plan(statement, *state, catalog_, [this](std::string_view name) {
-      const auto found = prepared_.find(name);
-      return found == prepared_.end() ? std::nullopt : std::optional(found->second);
-    });
+    statement.planned = desk_.planner.plan(statement, *state, catalog_, find_prepared);
     statement.planned_in = state;
   }
+  if (transaction_.wrote() && writes_.redefines(code_behind(statement.planned->plan)))
+    statement.planned = desk_.planner.analyse(statement, *state, catalog_, find_prepared, true);
   return statement.planned->plan;
 }
 
@@ -306,7 +314,7 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   state_unanswered_ = state_unanswered_ || effects.state != sql::StateChange::none;
   follow_prepared(plan, false);
   const std::uint64_t key = plan.is_read && backend_.shadow != nullptr ? hash_values(statement, request) : 0;
-  return {Action::relay, nullptr, {statement.planned, std::move(fill), reason, now.time, key}};
+  return {Action::relay, nullptr, {statement.planned, std::move(fill), reason, now.time, key, now.stamp}};
 }
 
 // Absent for a statement that neither writes nor commits.
@@ -382,11 +390,19 @@ void Policy::answered(Ticket& ticket, bool succeeded) {
     background_->ending = {stored ? Ending::Kind::done : Ending::Kind::failed,
                            std::string(sql::explain(ticket.reason).name)};
   }
+  if (!backend_.versions.unchanged_since(plan.user_code, ticket.planned_at)) ran_replaced_code();
   if (loan_ != nullptr) loan_->answered(plan, succeeded);
   if (!succeeded) return;
   follow_prepared(plan, true);
   if (transaction_.succeeded(plan)) writes_.transaction_ended();
   if (plan.effects.kills) backend_.waiters.cancel(std::to_string(*plan.effects.kills));
+}
+
+// A statement that waited for a migration's lock runs the views and routines that the migration left.
+void Policy::ran_replaced_code() {
+  writes_.reached_anywhere();
+  state_.sent({.state = sql::StateChange::settings});
+  if (loan_ != nullptr) loan_->settings_changed();
 }
 
 void Policy::ready(ServerStatus status) {

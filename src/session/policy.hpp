@@ -42,6 +42,7 @@ struct Ticket {
   sql::Reason reason = sql::Reason::none;
   cache::Instant sent;
   std::uint64_t key = 0;  // A hash that tells reads with different values apart.
+  cache::Stamp planned_at{};
   // The protocol counts these.
   observe::Traffic traffic{.calls = 1};
   std::uint64_t affected = 0;
@@ -138,6 +139,7 @@ class Policy {
   }
   Decision relay(Statement& statement, const Request& request, cache::Birth now, sql::Reason reason,
                  std::unique_ptr<Fill> fill = {});
+  void ran_replaced_code();
   void follow_prepared(const sql::Plan& plan, bool succeeded);
 
   // lookup.cpp: whether a read may use the cache, and the look-up itself.

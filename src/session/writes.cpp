@@ -77,11 +77,24 @@ void Writes::send(const WriteSet& writes, bool may_commit, std::shared_ptr<void>
   if (open_) {
     hold(*open_, writes);
   } else if (may_commit && !uncommitted_.empty()) {
-    open_ = std::make_unique<Commit>();
-    if (backend_.fleet != nullptr) open_->known = backend_.fleet->position();
-    hold(*open_, uncommitted_);
+    hold(started(open_), uncommitted_);
   }
   if (open_ && intent) open_->intents.push_back(std::move(intent));
+}
+
+void Writes::reached_anywhere() {
+  const WriteSet anything{.rows = {cache::all_rows}, .tables = {cache::all_rows}};
+  uncommitted_.merge(anything);
+  const auto widen = [&](std::unique_ptr<Commit>& commit) { hold(started(commit), anything); };
+  std::ranges::for_each(sealed_, widen);
+  if (open_ || sealed_.empty()) widen(open_);
+}
+
+Writes::Commit& Writes::started(std::unique_ptr<Commit>& commit) const {
+  if (commit) return *commit;
+  commit = std::make_unique<Commit>();
+  if (backend_.fleet != nullptr) commit->known = backend_.fleet->position();
+  return *commit;
 }
 
 std::optional<Notice> Writes::would_hold(const WriteSet& writes, bool may_commit) const {

@@ -55,6 +55,8 @@ class Writes {
   void send(const WriteSet& writes, bool may_commit, std::shared_ptr<void> intent);
   // What that would hold, if anything.
   [[nodiscard]] std::optional<Notice> would_hold(const WriteSet& writes, bool may_commit) const;
+  // A statement that has been sent turns out to be able to write any row.
+  void reached_anywhere();
   void seal(bool transaction_may_go_on);
   // The server has answered the oldest sealed batch.
   void answered();
@@ -74,6 +76,7 @@ class Writes {
   [[nodiscard]] Notice notice_of(const WriteSet& writes, Position known) const;
   void announce(const Commit& commit, std::optional<std::uint64_t> server_connection);
 
+  Commit& started(std::unique_ptr<Commit>& commit) const;
   void hold(Commit& commit, const WriteSet& writes);
   void widen_if_redefined(Commit& commit, const WriteSet& writes);
 

@@ -37,7 +37,38 @@ void note_session_call(std::string_view name, bool has_arguments, Findings& find
   if (name == "setseed") findings.tie(Tie::other);
 }
 
+// In DDL, a list of columns follows the name of a table or a key.
+bool may_be_call(const Tokens& tokens, const QualifiedName& name) {
+  const std::size_t at = name.range.begin;
+  const bool names_key = tokens.is_any(at - 1, {"references", "key", "index", "unique"});
+  return tokens.is_plain_name(at) && !names_key && !tokens.is(at, "unique");
+}
+
+// Whether a write that comes shortly before, in the same text, is what ROW_COUNT() asks about.
+bool follows_write(const Tokens& tokens, std::size_t call) {
+  constexpr std::size_t furthest = 512;
+  bool earlier_statement = false;
+  for (std::size_t at = call; at-- > call - std::min(call, furthest);) {
+    earlier_statement |= tokens.is(at, ";");
+    const bool writes = tokens.is_any(at, {"insert", "replace", "update", "delete"}) && !tokens.is(at + 1, "(");
+    if (earlier_statement && writes && !tokens.is(at - 1, "for")) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+// MariaDB's NEXT VALUE FOR s, and s.nextval in its Oracle mode.
+void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findings) {
+  const bool standard = tokens.is(at, "value") && tokens.is(at + 1, "for");
+  if (!standard && tokens.kind(at) != TokenKind::member) return;
+  if (standard) findings.bypass(Reason::side_effect);
+  const std::string which = tokens.folded_name(standard ? at - 1 : at);
+  findings.plan.effects.moves_sequence |= which == (standard ? "next" : "nextval");
+  // Only the connection knows the value that it took.
+  if (which == (standard ? "next" : "nextval")) findings.tie(Tie::other);
+  findings.plan.effects.reads_last_id |= which == (standard ? "previous" : "currval");
+}
 
 bool is_native(const catalog::Routine& routine) {
   return routine.language == catalog::Language::compiled || routine.name.schema == "pg_catalog";
@@ -87,9 +118,9 @@ bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_vie
   note_session_call(name, !tokens.is(open + 1, ")"), findings_);
   if (mysql()) {
     plan.effects.reads_found_rows |= name == "found_rows";
-    plan.effects.reads_diagnostics |= name == "row_count";
+    if (name == "row_count" && !follows_write(tokens, open))
+      plan.effects.reads_diagnostics = plan.effects.counts_rows = true;
     if (name == "nextval") findings_.tie(Tie::other);
-    plan.effects.counts_rows |= name == "row_count";
     if (name == "unix_timestamp" && tokens.is(open + 1, ")")) apply(Builtin::changing);
     return false;
   }
@@ -162,14 +193,25 @@ bool Reach::user_calls(const Tokens& tokens, Range range, const Scope& scope) {
     at = std::max(name.range.end, at + 1);
     if (name.name.empty()) continue;
     if (context_.schema != nullptr) call_indirectly(name.name);
+    if (mysql()) note_sequence_syntax(tokens, at - 1, findings_);
     if (!tokens.is(at, "(")) continue;
-    for (const catalog::Routine* routine : names_.routines(name, scope.path)) {
+    if (mysql()) call_special(tokens, {name}, folded(name.name), scope);
+    const Routines routines = names_.routines(name, scope.path);
+    if (routines.empty() && may_be_call(tokens, name)) call_if_new(name.name);
+    for (const catalog::Routine* routine : routines) {
       if (is_native(*routine)) continue;
       enter(*routine);
       found = true;
     }
   }
   return found;
+}
+
+// A name before a bracket that the catalog lacks is most often a type, unless a routine has just been given it.
+void Reach::call_if_new(std::string_view name) {
+  findings_.rest_on(name);
+  findings_.run_code_of(name);
+  if (context_.outdated || findings_.new_routines.contains(folded(name))) call_unknown();
 }
 
 // PostgreSQL reads `t.f` as `f(t)` when `t` has no such column, and `(x).f` as `f(x)`.
@@ -228,6 +270,7 @@ void Reach::enter(const catalog::Routine& routine) {
                    .backslash_escapes = !has_mode("NO_BACKSLASH_ESCAPES"),
                    .double_quotes = has_mode("ANSI_QUOTES") ? DoubleQuotes::identifier : DoubleQuotes::string};
     body.scope.path = std::span(&routine.name.schema, 1);
+    body.scope.locals = routine.parameters;
     // In this mode a procedure is called by its bare name.
     if (has_mode("ORACLE")) run_unknown_code();
   }

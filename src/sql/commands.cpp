@@ -59,6 +59,7 @@ bool Interpreter::moves_rows(const Statement& statement) {
     reach_.write({name, {.insert = true, .remove = replaces}, std::nullopt}, statement.scope);
     reach_.user_calls(tokens, statement.range.from(name.range.end), statement.scope);
     note_output_variables(tokens, statement.range, findings_);
+    note_variables(tokens, statement.range, findings_);
   } else if (verb == "load" && !tokens.mysql()) {
     findings_.tie(Tie::other);
     reach_.run_unknown_code();

@@ -118,6 +118,7 @@ class Definition {
 
   void change_routine(const QualifiedName& name) {
     if (creates_temporary(name)) hide_state();
+    findings_.new_routines.insert(folded(name.name));
     if (name.name.empty() || !is_ascii(name.name)) return findings_.redefine_everything();
     findings_.redefine(name.name);
   }
@@ -231,7 +232,8 @@ class Definition {
   void create_index(Range rest) {
     const QualifiedName table = name_after(rest, "on");
     reach_.user_calls(tokens_, rest.from(table.range.end), scope_);
-    if (replaces_) {
+    // On MySQL any unique key decides which row an upsert updates.
+    if (replaces_ || (tokens_.mysql() && tokens_.has({range_.begin, rest.begin}, {"unique"}))) {
       change_relation(table);
     } else if (!only_temporary(table)) {
       findings_.reload(table.name);

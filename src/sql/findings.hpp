@@ -42,6 +42,7 @@ struct Findings {
   Engine engine;
   Plan plan;
   std::vector<std::string> rested_on;
+  NameSet new_routines;                                  // That the text defines, in lower case.
   std::map<const catalog::Relation*, std::size_t> read;  // With the number of ways in which each is read.
   std::map<const catalog::Relation*, Written> written;
   bool writes_anywhere = false;

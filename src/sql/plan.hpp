@@ -33,6 +33,7 @@ struct Context {
   std::span<const std::string> temporary_tables;
   // The text of a statement that EXECUTE names, if it is known.
   std::function<std::optional<std::string>(std::string_view name)> find_prepared;
+  bool outdated = false;  // The open transaction has redefined something that the text runs.
 };
 
 enum class Isolation : std::uint8_t { read_uncommitted, read_committed, repeatable_read, serializable };
@@ -91,8 +92,7 @@ struct Effects {
   std::vector<std::string> deallocates;  // An empty name stands for all.
 
   Tie ties = Tie::none;  // The first that was found.
-  // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set. Inside a MySQL
-  // routine, one may turn out to be a local variable.
+  // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set.
   std::vector<std::string> sets;
   bool sets_application_name = false;
   bool sets_role = false;  // MySQL.
@@ -134,7 +134,7 @@ struct Plan {
   std::optional<Offset> offset;  // MySQL.
 
   bool bound_to_literals = false;    // The plan holds only for this very text.
-  bool bound_to_connection = false;  // It asked `find_prepared`, so it must not be remembered.
+  bool bound_to_connection = false;  // It asked `find_prepared` or is `outdated`, so it must not be remembered.
   bool wants_state = false;          // It would be more exact if the search path and the syntax were known.
   bool has_unresolved_name = false;  // A newer catalog might make it more exact.
   bool has_string_literals = false;  // Whose meaning PostgreSQL fixes when it prepares the statement.

@@ -25,7 +25,8 @@ enum class Origin : std::uint8_t {
 struct Scope {
   SearchPath path;
   Origin origin = Origin::client;
-  unsigned depth = 0;  // Of statements within statements.
+  unsigned depth = 0;                   // Of statements within statements.
+  std::span<const std::string> locals;  // MySQL: a routine's parameters and variables, in lower case and sorted.
 };
 
 // Text from the catalog that is yet to be read.
@@ -38,7 +39,10 @@ struct Body {
 class Reach {
  public:
   Reach(const Context& context, Findings& findings)
-      : context_(context), findings_(findings), names_(context.schema, context.syntax.engine) {}
+      : context_(context),
+        findings_(findings),
+        names_(context.schema, context.syntax.engine),
+        distrusted_(context.outdated) {}
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const Names& names() const { return names_; }
@@ -47,7 +51,7 @@ class Reach {
 
   // Any run of tokens that is made of queries, writes and expressions.
   Usage query(const Tokens& tokens, Range range, const Scope& scope);
-  // Only the calls of known user routines, for text with a grammar of its own. Returns whether there was one.
+  // Only the calls, for text with a grammar of its own. Returns whether one was of a known user routine.
   bool user_calls(const Tokens& tokens, Range range, const Scope& scope);
   void write(const Target& target, const Scope& scope);
   void refresh(const QualifiedName& name, const Scope& scope);
@@ -55,7 +59,7 @@ class Reach {
 
   [[nodiscard]] bool may_be_temporary(const QualifiedName& name) const;
   void add_temporary_table(std::string_view name);
-  // From here on the catalog may be out of date, since the text itself changed it.
+  // From here on the catalog may be out of date, since the text itself has changed it.
   void distrust_catalog() { distrusted_ = true; }
   // Code that cannot be read. On MySQL it may make a temporary table.
   void run_unknown_code();
@@ -80,6 +84,7 @@ class Reach {
   void note_columns(const catalog::Relation& relation, const Scope& scope);
   void read(const catalog::Relation& relation);
   void follow_read(const catalog::Relation& relation);
+  void check_virtual_columns(const catalog::Relation& relation);
   void queue_expression(std::string_view text, const catalog::Name& owner);
 
   // calls.cpp
@@ -89,6 +94,7 @@ class Reach {
   void call_indirectly(std::string_view key);
   void call_native(const catalog::Routine& routine);
   void call_unknown();
+  void call_if_new(std::string_view name);
   void apply(Builtin builtin);
   void enter(const catalog::Routine& routine);
 
@@ -109,11 +115,13 @@ class Reach {
   std::set<const catalog::Relation*> named_;
   std::set<std::tuple<const catalog::Relation*, unsigned, Columns>> seen_writes_;
   NameSet new_temporary_tables_;
-  bool distrusted_ = false;
+  bool distrusted_;
 };
 
 // Whether the server supplies the routine, or an extension's library does.
 bool is_native(const catalog::Routine& routine);
+
+void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findings);
 
 // What reading and assigning MySQL's variables in these expressions does to the connection.
 void note_variables(const Tokens& tokens, Range range, Findings& findings);

@@ -38,18 +38,6 @@ bool has_user_routines(const catalog::Schema& schema, const Names& names) {
   });
 }
 
-// MariaDB's NEXT VALUE FOR s, and s.nextval in its Oracle mode.
-void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findings) {
-  const bool standard = tokens.is(at, "value") && tokens.is(at + 1, "for");
-  if (!standard && tokens.kind(at) != TokenKind::member) return;
-  if (standard) findings.bypass(Reason::side_effect);
-  const std::string which = tokens.folded_name(standard ? at - 1 : at);
-  findings.plan.effects.moves_sequence |= which == (standard ? "next" : "nextval");
-  // Only the connection knows the value that it took.
-  if (which == (standard ? "next" : "nextval")) findings.tie(Tie::other);
-  findings.plan.effects.reads_last_id |= which == (standard ? "previous" : "currval");
-}
-
 }  // namespace
 
 Usage Reach::query(const Tokens& tokens, Range range, const Scope& scope) {
@@ -129,8 +117,11 @@ Relations Reach::read_source(const QualifiedName& name, const Usage& usage, cons
     findings_.bypass(Reason::unknown_relation);
     findings_.plan.has_unresolved_name = true;
   }
-  // Earlier DDL in this text may have put a routine that writes behind the name.
-  if (distrusted_ && !common) findings_.write_anywhere();
+  // Earlier DDL may have put a routine behind the name, which writes or changes a setting.
+  if (distrusted_ && !common) {
+    findings_.write_anywhere();
+    findings_.change_state(StateChange::settings);
+  }
   return found;
 }
 
@@ -217,12 +208,20 @@ void Reach::follow_read(const catalog::Relation& relation) {
     if (children.empty()) findings_.bypass(Reason::uncacheable_relation);
     for (const catalog::Relation* child : children) read(*child);
   }
-  if (mysql()) return;
+  if (mysql()) return check_virtual_columns(relation);
   for (const catalog::Column& column : relation.columns) {
     const std::string type = bare_type(column.type);
     apply(classify_word(Engine::postgres, type));
     call_indirectly(type);
     if (context_.schema->relations.contains(folded(type))) findings_.rest_on(type);
+  }
+}
+
+// The catalog lists their expressions as policies, since every read runs them.
+void Reach::check_virtual_columns(const catalog::Relation& relation) {
+  for (const std::string& expression : relation.policies) {
+    const Tokens tokens(expression, {.engine = Engine::mysql, .backslash_escapes = true});
+    if (may_date_a_time(tokens, tokens.all(), {&relation})) findings_.bypass(Reason::volatile_value);
   }
 }
 

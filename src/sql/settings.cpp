@@ -38,9 +38,10 @@ void discard(const Statement& statement, Findings& findings) {
   findings.plan.effects.deallocates.emplace_back();
 }
 
-// In a routine a bare name is more often a local variable, and its parameters are not in the body. The server's names
-// without an underscore, such as `version` and `port`, are global but for the few here.
-bool is_session_variable(std::string_view name, const catalog::Schema* schema) {
+// For a bare name in a routine. The server's names without an underscore, such as `version` and `port`, are global but
+// for the few here.
+bool is_session_variable(std::string_view name, const Scope& scope, const catalog::Schema* schema) {
+  if (std::ranges::binary_search(scope.locals, name)) return false;
   if (name.find('_') == std::string_view::npos) {
     return one_of(name, {"autocommit", "character", "charset", "identity", "names", "profiling", "role", "timestamp",
                          "transaction"});
@@ -83,7 +84,8 @@ void mysql_set_item(const Statement& item, std::string_view& scope, const Reach&
   const std::string_view full = variable ? tokens.word(at).substr(2) : "";
   const std::string name = variable ? system_variable(tokens, at) : tokens.folded_name(at);
   const bool bare = !variable && at == item.range.begin;
-  if (item.scope.origin == Origin::routine && bare && !is_session_variable(name, reach.context().schema)) return;
+  if (item.scope.origin == Origin::routine && bare && !is_session_variable(name, item.scope, reach.context().schema))
+    return;
   findings.bypass(Reason::side_effect);
 
   Effects& effects = findings.plan.effects;

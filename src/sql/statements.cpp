@@ -46,6 +46,17 @@ bool starts_command(const Tokens& tokens, std::size_t at) {
   return !tokens.is_any(at + 1, {":=", "=", ".", "[", ":"}) && (!tokens.is(at + 1, "(") || word != "truncate");
 }
 
+std::vector<std::string> with_declared_names(const Tokens& tokens, std::span<const std::string> parameters) {
+  std::vector<std::string> names(parameters.begin(), parameters.end());
+  bool listed = false;
+  for (std::size_t at = 0; at < tokens.all().end && tokens.mysql(); ++at) {
+    listed = tokens.is(at - 1, "declare") || (listed && (tokens.is(at, ",") || tokens.is(at - 1, ",")));
+    if (listed && tokens.is_name(at)) names.push_back(tokens.folded_name(at));
+  }
+  make_set(names);
+  return names;
+}
+
 }  // namespace
 
 std::vector<Range> split_statements(const Tokens& tokens) {
@@ -152,7 +163,8 @@ void Interpreter::nested_text(std::string_view text, const Syntax& syntax, const
   } else if (scope.origin == Origin::dynamic) {
     run(tokens, scope, false);
   } else if (scope.origin == Origin::routine) {
-    body(tokens, scope);
+    const std::vector<std::string> locals = with_declared_names(tokens, scope.locals);
+    body(tokens, {scope.path, scope.origin, scope.depth, locals});
   } else {
     reach_.query(tokens, tokens.all(), scope);
   }
@@ -208,6 +220,7 @@ std::size_t Interpreter::body_statement(const Statement& command) {
     return command.range.begin;
   }
   statement(command);
+  if (findings_.plan.change) reach_.distrust_catalog();
   return one_of(command.word(0), {"create", "alter", "drop", "grant", "revoke"}) ? command.range.end
                                                                                  : command.range.begin;
 }

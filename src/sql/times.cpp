@@ -1,5 +1,7 @@
 #include "sql/times.hpp"
 
+#include <utility>
+
 #include "sql/usage.hpp"
 #include "sql/words.hpp"
 
@@ -29,14 +31,24 @@ bool may_date_a_time(const Tokens& tokens, Range range, const Relations& sources
     }
   }
   if (times.empty()) return false;
+  // A derived table or a union carries a value from one expression into another.
+  bool carries = false;
+  for (std::size_t at = range.begin; at < range.end; ++at) {
+    const bool derived = tokens.is(at, "(") && tokens.is_any(at + 1, {"select", "("}) &&
+                         tokens.is_any(at - 1, {"from", "join", ",", "as"});
+    carries |= derived || tokens.is_any(at, {"union", "intersect", "except"});
+  }
+  bool between = false;
   bool has_time = false;
   bool has_date = false;
   std::vector<bool> lists{true};  // For each open bracket, whether a comma there ends an expression.
   for (std::size_t at = range.begin; at < range.end && !(has_time && has_date); ++at) {
     if (tokens.is(at, "(")) lists.push_back(tokens.is_any(at + 1, {"select", "with"}));
     if (tokens.is(at, ")") && lists.size() > 1) lists.pop_back();
-    const bool ends = tokens.is_any(at, {"where", "on", "and", "or", "by", "having", ";"}) ||
-                      (lists.back() && tokens.is_any(at, {",", "from"}));
+    between |= tokens.is(at, "between");
+    if (tokens.is(at, "and") && std::exchange(between, false)) continue;
+    const bool ends = !carries && (tokens.is_any(at, {"where", "on", "and", "or", "by", "having", ";"}) ||
+                                   (lists.back() && tokens.is_any(at, {",", "from"})));
     const std::string name = tokens.is_name(at) ? tokens.folded_name(at) : std::string();
     has_time = !ends && (has_time || times.contains(name));
     has_date = !ends && (has_date || dates.contains(name) || takes_date(tokens, at));

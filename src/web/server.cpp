@@ -39,6 +39,8 @@ std::string serialise(const Response& answer, bool head_only) {
   return out.str();
 }
 
+}  // namespace
+
 // An `io_context` that runs until it is destroyed.
 struct Loop {
   Loop() = default;
@@ -55,8 +57,6 @@ struct Loop {
   asio::executor_work_guard<asio::io_context::executor_type> work{context.get_executor()};
   std::jthread thread{[this] { context.run(); }};
 };
-
-}  // namespace
 
 struct Server::Parts {
   Routes routes;

@@ -58,6 +58,9 @@ TEST_CASE("what cannot follow a client to another connection is named") {
   CHECK(mysql.plan("SET @a = 1").effects.ties == Tie::user_variable);
   CHECK(mysql.plan("SELECT GET_LOCK('a', 0)").effects.ties == Tie::named_lock);
   CHECK(mysql.plan("SET time_zone = '+01:00'").effects.ties == Tie::none);
+  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXTVAL(s)").effects.ties == Tie::other);
+  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXT VALUE FOR s").effects.ties == Tie::other);
+  CHECK(mysql.plan("LOAD DATA INFILE 'f' INTO TABLE item SET qty = LAST_INSERT_ID()").effects.reads_last_id);
 }
 
 TEST_CASE("deep nesting needs no deep stack") {

@@ -1,6 +1,7 @@
 #include "catalog/mysql/objects.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <tuple>
 #include <utility>
@@ -157,7 +158,9 @@ class TableReader {
   void read_indexes() {
     std::map<std::pair<Relation*, std::string>, Rows> indexes;
     select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL, NON_UNIQUE = 0", "STATISTICS", "",
-           [&](Table& table, const Row& row) { indexes[{&table.relation, row.text(1)}].push_back(row); });
+           [&](Table& table, const Row& row) {
+             indexes[{&table.relation, row.text(1)}].push_back(row);
+           });
     for (const auto& [index, parts] : indexes) {
       Relation& relation = *index.first;
       relation.indexes.push_back(index.second);
@@ -238,13 +241,22 @@ std::map<std::string, Table> read_tables(Connection& connection, const std::stri
 
 Routines read_routines(Connection& connection, const Routines& known) {
   Routines routines;
+  std::map<std::array<std::string, 3>, Routine*> fresh;  // By database, name and type.
   for (const Row& row : connection.query(
            "SELECT ROUTINE_SCHEMA, ROUTINE_NAME, ROUTINE_TYPE, ROUTINE_DEFINITION, EXTERNAL_LANGUAGE, SQL_MODE, "
            "IS_DETERMINISTIC, DEFINER, SECURITY_TYPE, DTD_IDENTIFIER, CREATED, LAST_ALTERED "
            "FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA <> 'sys'")) {
     const auto found = known.find(row.hash());
     const bool is_known = found != known.end() && found->second.language == Language::sql;
-    routines[row.hash()] = is_known ? found->second : routine_of(connection, row);
+    Routine& routine = routines[row.hash()] = is_known ? found->second : routine_of(connection, row);
+    if (!is_known && routine.language == Language::sql) fresh[{row.text(0), row.text(1), row.text(2)}] = &routine;
+  }
+  if (fresh.empty()) return routines;
+  for (const Row& row : connection.query(
+           "SELECT SPECIFIC_SCHEMA, SPECIFIC_NAME, ROUTINE_TYPE, PARAMETER_NAME FROM information_schema.PARAMETERS "
+           "WHERE SPECIFIC_SCHEMA <> 'sys' AND ORDINAL_POSITION > 0 ORDER BY ORDINAL_POSITION")) {
+    const auto found = fresh.find({row.text(0), row.text(1), row.text(2)});
+    if (found != fresh.end()) found->second->parameters.push_back(folded(row.text(3)));
   }
   return routines;
 }
