@@ -18,26 +18,33 @@ bool takes_date(const Tokens& tokens, std::size_t at) {
   return names_type && tokens.is_any(at, {"date", "datetime", "timestamp", "year"});
 }
 
+// A derived table or a union carries a value from one expression into another.
+bool carries_values(const Tokens& tokens, Range range) {
+  for (std::size_t at = range.begin; at < range.end; ++at) {
+    const bool nested = tokens.is(at, "(") && tokens.is_any(at + 1, {"select", "("});
+    if (nested && tokens.is_any(at - 1, {"from", "join", ",", "as"})) return true;
+    if (tokens.is_any(at, {"union", "intersect", "except"})) return true;
+  }
+  return false;
+}
+
+NameSet columns_of_type(const Relations& sources, std::initializer_list<std::string_view> types) {
+  NameSet names;
+  for (const catalog::Relation* source : sources) {
+    for (const catalog::Column& column : source->columns) {
+      if (one_of(column.type.substr(0, column.type.find_first_of("( ")), types)) names.insert(folded(column.name));
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 bool may_date_a_time(const Tokens& tokens, Range range, const Relations& sources) {
-  NameSet times;
-  NameSet dates;
-  for (const catalog::Relation* source : sources) {
-    for (const catalog::Column& column : source->columns) {
-      const std::string type = column.type.substr(0, column.type.find_first_of("( "));
-      if (type == "time") times.insert(folded(column.name));
-      if (one_of(type, {"date", "datetime", "timestamp"})) dates.insert(folded(column.name));
-    }
-  }
+  const NameSet times = columns_of_type(sources, {"time"});
   if (times.empty()) return false;
-  // A derived table or a union carries a value from one expression into another.
-  bool carries = false;
-  for (std::size_t at = range.begin; at < range.end; ++at) {
-    const bool derived = tokens.is(at, "(") && tokens.is_any(at + 1, {"select", "("}) &&
-                         tokens.is_any(at - 1, {"from", "join", ",", "as"});
-    carries |= derived || tokens.is_any(at, {"union", "intersect", "except"});
-  }
+  const NameSet dates = columns_of_type(sources, {"date", "datetime", "timestamp"});
+  const bool carries = carries_values(tokens, range);
   bool between = false;
   bool has_time = false;
   bool has_date = false;

@@ -158,9 +158,7 @@ class TableReader {
   void read_indexes() {
     std::map<std::pair<Relation*, std::string>, Rows> indexes;
     select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL, NON_UNIQUE = 0", "STATISTICS", "",
-           [&](Table& table, const Row& row) {
-             indexes[{&table.relation, row.text(1)}].push_back(row);
-           });
+           [&](Table& table, const Row& row) { indexes[{&table.relation, row.text(1)}].push_back(row); });
     for (const auto& [index, parts] : indexes) {
       Relation& relation = *index.first;
       relation.indexes.push_back(index.second);
