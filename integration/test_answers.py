@@ -186,6 +186,19 @@ def test_a_repeatable_read_keeps_its_snapshot(server, store):
 
 
 @pytest.mark.only("postgres")
+@pytest.mark.parametrize("turn", ["COMMIT AND CHAIN", "ROLLBACK; BEGIN"])
+def test_a_hit_fixes_the_isolation_level_of_its_own_transaction_alone(store, turn):
+    proxy, connect = store
+    client, read, raise_level = connect(), "SELECT qty FROM item", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"
+    proxy.warm(client, read)
+    client.script("BEGIN", read, turn, raise_level, "COMMIT")
+    client.script("BEGIN", "SELECT now()", turn)
+    assert proxy.runs(client, read) == 0
+    with pytest.raises(DatabaseError, match="before any query"):
+        client.run(raise_level)
+
+
+@pytest.mark.only("postgres")
 def test_tenants_of_a_policy_share_nothing(store):
     proxy, connect = store
     connect().script("ALTER TABLE item ENABLE ROW LEVEL SECURITY", "GRANT SELECT ON item TO reader",

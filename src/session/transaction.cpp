@@ -35,6 +35,8 @@ void Transaction::sent(const sql::Plan& plan, const State& state) {
   boundary_unanswered_ = boundary_unanswered_ || effects.may_begin || effects.may_commit || effects.may_roll_back;
   wrote_ = wrote_ || effects.private_view || !plan.table_writes.empty() || plan.change.has_value();
   ran_statements_ = ran_statements_ || effects.uses_tables;
+  seen_by_server_ = !effects.ends && (seen_by_server_ || effects.uses_tables);
+  had_hit_ = had_hit_ && !effects.ends;
   tables_locked_ = tables_locked_ || effects.locks_tables;
 }
 
@@ -106,7 +108,7 @@ void Transaction::end() {
   }
   began_.reset();
   wrote_ = false;
-  ran_statements_ = false;
+  ran_statements_ = seen_by_server_ = false;
   prepared_statements_ = false;
   had_hit_ = false;
 }

@@ -36,7 +36,7 @@ class Transaction {
   [[nodiscard]] bool ran_statements() const { return ran_statements_; }
   [[nodiscard]] bool prepared_statements() const { return prepared_statements_; }
   // Whether only hits have read in it, so that the server still takes it for unused.
-  [[nodiscard]] bool read_unseen() const { return had_hit_ && !ran_statements_; }
+  [[nodiscard]] bool read_unseen() const { return had_hit_ && !seen_by_server_; }
 
   // Why a read cannot use the cache now. `shared`: other statements run in the same implicit transaction.
   [[nodiscard]] sql::Reason refusal(const State& state, bool shared, bool allow_repeatable_read) const;
@@ -46,7 +46,7 @@ class Transaction {
   void touch(cache::Birth now) { began_ = began_.value_or(now); }
   void prepared() { prepared_statements_ = true; }
   void hit() { had_hit_ = may_be_open(); }
-  void caught_up() { ran_statements_ = true; }
+  void caught_up() { ran_statements_ = seen_by_server_ = true; }
   void sent(const sql::Plan& plan, const State& state);
   // Returns true if the statement ended the transaction, as far as the status will not show.
   bool succeeded(const sql::Plan& plan);
@@ -66,6 +66,7 @@ class Transaction {
   bool boundary_unanswered_ = false;
   bool wrote_ = false;
   bool ran_statements_ = false;
+  bool seen_by_server_ = false;  // Unlike `ran_statements_`, it starts afresh where one transaction runs into the next.
   bool prepared_statements_ = false;
   bool early_savepoint_ = false;  // MySQL has it, but has not begun, and catching up on a hit would drop it.
   bool had_hit_ = false;

@@ -68,6 +68,7 @@ struct Effects {
   bool may_roll_back = false;  // ROLLBACK, also to a savepoint.
   bool plain_begin = false;    // The text is one BEGIN or START TRANSACTION.
   bool plain_end = false;      // The text is one COMMIT or ROLLBACK that ends the transaction and starts none.
+  bool ends = false;           // The text holds a COMMIT or ROLLBACK, after which another transaction may begin.
   bool uses_tables = false;    // May take a snapshot or a table lock.
   bool private_view = false;   // Writes or locks rows, so the rest of its transaction cannot use the cache.
   bool locks_tables = false;   // MySQL's LOCK TABLES and FLUSH ... WITH READ LOCK.

@@ -23,6 +23,7 @@ void end(const Statement& statement, bool commits, Effects& effects) {
   const std::size_t chain = tokens.find(statement.range, {"chain"});
   const bool chains = chain < statement.range.end && !tokens.is(chain - 1, "no");
   effects.may_begin |= chains;
+  effects.ends |= statement.scope.origin == Origin::client;
   effects.plain_end = statement.alone && !chains;
 }
 
