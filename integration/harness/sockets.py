@@ -1,18 +1,25 @@
 """Loopback ports, and what the kernel holds for them."""
 
+import itertools
+import random
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from .client import Address, Wire
 
 ESTABLISHED = "01"
+# The kernel may offer one port twice before it is used, and gives those from 32768 up to outgoing connections.
+PORTS = range(10_000, 32_768)
+_unused_ports = itertools.cycle(random.SystemRandom().sample(PORTS, len(PORTS)))
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    for port in itertools.islice(_unused_ports, len(PORTS)):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError(f"no port from {PORTS.start} to {PORTS.stop - 1} is free")
 
 
 def accepts_connections(address: Address) -> bool:
