@@ -148,7 +148,7 @@ Keeper::Keeper(const config::Backend& backend, cache::Versions& versions, std::c
 
 Keeper::Keeper(const config::Backend& backend, cache::Versions& versions, Timing timing, MakeLoader make_loader)
     : databases_(std::make_unique<Databases>(backend, versions, timing, make_loader)),
-      vigil_(std::make_unique<Vigil>(backend.name, versions,
+      vigil_(std::make_unique<Vigil>(backend.name, versions, timing.call_grace,
                                      std::bind_front(std::move(make_loader), home_database(backend)),
                                      [databases = databases_.get()](const std::string& database, cache::Hold hold) {
                                        databases->reload(database, {.anything = true}, std::move(hold));

@@ -15,6 +15,8 @@ struct Timing {
   // The URL's database is polled for ever, and a login costs more than a poll. PostgreSQL waits 5 s for a connection to
   // leave a database that is being copied or dropped.
   std::chrono::milliseconds idle_visit{2500};
+  // How long storing waits at start-up for reads that call functions, since the end of each drops every entry.
+  std::chrono::milliseconds call_grace{100};
 };
 
 // Spaces polls so that they take at most a fiftieth of the time.

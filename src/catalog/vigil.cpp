@@ -17,8 +17,10 @@ constexpr auto longest_blind_pause = 2s;
 
 }  // namespace
 
-Vigil::Vigil(std::string subject, cache::Versions& versions, MakeProbe make_probe, Departed departed)
+Vigil::Vigil(std::string subject, cache::Versions& versions, Clock::duration call_grace, MakeProbe make_probe,
+             Departed departed)
     : versions_(versions),
+      call_grace_(call_grace),
       make_probe_(std::move(make_probe)),
       departed_(std::move(departed)),
       notices_(std::move(subject)),
@@ -73,16 +75,17 @@ bool Vigil::look(Loader& probe) {
     return false;  // The watcher of the same database logs why.
   }
   if (census.sessions) {
-    follow_early_statements(*census.sessions);
+    const bool writes_remain = follow_early_statements(*census.sessions);
     release_orphans(*census.sessions, asked);
-    if (!start_hold_.empty()) census.problems.emplace_back("caching waits for writes whose end Cistern cannot see");
+    if (writes_remain) census.problems.emplace_back("caching waits for writes whose end Cistern cannot see");
   }
   notices_.report(std::move(census.problems));
   return census.sessions.has_value();
 }
 
-void Vigil::follow_early_statements(const std::vector<ServerSession>& sessions) {
+bool Vigil::follow_early_statements(const std::vector<ServerSession>& sessions) {
   const bool first = !early_;
+  if (first) first_census_ = Clock::now();
   std::vector<ServerSession> left;
   for (const ServerSession& early : early_.value_or(sessions)) {
     const auto now = std::ranges::find(sessions, early.id, &ServerSession::id);
@@ -93,12 +96,14 @@ void Vigil::follow_early_statements(const std::vector<ServerSession>& sessions) 
       versions_.touch(every_row);  // A read that called a function may have written between two looks.
     }
   }
-  if (std::ranges::find(left, Activity::writing, &ServerSession::activity) == left.end()) {
-    start_hold_.release();
-  } else {
+  const bool writes_remain = std::ranges::find(left, Activity::writing, &ServerSession::activity) != left.end();
+  if (writes_remain || (!left.empty() && Clock::now() < first_census_ + call_grace_)) {
     start_hold_.add(versions_, every_row);
+  } else {
+    start_hold_.release();
   }
   early_ = std::move(left);
+  return writes_remain;
 }
 
 void Vigil::release_orphans(const std::vector<ServerSession>& sessions, Clock::time_point asked) {

@@ -25,7 +25,8 @@ class Vigil {
   using Departed = std::function<void(const std::string& database, cache::Hold hold)>;
 
   // Holds `all_rows` from here on, until the writes now running have ended.
-  Vigil(std::string subject, cache::Versions& versions, MakeProbe make_probe, Departed departed);
+  Vigil(std::string subject, cache::Versions& versions, Clock::duration call_grace, MakeProbe make_probe,
+        Departed departed);
 
   // The same again.
   void start_over();
@@ -40,11 +41,13 @@ class Vigil {
 
   void run(const std::stop_token& stop);
   bool look(Loader& probe);
-  void follow_early_statements(const std::vector<ServerSession>& sessions);
+  // Returns whether a write is among those still running.
+  bool follow_early_statements(const std::vector<ServerSession>& sessions);
   void release_orphans(const std::vector<ServerSession>& sessions, Clock::time_point asked);
   [[nodiscard]] bool has_work() const { return !early_ || !early_->empty() || !orphans_.empty(); }
 
   cache::Versions& versions_;
+  const Clock::duration call_grace_;
   const MakeProbe make_probe_;
   const Departed departed_;
 
@@ -52,6 +55,7 @@ class Vigil {
   Notices notices_;
   cache::Hold start_hold_;
   std::optional<std::vector<ServerSession>> early_;  // What is left of the first census.
+  Clock::time_point first_census_;
 
   std::mutex mutex_;
   std::condition_variable_any wake_;

@@ -209,10 +209,20 @@ TEST_CASE_FIXTURE(Kept, "nothing is cached until the writes that ran at start-up
   CHECK(eventually([&] { return !versions.is_held(cache::all_rows); }));
 }
 
-TEST_CASE_FIXTURE(Kept, "a read that calls functions at start-up blocks nothing, and invalidates when it ends") {
+TEST_CASE_FIXTURE(Kept, "nothing is stored that a short call at start-up would drop a moment later") {
+  timing.call_grace = 1h;
   set_sessions({{.id = 1, .activity = Activity::calling}});
   start();
   await_census();
+  CHECK(versions.is_held(cache::all_rows));
+  set_sessions({});
+  CHECK(eventually([&] { return !versions.is_held(cache::all_rows); }));
+}
+
+TEST_CASE_FIXTURE(Kept, "a long call at start-up stops blocking, and invalidates when it ends") {
+  set_sessions({{.id = 1, .activity = Activity::calling}});
+  start();
+  REQUIRE(eventually([&] { return !versions.is_held(cache::all_rows); }));
   const cache::Stamp before = versions.now();
   CHECK(versions.unchanged_since(cache::all_rows, before));
   set_sessions({});
