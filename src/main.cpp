@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <iostream>
 
@@ -12,6 +13,7 @@
 #include "changes/follower.hpp"
 #include "config/command.hpp"
 #include "fleet/hub.hpp"
+#include "monitor/server_monitor.hpp"
 
 namespace cistern {
 namespace {
@@ -46,24 +48,31 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
   if (secrets.certificate) std::cout << "ok    " << settings.tls_cert->string() << ": the key fits the certificate\n";
   bool healthy = true;
   const auto report = [&](const std::string& subject, const catalog::Finding& finding) {
-    std::cout << (finding.ok ? "ok    " : "FAIL  ") << subject << ": " << finding.text << '\n' << std::flush;
-    healthy = healthy && finding.ok;
+    constexpr std::array marks{"ok    ", "warn  ", "FAIL  "};
+    std::cout << marks.at(static_cast<std::size_t>(finding.level)) << subject << ": " << finding.text << '\n'
+              << std::flush;
+    healthy = healthy && finding.level != catalog::Finding::Level::fault;
   };
   for (const config::Backend& backend : settings.backends) {
     const catalog::Topology topology(backend, settings.replica_lag, [](const auto& change_host) { change_host(); });
     for (std::size_t index = 0; const catalog::Topology::Host& host : topology.hosts()) {
       const std::string name = to_string(backend.host(index++));
-      if (!host.error.empty()) report(backend.name, {false, name + ": " + host.error});
+      if (!host.error.empty()) report(backend.name, {catalog::Finding::Level::fault, name + ": " + host.error});
     }
-    for (const catalog::Finding& finding : catalog::inspect(backend)) report(backend.name, finding);
-    if (!settings.follow_changes) continue;
-    for (const catalog::Finding& finding : changes::inspect(backend, settings)) report(backend.name, finding);
+    const std::vector<catalog::Finding> findings = catalog::inspect(backend);
+    for (const catalog::Finding& finding : findings) report(backend.name, finding);
+    // The first says whether the monitor can log in.
+    if (findings.front().level == catalog::Finding::Level::fault) continue;
+    report(backend.name, monitor::inspect(backend));
+    report(backend.name, changes::inspect(backend, settings));
   }
   if (settings.redis) report("redis", fleet::inspect(*settings.redis));
   return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int run(const config::Command& command) {
+int run(const std::vector<std::string>& arguments) {
+  const auto parse = [&] { return config::parse_command(arguments, std::getenv, config::read_cgroup_limits()); };
+  const config::Command command = parse();
   if (command.action == config::Action::print) {
     std::cout << command.text;
     return EXIT_SUCCESS;
@@ -74,7 +83,7 @@ int run(const config::Command& command) {
   admin::RuleKeeper rules(settings.rules);
   if (command.action == config::Action::check) return check(settings, *rules.current());
   for (const std::string& warning : warnings(settings, *rules.current())) spdlog::warn("{}", warning);
-  return app::serve(settings, rules);
+  return app::serve(settings, rules, [&] { return parse().settings; });
 }
 
 }  // namespace
@@ -82,8 +91,7 @@ int run(const config::Command& command) {
 
 int main(int argc, char** argv) {
   try {
-    return cistern::run(
-        cistern::config::parse_command({argv + 1, argv + argc}, std::getenv, cistern::config::read_cgroup_limits()));
+    return cistern::run({argv + 1, argv + argc});
   } catch (const cistern::rules::Mistake& mistake) {
     std::cerr << "cistern: " << mistake.what() << '\n';
     return cistern::exit_mistake;

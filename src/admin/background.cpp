@@ -31,7 +31,9 @@ Rows dead_letters(const Site& site) {
 
 Rows feeds(const Site& site) {
   Rows rows;
-  for (const changes::Follower* follower : site.followers) {
+  for (const Monitors& monitors : site.monitors) {
+    const changes::Follower* const follower = monitors.follower;
+    if (follower == nullptr) continue;
     for (const changes::FeedStatus& feed : follower->status()) {
       rows.push_back({follower->backend(), text_or_null(feed.database), feed.state,
                       feed.lag ? number(feed.lag->count()) : Cell(), text_or_null(feed.error),

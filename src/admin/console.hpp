@@ -8,13 +8,14 @@
 #include "admin/database.hpp"
 #include "admin/rule_keeper.hpp"
 #include "admin/words.hpp"
+#include "config/secret.hpp"
 #include "protocol/engine.hpp"
 
 namespace cistern::admin {
 
 struct Account {
   std::string name;
-  std::string password;
+  config::Secret password;
   bool may_write = false;
 };
 

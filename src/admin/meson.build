@@ -1,4 +1,4 @@
-admin_deps = [changes_dep, refresh_dep]
+admin_deps = [changes_dep, monitor_dep, refresh_dep]
 admin_dep = declare_dependency(
   link_with: library('admin',
     # Conversations.
@@ -6,7 +6,7 @@ admin_dep = declare_dependency(
     # Statements.
     'console.cpp', 'database.cpp', 'dialect.cpp', 'menu.cpp', 'values.cpp', 'words.cpp',
     # Tables and commands.
-    'background.cpp', 'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp',
+    'backend_status.cpp', 'background.cpp', 'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp',
     'rule_keeper.cpp', 'rules_table.cpp', 'statistics.cpp',
     # No client waits for it, and it builds in half the time.
     override_options: lightly_optimised,

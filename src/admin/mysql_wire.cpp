@@ -139,7 +139,7 @@ class Conversation {
     if (!credentials) fail(bad_packet, "the login packet is malformed, or asks for TLS");
     const Account* const account = office_.account(credentials->user);
     wire::ServerLogin login(
-        wire::PasswordHashes::from_password(account != nullptr ? account->password : wire::make_nonce()), nonce);
+        wire::PasswordHashes::from_password(account != nullptr ? account->password.get() : wire::make_nonce()), nonce);
     wire::ServerLogin::Step step = login.start(*credentials);
     for (;; step = login.receive(read_packet())) {
       if (!step.payload.empty()) write(step.payload);

@@ -140,7 +140,7 @@ class Conversation {
     const std::string user = read_user();
     const Account* const account = office_.account(user);
     wire::ScramVerifier verifier = wire::ScramVerifier::decoy(user);
-    if (account != nullptr) verifier = wire::ScramVerifier::from_password(account->password, verifier.salt);
+    if (account != nullptr) verifier = wire::ScramVerifier::from_password(account->password.get(), verifier.salt);
     wire::ScramServer scram(verifier, protocol::to_base64(protocol::random_bytes(18)));
     channel_.write(scram.request());
     Verdict verdict = Verdict::pending;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "admin/backend_status.hpp"
 #include "admin/menu.hpp"
 #include "admin/rule_keeper.hpp"
 #include "changes/follower.hpp"
@@ -23,18 +24,17 @@ struct Site {
   cache::Store& store;
   std::vector<session::Backend*> backends;  // In the order of `settings.backends`.
   std::vector<net::Hosts*> hosts;
+  std::vector<Monitors> monitors;
   // Runs the function on each I/O thread in turn, and waits for it.
   std::function<void(const std::function<void(observe::Recorder&)>&)> visit_recorders;
   std::function<std::vector<session::Summary>()> clients;
   // Each is absent unless its options are given.
   fleet::Hub* hub = nullptr;
   refresh::Scheduler* scheduler = nullptr;
-  std::vector<const changes::Follower*> followers;
   cache::Instant started = std::chrono::steady_clock::now();
 
-  // Each takes a backend's place in the settings.
+  // It takes a backend's place in the settings.
   [[nodiscard]] bool has_catalog(std::size_t backend) const;
-  [[nodiscard]] bool is_caching(std::size_t backend) const;
   // `then` runs on each recorder as it is copied, so nothing is counted in between.
   [[nodiscard]] observe::Report report(void (observe::Recorder::*then)() = nullptr) const;
 };

@@ -108,21 +108,25 @@ Rows backends(const Site& site) {
   const std::vector<session::Summary> clients = site.clients();
   Rows rows;
   for (const config::Backend& config : site.settings.backends) {
+    const Monitors& monitors = site.monitors[rows.size()];
+    const BackendStatus status = monitors.status();
     rows.push_back({config.name, config.engine == Engine::postgres ? "postgres" : "mysql",
                     to_string(config.host(*config.primary)), to_string(config.listen),
                     number(std::ranges::count(clients, config.name, &session::Summary::backend)),
-                    number(site.is_caching(rows.size()))});
+                    number(status.is_caching()), number(status.database_up),
+                    status.is_caching() ? Cell() : std::string(explain(status.cause).name),
+                    status.is_caching() ? Cell() : status.explanation(), text_or_null(monitors.outside_writes())});
   }
   return rows;
 }
 
 Rows hosts(const Site& site) {
   Rows rows;
-  for (net::Hosts* backend : site.hosts) {
+  for (auto monitors = site.monitors.begin(); const net::Hosts* backend : site.hosts) {
     const std::vector<catalog::Topology::Host> known = backend->topology.hosts();
     for (std::size_t index = 0; index < known.size(); ++index) {
       const catalog::Topology::Host& host = known[index];
-      const bool up = host.asked ? host.standing.has_value() : !backend->gate(index).is_down();
+      const bool up = host.asked ? host.standing.has_value() : monitors->status().database_up;
       const auto lag =
           std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - host.as_of);
       const bool is_primary = index == *backend->config.primary;
@@ -130,6 +134,7 @@ Rows hosts(const Site& site) {
                       number(up), is_primary || host.as_of == cache::Instant() ? Cell() : number(lag.count()),
                       text_or_null(host.error)});
     }
+    ++monitors;
   }
   return rows;
 }
@@ -187,19 +192,6 @@ bool Site::has_catalog(std::size_t backend) const {
   return backends[backend]->catalog.watch(catalog::home_database(settings.backends[backend]))->generation() > 0;
 }
 
-bool Site::is_caching(std::size_t backend) const {
-  // In strict mode an idle instance is only as current as its last heartbeat.
-  constexpr std::chrono::milliseconds heartbeat{250};
-  const session::Backend& shared = *backends[backend];
-  const cache::Instant now = std::chrono::steady_clock::now();
-  const auto is_followed = [&] {
-    return shared.catalog.watch(catalog::home_database(settings.backends[backend]))->is_followed(now);
-  };
-  return has_catalog(backend) && (!shared.follows_changes || is_followed()) &&
-         (shared.fleet == nullptr || shared.fleet->vouches_for(shared.fleet->strict() ? now - heartbeat : now)) &&
-         !shared.versions.is_held(cache::all_definitions) && !shared.versions.is_held(cache::all_rows);
-}
-
 observe::Report Site::report(void (observe::Recorder::*then)()) const {
   observe::Report sum;
   std::vector<observe::Report> parts;
@@ -229,7 +221,8 @@ void add_statistics(Menu& menu, Site& site) {
       connections);
   add("cache", "Memory in use, and totals since the start",
       "entries:i memory_used:i memory_limit:i evictions:i memory_pinned:i pins_refused:i " + counts, cache_usage);
-  add("backends", "The databases", "name engine server listen clients:i caching:b", backends);
+  add("backends", "The databases", "name engine server listen clients:i caching:b up:b cause detail outside_writes",
+      backends);
   add("hosts", "Each database's primary and replicas", "backend host role up:b lag_ms:i error", hosts);
   add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i", pools);
   add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);

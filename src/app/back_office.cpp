@@ -1,4 +1,5 @@
 #include "app/back_office.hpp"
+#include "app/status_log.hpp"
 
 #include <malloc.h>
 
@@ -34,6 +35,7 @@ void BackOffice::request_reload() {
 
 void BackOffice::watch_files(const std::stop_token& stop) {
   bool pins_reported = false;
+  std::vector<StatusLog> status_logs(site_.monitors.begin(), site_.monitors.end());
   for (unsigned polls = 1; !stop.stop_requested(); ++polls) {
     std::unique_lock lock(mutex_);
     const bool at_once =
@@ -41,6 +43,7 @@ void BackOffice::watch_files(const std::stop_token& stop) {
     lock.unlock();
     site_.keeper.poll(at_once);
     poll_files_(at_once);
+    for (StatusLog& log : status_logs) log.poll(std::chrono::steady_clock::now());
     if (!pins_reported && site_.store.usage().pins_refused > 0) {
       pins_reported = true;
       spdlog::warn("pinned results have filled --pin-memory, so further ones can be evicted");

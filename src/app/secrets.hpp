@@ -13,8 +13,10 @@ struct Secrets {
   // Throws `rules::Mistake`.
   explicit Secrets(const config::Settings& settings) {
     if (settings.users) {
-      users.emplace("users", std::vector{*settings.users},
-                    [&settings] { return std::make_shared<const config::Users>(config::load_users(*settings.users)); });
+      users.emplace(
+          "users", std::vector{*settings.users},
+          [&settings] { return std::make_shared<const config::Users>(config::load_users(*settings.users)); },
+          config::password_files);
     }
     if (settings.tls_cert) {
       const std::filesystem::path key = settings.tls_key.value_or(*settings.tls_cert);

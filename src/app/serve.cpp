@@ -37,8 +37,11 @@ void keep_large_blocks_apart() {
 
 class Proxy {
  public:
-  Proxy(const config::Settings& settings, admin::RuleKeeper& rules)
-      : settings_(settings), secrets_(settings), store_(settings.memory, settings.max_entry, settings.pin_memory) {
+  Proxy(const config::Settings& settings, admin::RuleKeeper& rules, config::Rotation::Reread reread)
+      : settings_(settings),
+        secrets_(settings),
+        rotation_(settings, std::move(reread)),
+        store_(settings.memory, settings.max_entry, settings.pin_memory) {
     for (const config::Backend& config : settings.backends) {
       upstreams_.emplace_back(config, settings, store_, rules.book(), secrets_);
     }
@@ -56,11 +59,7 @@ class Proxy {
                                                   route, std::move(recipe), true, std::move(done));
                                             });
     }
-    for (Upstream& upstream : upstreams_) {
-      if (!settings.follow_changes) break;
-      whole.followers.push_back(&followers_.emplace_back(
-          changes::Follower::Parts{upstream.hosts.config, settings, upstream.backend, *upstream.keeper, hub_.get()}));
-    }
+    for (Upstream& upstream : upstreams_) whole.monitors.push_back(upstream.start_monitors(hub_.get()));
     for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front(), !settings.epoll_only);
     back_office_.emplace(std::move(whole), [this](bool at_once) { poll_files(at_once); });
   }
@@ -128,13 +127,14 @@ class Proxy {
 
   void stop() {
     back_office_.reset();
-    followers_.clear();
     if (scheduler_) scheduler_->stop();
     for (Upstream& upstream : upstreams_) upstream.hosts.close();
     for (net::Worker& worker : workers_) worker.stop();
+    for (Upstream& upstream : upstreams_) upstream.stop_monitors();
   }
 
   void poll_files(bool at_once) {
+    rotation_.poll(at_once);
     if (secrets_.users) secrets_.users->poll(at_once);
     if (secrets_.certificate) secrets_.certificate->poll(at_once);
     for (Upstream& upstream : upstreams_) upstream.hosts.server_tls.poll(at_once);
@@ -197,6 +197,7 @@ class Proxy {
 
   const config::Settings& settings_;
   Secrets secrets_;
+  config::Rotation rotation_;
   std::atomic<std::size_t> clients_{0};
   std::atomic<std::size_t> accepted_{0};
   cache::Store store_;
@@ -204,7 +205,6 @@ class Proxy {
   std::deque<net::Worker> workers_;
   std::unique_ptr<fleet::Hub> hub_;
   std::optional<refresh::Scheduler> scheduler_;
-  std::list<changes::Follower> followers_;
   std::optional<BackOffice> back_office_;
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
@@ -216,11 +216,11 @@ class Proxy {
 
 }  // namespace
 
-int serve(const config::Settings& settings, admin::RuleKeeper& rules) {
+int serve(const config::Settings& settings, admin::RuleKeeper& rules, config::Rotation::Reread reread) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   keep_large_blocks_apart();
-  Proxy proxy(settings, rules);
+  Proxy proxy(settings, rules, std::move(reread));
   if (!proxy.listen()) return 1;
   proxy.run();
   return 0;

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "admin/rule_keeper.hpp"
+#include "config/rotation.hpp"
 #include "config/settings.hpp"
 
 namespace cistern::app {
 
 // Runs the proxy until SIGINT or SIGTERM, and returns the process's exit code.
-int serve(const config::Settings& settings, admin::RuleKeeper& rules);
+int serve(const config::Settings& settings, admin::RuleKeeper& rules, config::Rotation::Reread reread);
 
 }  // namespace cistern::app

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include "admin/backend_status.hpp"
 #include "app/secrets.hpp"
 #include "catalog/keeper.hpp"
 #include "net/hosts.hpp"
@@ -12,12 +14,22 @@ struct Upstream {
   Upstream(const config::Backend& config, const config::Settings& settings, cache::Store& store,
            const rules::RuleBook& rules, const Secrets& secrets);
 
+  // Once the backend has joined its fleet, and before any session starts. `hub` is null for a lone instance.
+  admin::Monitors start_monitors(fleet::Hub* hub);
+  // Once no session is left. Until then the others must see this instance.
+  void stop_monitors();
+
   cache::Versions versions;
   observe::Shadow shadow;
   std::optional<session::Logins> logins;
   std::unique_ptr<catalog::Keeper> keeper;
   session::Backend backend;
   net::Hosts hosts;
+  std::optional<monitor::ServerMonitor> server_monitor;
+  std::optional<changes::Follower> follower;
+
+ private:
+  void fail_over(const std::function<void()>& change_server);
 };
 
 }  // namespace cistern::app

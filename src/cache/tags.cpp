@@ -37,6 +37,8 @@ Tag rule_tag(std::string_view name) { return within(first_definition, first_tabl
 
 Tag digest_tag(std::uint64_t digest) { return within(first_definition, first_table, digest); }
 
+Tag database_tag(std::string_view name) { return within(first_definition, first_table, hash(name, 2)); }
+
 Tag any_row_tag(TableId table) { return within(first_table, first_value, static_cast<std::uint64_t>(table)); }
 
 Tag unpinned_tag(TableId table, std::string_view column) {
@@ -50,5 +52,7 @@ Tag inserted_tag(TableId table, std::string_view column) {
 Tag value_tag(TableId table, std::string_view column, std::string_view value) {
   return within(first_value, tag_count, hash(value, column_hash(table, column)));
 }
+
+bool is_value_tag(Tag tag) { return tag >= Tag{first_value}; }
 
 }  // namespace cistern::cache

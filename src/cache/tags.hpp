@@ -29,6 +29,8 @@ Tag definition_tag(std::string_view name);
 // FLUSH CACHE marks these. A read checks those of its own rule and digest, whichever rule stored the entry.
 Tag rule_tag(std::string_view name);
 Tag digest_tag(std::uint64_t digest);
+// Marked when writes to one PostgreSQL database may have passed unseen. On MySQL the name is empty.
+Tag database_tag(std::string_view name);
 
 // Every write to a table marks this.
 Tag any_row_tag(TableId table);
@@ -38,5 +40,6 @@ Tag unpinned_tag(TableId table, std::string_view column);
 Tag inserted_tag(TableId table, std::string_view column);
 // `value` is canonical: decimal for integers, 32 lower-case hex digits for UUIDs, and text as it is.
 Tag value_tag(TableId table, std::string_view column, std::string_view value);
+bool is_value_tag(Tag tag);
 
 }  // namespace cistern::cache

@@ -1,6 +1,7 @@
 #include "catalog/activity.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string>
 
@@ -30,12 +31,23 @@ std::string_view skip_to_first_word(std::string_view text) {
   }
 }
 
+std::string_view first_word(std::string_view text) {
+  return text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+}
+
 }  // namespace
+
+bool may_be_ddl(std::string_view statement) {
+  constexpr std::array<std::string_view, 11> others{"select",  "with", "show", "insert", "update",  "delete",
+                                                    "replace", "load", "do",   "commit", "rollback"};
+  const std::string lower = folded(statement);
+  return std::ranges::count(others, first_word(skip_to_first_word(lower))) == 0;
+}
 
 Activity activity_of(std::string_view statement) {
   const std::string lower = folded(statement);
   const std::string_view text = skip_to_first_word(lower);
-  const std::string_view word = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+  const std::string_view word = first_word(text);
   const auto is_one_of = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
   };

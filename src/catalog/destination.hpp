@@ -5,20 +5,27 @@
 
 namespace cistern::catalog {
 
-// The host that was writable when one of the monitor's connections was opened.
+// The server that was the primary when one of the monitor's connections was opened.
 class Destination {
  public:
   explicit Destination(const config::Backend& backend)
-      : primary_(backend.primary), index_(*primary_), address_(backend.host(index_)) {}
+      : primary_(backend.primary),
+        moves_(backend.moves),
+        index_(*primary_),
+        moves_then_(*moves_),
+        address_(backend.host(index_)) {}
 
   [[nodiscard]] const config::Address& address() const { return address_; }
   void check() const {
-    if (*primary_ != index_) throw Failure(Failure::Kind::unreachable, "another host has become the writable one");
+    if (*primary_ != index_ || *moves_ != moves_then_)
+      throw Failure(Failure::Kind::unreachable, "another server has taken this one's place");
   }
 
  private:
   std::shared_ptr<std::atomic<std::size_t>> primary_;
+  std::shared_ptr<std::atomic<std::size_t>> moves_;
   std::size_t index_;
+  std::size_t moves_then_;
   config::Address address_;
 };
 

@@ -64,9 +64,10 @@ bool is_built_in(const std::shared_ptr<const Routine>& routine) { return routine
 
 std::vector<cache::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced) {
   std::vector<cache::Tag> tags;
-  bool missed_writes = false;
+  // Entries from before an event was known must not come back into use when it is gone.
+  bool missed_writes = before.server_code != after.server_code;
   bool redefines_all = before.server_wide != after.server_wide || before.settings != after.settings ||
-                       before.indirect_calls != after.indirect_calls ||
+                       before.indirect_calls != after.indirect_calls || before.server_code != after.server_code ||
                        before.has_event_triggers != after.has_event_triggers ||
                        before.names_ignore_case != after.names_ignore_case;
 

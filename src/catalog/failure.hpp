@@ -14,8 +14,9 @@ class Failure : public std::runtime_error {
     login,
     missing_database,
     closed_database,  // It exists, but does not let the monitor in.
-    denied,           // This and the next leave the connection usable.
+    denied,           // This and the next two leave the connection usable.
     statement,
+    lock_timeout,
   };
 
   Failure(Kind kind, const std::string& text) : std::runtime_error(text), kind_(kind) {}

@@ -17,6 +17,7 @@ std::string cure(const Failure& failure, const config::Backend& backend) {
     case Failure::Kind::missing_database: return "Create the database, or name another in the backend URL.";
     case Failure::Kind::closed_database: return "Or name another database in the backend URL.";
     case Failure::Kind::denied: return "Give the monitor the grants in docs/catalog.md.";
+    case Failure::Kind::lock_timeout: return "Try again when the lock on the catalog is free.";
     case Failure::Kind::statement: break;
   }
   return "Check that the server is PostgreSQL 15, MariaDB 10.11, MySQL 8.4 or later.";
@@ -35,20 +36,22 @@ std::size_t count_own_relations(const Schema& schema) {
 std::vector<Finding> inspect(const config::Backend& backend) {
   std::vector<Finding> findings;
   const auto add_problems = [&](const std::vector<std::string>& problems) {
-    for (const std::string& problem : problems) findings.push_back({.ok = false, .text = one_line(problem)});
+    for (const std::string& problem : problems)
+      findings.push_back({.level = Finding::Level::fault, .text = one_line(problem)});
   };
   try {
     const auto loader = loaders(backend)(backend.database.empty() ? home_database(backend) : backend.database, {});
     const Loaded loaded = loader->load({});
     const std::size_t relations = loaded.schema ? count_own_relations(*loaded.schema) : 0;
-    findings.push_back({.text = one_line("the monitor logs in as " + backend.user + " and sees " +
+    findings.push_back({.text = one_line("the monitor logs in as " + backend.user.get() + " and sees " +
                                          std::to_string(relations) + " tables, views and sequences")});
     add_problems(loaded.problems);
     const Census census = loader->census();
     if (census.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
     add_problems(census.problems);
   } catch (const Failure& failure) {
-    findings.push_back({.ok = false, .text = one_line(failure.what()) + ". " + cure(failure, backend)});
+    findings.push_back(
+        {.level = Finding::Level::fault, .text = one_line(failure.what()) + ". " + cure(failure, backend)});
   }
   return findings;
 }

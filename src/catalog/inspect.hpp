@@ -1,6 +1,7 @@
 // Tries a backend's server as the monitor, for `cistern check`.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,9 @@
 namespace cistern::catalog {
 
 struct Finding {
-  bool ok = true;
+  enum class Level : std::uint8_t { ok, warning, fault };
+
+  Level level = Level::ok;
   std::string text;  // When not ok, it says what to fix.
 };
 

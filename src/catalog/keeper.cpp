@@ -70,14 +70,15 @@ class Keeper::Databases {
     return found == watchers_.end() ? nullptr : found->second->peek();
   }
 
-  std::vector<std::string> in_use(Clock::duration within) {
+  std::vector<Watched> list() {
     const std::scoped_lock lock(mutex_);
-    std::vector<std::string> names;
+    std::vector<Watched> all;
     for (const auto& [name, watcher] : watchers_) {
       const auto since = watcher->unused_since();
-      if (!since || Clock::now() - *since < within) names.push_back(name);
+      all.push_back(
+          {name, watcher->peek(), watcher->is_permanent(), since ? Clock::now() - *since : Clock::duration()});
     }
-    return names;
+    return all;
   }
 
   void reload_all() {
@@ -119,10 +120,11 @@ class Keeper::Databases {
 
   bool make_room() {
     const auto unused_since = [](const auto& entry) {
-      return entry.second->unused_since().value_or(Clock::time_point::max());
+      constexpr auto never = Clock::time_point::max();
+      return entry.second->is_permanent() ? never : entry.second->unused_since().value_or(never);
     };
     const auto oldest = std::ranges::min_element(watchers_, {}, unused_since);
-    if (!oldest->second->unused_since()) return false;
+    if (unused_since(*oldest) == Clock::time_point::max()) return false;
     dismiss(oldest);
     return true;
   }
@@ -170,7 +172,7 @@ std::shared_ptr<const Published> Keeper::peek(const std::string& database) { ret
 
 void Keeper::hurry(const std::string& database) { databases_->hurry(database); }
 
-std::vector<std::string> Keeper::in_use(Clock::duration within) { return databases_->in_use(within); }
+std::vector<Keeper::Watched> Keeper::watched() const { return databases_->list(); }
 
 void Keeper::doubt_everything() {
   vigil_->start_over();

@@ -16,6 +16,16 @@ class Keeper final : public Source {
  public:
   static constexpr std::size_t max_databases = 64;
 
+  struct Watched {
+    std::string database;
+    std::shared_ptr<const Published> published;  // As from `peek`.
+    bool is_home = false;
+    Clock::duration idle{};  // The time since its last client left, or zero while it has one.
+
+    // Clients that connect for each request leave gaps.
+    [[nodiscard]] bool is_in_use() const { return is_home || idle < std::chrono::minutes(1); }
+  };
+
   // Returns at once, whether or not the server is up. `versions` must outlive the keeper.
   Keeper(const config::Backend& backend, cache::Versions& versions, std::chrono::milliseconds poll);
   Keeper(const config::Backend& backend, cache::Versions& versions, Timing timing, MakeLoader make_loader);
@@ -30,8 +40,7 @@ class Keeper final : public Source {
   std::shared_ptr<const Published> peek(const std::string& database) override;
   // The schema may just have changed elsewhere.
   void hurry(const std::string& database);
-  // The home database, and those that have had a client within this long.
-  std::vector<std::string> in_use(Clock::duration within);
+  [[nodiscard]] std::vector<Watched> watched() const;
 
  private:
   class Databases;

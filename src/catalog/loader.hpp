@@ -20,6 +20,7 @@ struct Loaded {
   std::optional<Schema> schema;             // Without eras. May be absent if it is the one last returned.
   std::uint64_t server_run = 0;             // Changes when the server restarts or another takes its place.
   std::optional<std::uint64_t> privileges;  // MySQL: a hash of the grants that a login fixes.
+  bool partial = false;                     // It looked only at what was named, and so confirms nothing else.
   bool incomplete = false;                  // Something is unreadable only for now.
   std::vector<std::string> problems;        // What the monitor may not see, each with its cure.
 };
@@ -52,7 +53,7 @@ class Loader {
 
   // Reads at least what `change` names, and everything the first time.
   virtual Loaded load(const Change& change) = 0;
-  // Looks for changes that nobody announced. One call is short, and may cover only a part of a large catalog.
+  // Looks for changes that nobody announced.
   virtual Loaded poll() = 0;
   virtual Census census() = 0;
   virtual void disconnect() = 0;

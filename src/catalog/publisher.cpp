@@ -58,6 +58,9 @@ bool Publisher::publish(Loaded loaded, const Change& announced) {
   return true;
 }
 
+// Writes that were carried while it was unconfirmed have marked every row, so no entry needs to go here.
+void Publisher::confirm(Freshness::Instant until) { published_.freshness().catalog_until = until; }
+
 void Publisher::withdraw() {
   if (!published_.schema()) return;
   const cache::Hold hold(versions_, std::array{cache::all_definitions});

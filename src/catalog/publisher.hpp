@@ -21,6 +21,8 @@ class Publisher {
   void begin();
   // Returns whether there was anything new.
   bool publish(Loaded loaded, const Change& announced);
+  // What has been published may be relied on until then.
+  void confirm(Freshness::Instant until);
   // Leaves the database without a schema, and nothing cached from it valid.
   void withdraw();
 

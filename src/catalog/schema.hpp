@@ -148,11 +148,14 @@ struct Schema {
   // name, with SQL text that calls them.
   std::multimap<std::string, std::string, std::less<>> indirect_calls;
   std::shared_ptr<const std::set<std::string, std::less<>>> variables;  // The names of MySQL's system variables.
+  // SQL text that runs what the server runs by itself: events, login triggers and init_connect.
+  std::vector<std::string> server_code;
   bool has_event_triggers = false;
-  bool names_ignore_case = false;  // MySQL's lower_case_table_names.
-  std::uint64_t server_wide = 0;   // A hash of roles, types, schemas, grants and all else that no one object owns.
-  std::uint64_t server_run = 0;    // Changes when the server restarts or another takes its place.
-  std::uint64_t settings = 0;      // Changes when the server rereads its configuration.
+  bool names_ignore_case = false;     // MySQL's lower_case_table_names.
+  std::uint64_t server_wide = 0;      // A hash of roles, types, schemas, grants and all else that no one object owns.
+  std::uint64_t server_run = 0;       // Changes when the server restarts or another takes its place.
+  std::uint64_t server_identity = 0;  // A hash of the value in server_identity.hpp.
+  std::uint64_t settings = 0;         // Changes when the server rereads its configuration.
   std::vector<PrivilegeEra> privilege_eras;  // MySQL: the newest few. A login in none of them shares no entry.
 };
 

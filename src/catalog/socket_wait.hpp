@@ -5,6 +5,8 @@
 
 namespace cistern::catalog {
 
+class Destination;
+
 using Clock = std::chrono::steady_clock;
 
 inline constexpr std::chrono::seconds connect_timeout{3};
@@ -12,7 +14,8 @@ inline constexpr std::chrono::seconds connect_timeout{3};
 inline constexpr std::chrono::seconds reply_timeout{35};
 
 // Returns those of poll()'s `events` that are ready, or all of them on a broken socket. Throws `Failure` at the
-// deadline and on a stop.
-int wait_for_socket(int socket, int events, Clock::time_point deadline, const std::stop_token& stop);
+// deadline, on a stop and after a failover.
+int wait_for_socket(int socket, int events, Clock::time_point deadline, const std::stop_token& stop,
+                    const Destination& destination);
 
 }  // namespace cistern::catalog

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cache/versions.hpp"
+#include "catalog/freshness.hpp"
 #include "catalog/schema.hpp"
 
 namespace cistern::catalog {
@@ -33,17 +34,10 @@ class Published {
     ++generation_;
   }
 
-  // With `--follow-changes`: every row change from before `as_of` has marked its tags.
-  void followed(std::chrono::steady_clock::time_point as_of) const { followed_ = std::max(followed_.load(), as_of); }
-  [[nodiscard]] std::chrono::steady_clock::time_point followed() const { return followed_; }
-  [[nodiscard]] bool is_followed(std::chrono::steady_clock::time_point arrival) const {
-    return followed() + max_feed_lag >= arrival;
-  }
+  [[nodiscard]] Freshness& freshness() const { return freshness_; }
 
  private:
-  static constexpr std::chrono::milliseconds max_feed_lag{1000};
-
-  mutable std::atomic<std::chrono::steady_clock::time_point> followed_{};
+  mutable Freshness freshness_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Schema> schema_;
   std::atomic<std::uint64_t> generation_{0};

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
+#include "catalog/freshness.hpp"
 #include "catalog/socket_wait.hpp"
 
 namespace cistern::catalog {
 
 struct Timing {
   std::chrono::milliseconds poll = std::chrono::seconds(1);
+  std::chrono::milliseconds grace = check_grace;
   // How long a PostgreSQL database without users keeps the monitor's connection, and how long it is still polled.
   std::chrono::milliseconds connection_linger{300};
   std::chrono::milliseconds watch_linger = std::chrono::minutes(10);
@@ -19,7 +21,7 @@ struct Timing {
   std::chrono::milliseconds call_grace{100};
 };
 
-// Spaces polls so that they take at most a fiftieth of the time.
+// Spaces polls so that they take at most a fiftieth of the time, or a fifth where that would put one off for long.
 class PollPace {
  public:
   // The lesser of the last two costs counts, so that one stall does not blind the monitor for long.
@@ -27,11 +29,15 @@ class PollPace {
     cost_ = std::min(cost, last_);
     last_ = cost;
   }
-  [[nodiscard]] Clock::duration pause(Clock::duration least) const { return std::max(least, cost_ * 49); }
+  [[nodiscard]] Clock::duration pause(Clock::duration least) const {
+    return hurried_pause(std::clamp<Clock::duration>(cost_ * 49, least, least + longest_delay));
+  }
   // While changes are suspected, they may take a fifth.
   [[nodiscard]] Clock::duration hurried_pause(Clock::duration least) const { return std::max(least, cost_ * 4); }
 
  private:
+  static constexpr std::chrono::seconds longest_delay{1};
+
   Clock::duration cost_{};
   Clock::duration last_{};
 };

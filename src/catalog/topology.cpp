@@ -9,6 +9,7 @@
 #include "catalog/mysql/connection.hpp"
 #include "catalog/postgres/connection.hpp"
 #include "catalog/timing.hpp"
+#include "catalog/writable.hpp"
 
 namespace cistern::catalog {
 namespace {
@@ -21,9 +22,9 @@ constexpr std::size_t max_samples = 6000;
 
 Standing ask(postgres::Connection& connection) {
   const Row row = connection
-                      .query(
-                          "SELECT NOT pg_is_in_recovery(), CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()"
-                          " ELSE pg_current_wal_insert_lsn() END - '0/0', (pg_control_system()).system_identifier")
+                      .query("SELECT " + std::string(postgres_is_writable) +
+                             ", CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()"
+                             " ELSE pg_current_wal_insert_lsn() END - '0/0', (pg_control_system()).system_identifier")
                       .at(0);
   // After a full page the place to insert is past the next one's header, where no record ends.
   constexpr std::uint64_t page = 8192;
@@ -39,7 +40,7 @@ std::uint64_t binlog_position(const Row& row, std::size_t file, std::size_t offs
 
 Standing ask(mysql::Connection& connection) {
   enum ReplicaColumn : std::uint8_t { source_file = 9, sql_running = 11, executed = 21, source_id = 39 };
-  const Row server = connection.query("SELECT @@read_only IN ('0', 'OFF'), @@server_id").at(0);
+  const Row server = connection.query("SELECT " + std::string(mysql_is_writable) + ", @@server_id").at(0);
   const Rows replica = connection.query("SHOW REPLICA STATUS");
   if (!replica.empty() && (!server.flag(0) || replica[0].text(sql_running) == "Yes")) {
     return {false, binlog_position(replica[0], source_file, executed), replica[0].number(source_id)};

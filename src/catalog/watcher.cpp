@@ -81,7 +81,7 @@ bool Watcher::await_load(std::function<void()> done) {
 
 std::optional<Clock::time_point> Watcher::unused_since() const {
   const std::scoped_lock lock(mutex_);
-  if (options_.permanent || has_users()) return std::nullopt;
+  if (has_users()) return std::nullopt;
   return last_used_;
 }
 
@@ -144,8 +144,10 @@ bool Watcher::attempt(Loader& loader, const Work& work, const std::stop_token& s
     if (failures_ > 1) notices_.inform("the catalog can be read again");
     notices_.report(std::move(loaded.problems));
     const bool incomplete = loaded.incomplete;
+    const bool partial = loaded.partial;
     const bool found_news = publisher_.publish(std::move(loaded), work.change);
-    schedule_poll(work, Clock::now() - began, found_news, incomplete);
+    schedule_poll(work, began, found_news, incomplete);
+    if (!partial) publisher_.confirm(began + options_.timing.poll + options_.timing.grace);
     const std::scoped_lock lock(mutex_);
     failures_ = 0;
     connected_ = true;
@@ -166,11 +168,11 @@ bool Watcher::attempt(Loader& loader, const Work& work, const std::stop_token& s
   }
 }
 
-void Watcher::schedule_poll(const Work& work, Clock::duration cost, bool found_news, bool incomplete) {
+void Watcher::schedule_poll(const Work& work, Clock::time_point began, bool found_news, bool incomplete) {
   const auto now = Clock::now();
   if (!work.requested) {
-    if (!found_news) pace_.record(cost);
-    next_poll_ = now + pace_.pause(options_.timing.poll);
+    if (!found_news) pace_.record(now - began);
+    next_poll_ = began + pace_.pause(options_.timing.poll);
     earliest_poll_ = now + pace_.hurried_pause(quick_retry);
   }
   if (incomplete) next_poll_ = std::min(next_poll_, now + pace_.pause(quick_retry));

@@ -41,7 +41,8 @@ class Watcher {
   void hurry();
   bool await_load(std::function<void()> done);
 
-  // Absent while it has users, and for a permanent one.
+  [[nodiscard]] bool is_permanent() const { return options_.permanent; }
+  // Absent while it has users.
   [[nodiscard]] std::optional<Clock::time_point> unused_since() const;
   void retire() { thread_.request_stop(); }
   [[nodiscard]] bool finished() const { return finished_; }
@@ -58,7 +59,7 @@ class Watcher {
   void run(const std::stop_token& stop);
   std::optional<Work> next_work(Loader& loader, const std::stop_token& stop);
   bool attempt(Loader& loader, const Work& work, const std::stop_token& stop);
-  void schedule_poll(const Work& work, Clock::duration cost, bool found_news, bool incomplete);
+  void schedule_poll(const Work& work, Clock::time_point began, bool found_news, bool incomplete);
   void finish(Work work, bool settled);
   void merge(Change change, cache::Hold hold);
   [[nodiscard]] bool has_users() const { return published_.use_count() > 1; }

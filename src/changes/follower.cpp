@@ -2,229 +2,227 @@
 
 #include <spdlog/spdlog.h>
 
-#include <deque>
+#include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <utility>
 
-#include "catalog/diff.hpp"
 #include "catalog/failure.hpp"
+#include "catalog/notices.hpp"
 
 namespace cistern::changes {
 namespace {
 
 using namespace std::chrono_literals;
-using catalog::Failure;
+using catalog::FeedState;
 
 constexpr auto supervision_interval = 100ms;
 constexpr auto duty_interval = 1s;
-constexpr auto database_linger = 60s;
-constexpr auto proof_interval = 200ms;
-constexpr auto unfollowed_interval = 10s;
-// A feed that has been behind for this long starts again at the end of the log.
-constexpr auto longest_lag = 10s;
-constexpr std::size_t max_invisible = 10'000;
+constexpr auto vacancy_interval = 250ms;
+// Long enough for another instance to take over the duty of one that has died.
+constexpr auto longest_start = 5s;
+constexpr auto usual_start = 1s;
+constexpr auto drop_time = 2s;
+constexpr std::size_t max_drops = 64;
+
+std::vector<std::string> setup_problems(const config::Backend& backend, const config::Settings& settings,
+                                        const std::stop_token& stop) {
+  return backend.engine == Engine::postgres ? postgres_problems(backend, settings.publication, stop)
+                                            : mysql_problems(backend, stop);
+}
+
+std::string duty_for(const std::string& database) { return "feed:" + database; }
 
 }  // namespace
 
-// One stream, on a thread of its own.
-class Follower::Feed {
- public:
-  Feed(const Parts& parts, std::string database, std::shared_ptr<const catalog::Published> published)
-      : parts_(parts),
-        database_(std::move(database)),
-        published_(std::move(published)),
-        thread_([this](const std::stop_token& stop) { run(stop); }) {}
+Follower::Follower(const config::Backend& config, const config::Settings& settings, session::Backend& backend,
+                   catalog::Keeper& keeper, fleet::Hub* hub)
+    : context_{config, settings, backend, keeper},
+      hub_(hub),
+      thread_([this](const std::stop_token& stop) { supervise(stop); }) {}
 
-  [[nodiscard]] bool serves(const std::shared_ptr<const catalog::Published>& published) const {
-    return published == published_;
-  }
-
-  [[nodiscard]] FeedStatus status() const {
-    const std::scoped_lock lock(mutex_);
-    return status_;
-  }
-
- private:
-  struct Proof {
-    Clock::time_point asked;
-    std::uint64_t end = 0;
-  };
-
-  void run(const std::stop_token& stop) {
-    const Origin origin{parts_.config, database_, parts_.settings.publication, [this] { return published_->schema(); },
-                        stop};
-    std::condition_variable_any pause;
-    while (!stop.stop_requested()) {
-      try {
-        follow(*(parts_.config.engine == Engine::postgres ? open_postgres_stream : open_mysql_stream)(origin), stop);
-      } catch (const std::exception& error) {
-        std::unique_lock lock(mutex_);
-        if (stop.stop_requested()) return;
-        status_.state = "failed";
-        if (std::exchange(status_.error, error.what()) != error.what())
-          spdlog::warn("{}: the change feed has stopped, so reads go to the database: {:?}", parts_.config.name,
-                       status_.error);
-        pause.wait_for(lock, stop, catalog::backoff(++failures_, 2s), [] { return false; });
-      }
-    }
-  }
-
-  void follow(Stream& stream, const std::stop_token& stop) {
-    // Nobody saw what was written before the stream began.
-    apply({.tags = {cache::all_rows}});
-    std::vector<Commit> invisible;
-    std::deque<Proof> proofs;
-    Clock::time_point next_look;
-    Clock::time_point next_listing;
-    for (unsigned looks = 0; !stop.stop_requested();) {
-      const std::size_t known = invisible.size();
-      stream.read(next_look, invisible);
-      const bool has_news = invisible.size() > known;
-      const bool proves = !proofs.empty() && proofs.front().end <= stream.passed();
-      if (!has_news && !proves && Clock::now() < next_look) continue;
-
-      const Clock::time_point now = Clock::now();
-      const Look look = stream.look();
-      apply_visible(look, invisible);
-      share_schema_changes();
-      if (now - last_proof_ >= proof_interval * 3 / 4) proofs.push_back({last_proof_ = now, look.end});
-      for (; !proofs.empty() && proofs.front().end <= stream.passed(); proofs.pop_front()) vouch(proofs.front().asked);
-      if (invisible.size() > max_invisible || (!proofs.empty() && now - proofs.front().asked > longest_lag))
-        throw Failure(Failure::Kind::unreachable, "it has fallen too far behind");
-      looks = has_news ? 0 : looks + 1;
-      next_look = now + (invisible.empty() ? Clock::duration(proof_interval) : catalog::backoff(looks, 500ms) / 10);
-      if (now < next_listing) continue;
-      next_listing = now + unfollowed_interval;
-      const std::string unfollowed = stream.unfollowed();
-      const std::scoped_lock lock(mutex_);
-      status_.unfollowed = unfollowed;
-    }
-  }
-
-  // To mark one sooner would let a refill store the old value for good.
-  void apply_visible(const Look& look, std::vector<Commit>& commits) {
-    const std::shared_ptr<const catalog::Schema> schema = published_->schema();
-    std::map<std::uint64_t, const Commit*> latest;
-    for (const Commit& commit : commits) latest[commit.id] = &commit;
-    std::vector<Commit> left;
-    for (Commit& commit : commits) {
-      // A connection's next commit shows that its last has ended.
-      const bool superseded = commit.id != 0 && latest[commit.id] != &commit;
-      if (!superseded && !look.is_visible(commit)) {
-        left.push_back(std::move(commit));
-        continue;
-      }
-      session::Notice notice = commit.marks.finish(schema);
-      // PostgreSQL's DDL arrives as a transaction without rows.
-      if (parts_.config.engine == Engine::postgres && notice.tags.empty() && !notice.change)
-        parts_.keeper.hurry(database_);
-      apply(std::move(notice));
-    }
-    commits = std::move(left);
-  }
-
-  void apply(session::Notice notice) const {
-    if (notice.tags.empty() && !notice.change) return;
-    session::Backend& backend = parts_.backend;
-    notice.database = database_;
-    const cache::Hold rows(backend.versions, notice.tags);
-    cache::Hold definitions(backend.versions, notice.redefines);
-    if (backend.fleet != nullptr) {
-      notice.known = backend.fleet->position();
-      backend.fleet->announce(notice);
-    }
-    if (notice.change) backend.catalog.reload(database_, *notice.change, std::move(definitions));
-  }
-
-  // Another instance may have known of a new index first, and pinned entries by a column that was not marked.
-  void share_schema_changes() {
-    const std::shared_ptr<const catalog::Schema> schema = published_->schema();
-    const std::shared_ptr<const catalog::Schema> before = std::exchange(shared_schema_, schema);
-    if (parts_.backend.fleet == nullptr || !before || !schema || before == schema) return;
-    apply({.tags = catalog::changed_tags(*before, *schema, [](std::string_view) { return false; })});
-  }
-
-  void vouch(Clock::time_point as_of) {
-    // Without a schema it cannot tell what another instance has cached.
-    if (!published_->schema()) return;
-    published_->followed(as_of);
-    if (parts_.backend.fleet != nullptr) parts_.backend.fleet->announce_followed(database_, as_of);
-    failures_ = 0;
-    const std::scoped_lock lock(mutex_);
-    status_.state = "following";
-    if (!std::exchange(status_.error, {}).empty())
-      spdlog::info("{}: the change feed is current again", parts_.config.name);
-  }
-
-  const Parts& parts_;
-  const std::string database_;
-  const std::shared_ptr<const catalog::Published> published_;
-  std::shared_ptr<const catalog::Schema> shared_schema_;
-  Clock::time_point last_proof_;
-  unsigned failures_ = 0;
-  mutable std::mutex mutex_;
-  FeedStatus status_{.state = "starting"};
-  std::jthread thread_;
-};
-
-Follower::Follower(Parts parts) : parts_(parts), thread_([this](const std::stop_token& stop) { supervise(stop); }) {}
-
-Follower::~Follower() = default;
+Follower::~Follower() {
+  thread_ = {};
+  for (auto& [name, database] : databases_) end_feed(name, database);
+}
 
 std::vector<FeedStatus> Follower::status() const {
   const std::scoped_lock lock(mutex_);
   std::vector<FeedStatus> all;
-  for (const auto& [database, feed] : feeds_) {
-    FeedStatus& status = all.emplace_back(feed ? feed->status() : FeedStatus{.state = "elsewhere"});
-    status.database = database;
-    const auto published = parts_.keeper.peek(database);
-    if (published && published->followed() != Clock::time_point())
-      status.lag = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - published->followed());
+  for (const auto& [name, database] : databases_) {
+    const catalog::Freshness& freshness = database.published->freshness();
+    const Feed::Status own = database.feed ? database.feed->status() : Feed::Status{.error = obstacle_};
+    FeedStatus& status = all.emplace_back(FeedStatus{name, "starting", {}, own.error, own.unfollowed});
+    if (freshness.feed == FeedState::absent) {
+      status.state = "unavailable";
+      if (status.error.empty())
+        status.error = database.feed ? "it is slow to start" : "no member of the fleet follows it";
+      continue;
+    }
+    if (own.phase == Feed::Phase::following) status.state = "following";
+    if (!database.feed && hub_ != nullptr) status.state = "elsewhere";
+    if (!own.error.empty()) status.state = "failed";
+    if (freshness.followed() != Clock::time_point())
+      status.lag = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - freshness.followed());
   }
   return all;
 }
 
-// Only this thread changes `feeds_`.
-void Follower::supervise(const std::stop_token& stop) {
-  Clock::time_point next_election;
-  while (!stop.stop_requested()) {
-    // A slot would block DROP DATABASE.
-    const bool makes_way = parts_.backend.versions.is_held(cache::all_definitions);
-    const bool elects = Clock::now() >= next_election;
-    if (elects) next_election = Clock::now() + duty_interval;
-    std::map<std::string, std::shared_ptr<const catalog::Published>> wanted;
-    for (const std::string& database : parts_.keeper.in_use(makes_way ? 0s : database_linger)) {
-      const auto known = feeds_.find(database);
-      const bool asks = parts_.hub != nullptr && (elects || known == feeds_.end());
-      const bool is_ours =
-          asks ? parts_.hub->holds_duty(parts_.backend, "feed:" + database) : parts_.hub == nullptr || known->second;
-      wanted[database] = is_ours ? parts_.keeper.peek(database) : nullptr;
-    }
+bool Follower::start_feed(const std::string& database) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = context_.config.engine == Engine::mysql ? databases_.begin() : databases_.find(database);
+  if (found != databases_.end()) return Clock::now() < found->second.since + usual_start;
+  hurried_ = true;
+  wake_.notify_one();
+  return !dropped_.contains(database);
+}
 
-    std::unique_lock lock(mutex_);
-    auto ending = std::exchange(feeds_, {});
-    for (const auto& [database, published] : wanted) {
-      std::unique_ptr<Feed>& old = ending[database];
-      std::unique_ptr<Feed>& feed = feeds_[database];
-      if (published)
-        feed = old && old->serves(published) ? std::move(old) : std::make_unique<Feed>(parts_, database, published);
+bool Follower::stop_feeds(const std::string& database, std::function<void()> done) {
+  const std::scoped_lock lock(mutex_);
+  if (!obstacle_.empty() || drops_.size() + dropped_.size() >= max_drops) return false;
+  drops_.emplace_back(database, std::move(done));
+  hurried_ = true;
+  wake_.notify_one();
+  return true;
+}
+
+void Follower::supervise(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    make_way_for_drops(stop);
+    list_databases();
+    check_setup(stop);
+    for (auto& [name, database] : databases_) {
+      obstacle_.empty() ? assign_duty(name, database) : end_feed(name, database);
+      give_up_if_blocked(name, database);
     }
-    ending.clear();
-    pause_.wait_for(lock, stop, supervision_interval, [] { return false; });
+    std::unique_lock lock(mutex_);
+    wake_.wait_for(lock, stop, supervision_interval, [this] { return std::exchange(hurried_, false); });
   }
 }
 
-std::vector<catalog::Finding> inspect(const config::Backend& backend, const config::Settings& settings) {
-  std::vector<catalog::Finding> findings;
-  try {
-    for (std::string& problem : backend.engine == Engine::postgres ? postgres_problems(backend, settings.publication)
-                                                                   : mysql_problems(backend)) {
-      findings.push_back({false, std::move(problem)});
-    }
-  } catch (const Failure& failure) {
-    findings.push_back({false, std::string("cannot check the change feed: ") + failure.what()});
+void Follower::list_databases() {
+  const Clock::time_point now = Clock::now();
+  // Such a statement may be copying a database, which waits for the feed's connections to leave.
+  const bool makes_way =
+      context_.config.engine == Engine::postgres && context_.backend.versions.is_held(cache::all_definitions);
+  std::map<std::string, std::shared_ptr<const catalog::Published>> wanted;
+  for (const catalog::Keeper::Watched& each : context_.keeper.watched()) {
+    if (!dropped_.contains(each.database) && (makes_way ? each.idle == Clock::duration() : each.is_in_use()))
+      wanted[each.database] = each.published;
   }
-  if (findings.empty()) findings.push_back({true, "the server and the monitor are set up for the change feed"});
-  return findings;
+  for (auto known = databases_.begin(); known != databases_.end();) {
+    const auto found = wanted.find(known->first);
+    if (found != wanted.end() && found->second == known->second.published) {
+      ++known;
+      continue;
+    }
+    end_feed(known->first, known->second);
+    // Its next client waits for a new one.
+    catalog::Freshness& freshness = known->second.published->freshness();
+    if (freshness.feed == FeedState::required) freshness.set_feed(FeedState::starting);
+    const std::scoped_lock lock(mutex_);
+    known = databases_.erase(known);
+  }
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(dropped_, [&](const auto& entry) { return entry.second < now; });
+  for (const auto& [name, published] : wanted) {
+    Database& database = databases_.try_emplace(name, Database{published, now}).first->second;
+    if (!published->schema()) database.since = now;
+    if (context_.settings.publication.empty()) published->freshness().feed_has_all_tables = true;
+  }
+}
+
+// Every instance does this itself, so that none waits for word of a feed that cannot be.
+void Follower::check_setup(const std::stop_token& stop) {
+  const Clock::time_point now = Clock::now();
+  const auto is_followed = [&](const auto& entry) { return entry.second.published->freshness().is_followed(now); };
+  if (!databases_.empty() && std::ranges::all_of(databases_, is_followed)) setup_checks_ = 0;
+  if (now < next_setup_check_ || (obstacle_.empty() && std::ranges::all_of(databases_, is_followed))) return;
+  try {
+    std::string found = boost::join(setup_problems(context_.config, context_.settings, stop), ". Also, ");
+    next_setup_check_ = now + catalog::backoff(7 + setup_checks_++, 10s);
+    const std::scoped_lock lock(mutex_);
+    obstacle_ = std::move(found);
+  } catch (const std::exception&) {
+    // The server may come back with other settings.
+    setup_checks_ = 0;
+    next_setup_check_ = now + duty_interval;
+  }
+}
+
+void Follower::assign_duty(const std::string& name, Database& database) {
+  const Clock::time_point now = Clock::now();
+  if (hub_ != nullptr) {
+    const bool looks_vacant = !database.feed &&
+                              now > database.published->freshness().followed() + 2 * vacancy_interval &&
+                              database.published->freshness().feed != FeedState::absent;
+    if (now < database.last_election + (looks_vacant ? vacancy_interval : Clock::duration(duty_interval))) return;
+    database.last_election = now;
+    if (!hub_->holds_duty(context_.backend, duty_for(name))) return end_feed(name, database);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!database.feed) database.feed = std::make_unique<Feed>(context_, name, database.published);
+}
+
+void Follower::give_up_if_blocked(const std::string& name, Database& database) const {
+  const Clock::time_point now = Clock::now();
+  session::Backend& backend = context_.backend;
+  catalog::Freshness& freshness = database.published->freshness();
+  const bool is_blocked = database.feed && database.feed->status().phase == Feed::Phase::blocked;
+  const bool is_overdue = freshness.feed == FeedState::starting && now > database.since + longest_start;
+  // While the server is down, that the feed cannot start says nothing.
+  if (obstacle_.empty() && (!database.published->schema() || (!is_blocked && !is_overdue))) return;
+  backend.give_up_feed(name, freshness);
+  if (!is_blocked || backend.fleet == nullptr || now < database.next_announcement) return;
+  database.next_announcement = now + duty_interval;
+  backend.fleet->announce_no_feed(name);
+}
+
+void Follower::end_feed(const std::string& name, Database& database) {
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<Feed> feed = std::move(database.feed);
+  lock.unlock();
+  if (!feed) return;
+  feed.reset();
+  if (hub_ != nullptr) hub_->release_duty(context_.backend, duty_for(name));
+}
+
+void Follower::make_way_for_drops(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const auto drops = std::exchange(drops_, {});
+  for (const auto& [name, done] : drops) dropped_[name] = Clock::now() + drop_time;
+  lock.unlock();
+  if (!drops.empty()) list_databases();
+  for (const auto& [name, done] : drops) {
+    try {
+      end_postgres_feeds(context_.config, name, stop);
+    } catch (const catalog::Failure& failure) {
+      spdlog::warn("{}: cannot end a change feed for DROP DATABASE: {:?}", backend(), std::string_view(failure.what()));
+    }
+    done();
+  }
+}
+
+std::string outside_writes_bound(config::FeedMode mode, const std::string& obstacle) {
+  const std::string start = "writes that go around Cistern are ";
+  if (mode == config::FeedMode::off) return start + "seen when a rule's ttl has passed: the change feed is turned off";
+  if (obstacle.empty()) return start + "seen within 1 s, by the change feed";
+  if (mode == config::FeedMode::required)
+    return "nothing is cached until the change feed runs: " + catalog::one_line(obstacle);
+  return start + "seen when a rule's ttl has passed, since the change feed cannot run: " + catalog::one_line(obstacle);
+}
+
+catalog::Finding inspect(const config::Backend& backend, const config::Settings& settings) {
+  using enum catalog::Finding::Level;
+  if (settings.feed == config::FeedMode::off) return {ok, outside_writes_bound(settings.feed, {})};
+  std::string obstacle;
+  try {
+    obstacle = boost::join(setup_problems(backend, settings, {}), ". Also, ");
+    if (obstacle.empty() && backend.engine == Engine::postgres) obstacle = postgres_shortage(backend);
+  } catch (const catalog::Failure& failure) {
+    obstacle = failure.what();
+  }
+  const auto otherwise = settings.feed == config::FeedMode::required ? fault : warning;
+  return {obstacle.empty() ? ok : otherwise, outside_writes_bound(settings.feed, obstacle)};
 }
 
 }  // namespace cistern::changes

@@ -36,6 +36,7 @@ const Relation* Marks::find(const catalog::Name& name) {
 
 void Marks::row(const Relation& relation, const RowChange& change) {
   by_row_.insert(&relation);
+  logged_.insert(&relation);
   coarse_ = coarse_ || rows_.size() > max_row_tags;
   if (!coarse_) {
     rows_.insert(cache::any_row_tag(relation.id));
@@ -63,6 +64,7 @@ void Marks::column(const Relation& relation, const catalog::Column& column, cons
 }
 
 void Marks::table(const Relation& relation) {
+  if (relation.children.empty()) logged_.insert(&relation);
   whole(relation);
   for (const catalog::Name& name : relation.children) {
     if (const Relation* const child = find(name)) table(*child);

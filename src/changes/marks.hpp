@@ -47,6 +47,8 @@ class Marks {
   void statement(const sql::Plan& plan);
   void materialised_views();
   void everything() { tables_.insert(cache::all_rows); }
+  // The tables whose rows the log itself shows to have changed.
+  [[nodiscard]] const std::set<const catalog::Relation*>& logged_tables() const { return logged_; }
   // Past this, rows are marked by their table, and need not be read.
   [[nodiscard]] bool is_coarse() const { return coarse_; }
 
@@ -60,6 +62,7 @@ class Marks {
   std::shared_ptr<const catalog::Schema> schema_;
   boost::unordered_flat_set<cache::Tag> rows_;
   boost::unordered_flat_set<cache::Tag> tables_;
+  std::set<const catalog::Relation*> logged_;
   std::set<const catalog::Relation*> by_row_;
   std::set<const catalog::Relation*> whole_;
   std::set<const catalog::Relation*> cascaded_;

@@ -6,6 +6,7 @@
 #include "catalog/inspect.hpp"
 #include "catalog/socket_wait.hpp"
 #include "changes/marks.hpp"
+#include "session/carried_commits.hpp"
 
 namespace cistern::changes {
 
@@ -16,6 +17,7 @@ struct Commit {
   std::uint64_t id = 0;        // PostgreSQL's transaction, or MySQL's connection.
   std::uint64_t position = 0;  // Of its end.
   Marks marks;
+  std::vector<std::pair<session::CommitKey, std::uint64_t>> keys;  // By which a session may know it.
 };
 
 // What the server says of itself at one moment.
@@ -38,6 +40,8 @@ class Stream {
   // Every commit before this position has been appended.
   [[nodiscard]] virtual std::uint64_t passed() const = 0;
   virtual Look look() = 0;
+  // As `Schema::server_identity`.
+  [[nodiscard]] virtual std::uint64_t server_identity() const = 0;
   // Tables whose writes it does not show.
   virtual std::string unfollowed() { return {}; }
 };
@@ -46,6 +50,8 @@ struct Origin {
   const config::Backend& backend;
   std::string database;
   std::string publication;
+  config::FeedMode mode;
+  std::chrono::seconds patience;  // With a transaction that holds up the start.
   GetSchema schema;
   std::stop_token stop;
 };
@@ -53,8 +59,14 @@ struct Origin {
 std::unique_ptr<Stream> open_postgres_stream(const Origin& origin);
 std::unique_ptr<Stream> open_mysql_stream(const Origin& origin);
 
-// For `cistern check`: each missing setting or grant, with its cure.
-std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication);
-std::vector<std::string> mysql_problems(const config::Backend& backend);
+// What keeps any feed of the server from starting: each missing setting or grant, with its cure.
+std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication,
+                                           const std::stop_token& stop);
+std::vector<std::string> mysql_problems(const config::Backend& backend, const std::stop_token& stop);
+
+// What keeps one more feed from starting now. Empty if nothing does.
+std::string postgres_shortage(const config::Backend& backend);
+// Ends the feeds of every instance, as far as the monitor may.
+void end_postgres_feeds(const config::Backend& backend, const std::string& database, const std::stop_token& stop);
 
 }  // namespace cistern::changes

@@ -138,8 +138,8 @@ void parse_backend_url(std::string_view text, Backend& backend) {
   for (const Address& host : std::span(url.hosts).subspan(1))
     backend.other_servers.push_back(server_of(url, host, scheme));
   backend.tls = tls_of(url);
-  backend.user = url.user;
-  backend.password = url.password;
+  backend.user.set(url.user);
+  backend.password.set(url.password);
   backend.database = url.path;
   if (backend.user.empty()) throw Mistake("the URL names no monitor account; put USER:PASSWORD@ before the host");
 }
@@ -152,13 +152,15 @@ Redis parse_redis_url(std::string_view text) {
     throw Mistake("the URL must start with redis:// or rediss://, as in redis://:PASSWORD@cache:6379/0");
   const bool sentinels = text.find("sentinel=") != std::string_view::npos;
   const Url url = parse_url(text, sentinels ? 26379 : 6379, known);
-  Redis redis{.servers = url.hosts, .user = url.user, .password = url.password};
+  Redis redis{.servers = url.hosts, .user = Secret(url.user), .password = Secret(url.password)};
+  std::string sentinel_password;
   if (std::ranges::count(url.hosts, "", &Address::host) > 0) throw Mistake("the URL has no host");
   if (!url.path.empty())
     redis.database = rules::at("the database", [&] { return rules::parse_count(url.path, 0, 9999); });
-  const std::array targets{&redis.prefix,        &redis.sentinel,        &redis.sentinel_password,
+  const std::array targets{&redis.prefix,        &redis.sentinel,        &sentinel_password,
                            &redis.tls.authority, &redis.tls.certificate, &redis.tls.key};
   for (const auto& [key, value] : url.options) *targets.at(std::ranges::find(known, key) - known.begin()) = value;
+  redis.sentinel_password.set(sentinel_password);
   if (scheme == "rediss") redis.tls.mode = Tls::Mode::verify_full;
   if (scheme == "redis" && !(redis.tls.authority + redis.tls.certificate).empty())
     throw Mistake("the URL names certificates; start it with rediss://");

@@ -24,6 +24,7 @@ struct Assignment {
   std::string place;
   std::string text;
   std::filesystem::path base;
+  std::filesystem::path source;  // The file that a variable named, if any.
 };
 
 // The configuration file's content. `places` has the line of each backend.
@@ -119,7 +120,8 @@ std::optional<Assignment> given(std::string_view key, const Flags& flags, const 
   if (is_set(name)) return Assignment{.place = name, .text = environment(name.c_str())};
   name += "_FILE";
   if (!is_set(name)) return std::nullopt;
-  return Assignment{.place = name, .text = rules::at(name, [&] { return read_secret(environment(name.c_str())); })};
+  const std::filesystem::path file = environment(name.c_str());
+  return Assignment{.place = name, .text = rules::at(name, [&] { return read_secret(file); }), .source = file};
 }
 
 void assign(const Assignment& assignment, Settings& settings) {
@@ -166,8 +168,8 @@ void finish_backends(std::vector<Backend>& backends, const std::vector<std::stri
 void check_together(const Settings& settings) {
   if (settings.has_console() && settings.admin_password.empty())
     throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
-  if (!settings.publication.empty() && !settings.follow_changes)
-    throw Mistake("a publication is for the change feed; add --follow-changes");
+  if (!settings.publication.empty() && settings.feed == FeedMode::off)
+    throw Mistake("a publication is for the change feed, which is turned off; see --follow-changes");
   if (settings.pool_size > 0 && !settings.users)
     throw Mistake("a pool needs logins of Cistern's own; give --users FILE");
   if ((settings.tls_key || settings.require_tls) && !settings.tls_cert)
@@ -187,12 +189,14 @@ Command parse_command(const std::vector<std::string>& arguments, const Environme
 
   Settings settings = defaults(limits);
   settings.backends = std::move(file.backends);
+  if (path) settings.sources.emplace_back(path->text);
   for (const Assignment& assignment : file.assignments) assign(assignment, settings);
   for (const Option& option : options()) {
     auto assignment = given(option.key, flags, environment);
     if (!assignment) continue;
     assignment->option = &option;
     assign(*assignment, settings);
+    if (!assignment->source.empty()) settings.sources.push_back(assignment->source);
   }
 
   // Without a configuration file, `check` may be given a rules file alone, or a server alone.

@@ -20,6 +20,12 @@ std::string file_version(const std::filesystem::path& file) {
          std::to_string(status.st_ctim.tv_sec) + '.' + std::to_string(status.st_ctim.tv_nsec);
 }
 
+std::string files_version(const std::vector<std::filesystem::path>& files) {
+  std::string all;
+  for (const std::filesystem::path& file : files) all += file_version(file) + '\n';
+  return all;
+}
+
 std::string read_secret(const std::filesystem::path& file) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   std::string text = rules::read_file(file);

@@ -24,7 +24,8 @@ void add_flag(CLI::App& app, const Option& option, Flags& flags) {
   };
   if (option.value_name == switched) {
     const auto note = [&](std::int64_t count) { flags.values[std::string(option.key)] = count > 0 ? "true" : "false"; };
-    app.add_flag_function(flag_name(option.key), note, std::string(option.help));
+    const std::string name = flag_name(option.key);
+    app.add_flag_function(name + ",!--no-" + name.substr(2), note, std::string(option.help));
     return;
   }
   app.add_option(flag_name(option.key), keep, std::string(option.help))

@@ -50,12 +50,25 @@ void set_text(Settings& settings, const Input& input) {
 }
 
 template <auto member>
-void set_switch(Settings& settings, const Input& input) {
+void set_secret(Settings& settings, const Input& input) {
+  (settings.*member).set(std::string(input.text));
+}
+
+bool parse_switch(const Input& input) {
   constexpr std::array<std::string_view, 8> words{"false", "true", "off", "on", "no", "yes", "0", "1"};
   const std::string word = rules::lower_case(rules::trim(input.text));
   const auto* const found = std::ranges::find(words, word);
   if (found == words.end()) throw Mistake(rules::unknown("value", word, words));
-  settings.*member = (found - words.begin()) % 2 == 1;
+  return (found - words.begin()) % 2 == 1;
+}
+
+template <auto member>
+void set_switch(Settings& settings, const Input& input) {
+  settings.*member = parse_switch(input);
+}
+
+void set_feed(Settings& settings, const Input& input) {
+  settings.feed = parse_switch(input) ? FeedMode::required : FeedMode::off;
 }
 
 void set_log_level(Settings& settings, const Input& input) {
@@ -76,10 +89,11 @@ void set_log_format(Settings& settings, const Input& input) {
 void set_redis(Settings& settings, const Input& input) { settings.redis = parse_redis_url(input.text); }
 
 void set_consistency(Settings& settings, const Input& input) {
-  constexpr std::array<std::string_view, 2> modes{"bounded", "strict"};
+  constexpr std::array<std::string_view, 3> modes{"bounded", "strict", "ttl"};
   const std::string mode = rules::lower_case(rules::trim(input.text));
-  if (std::ranges::count(modes, mode) == 0) throw Mistake(rules::unknown("mode", mode, modes));
-  settings.strict = mode == "strict";
+  const auto* const found = std::ranges::find(modes, mode);
+  if (found == modes.end()) throw Mistake(rules::unknown("mode", mode, modes));
+  settings.consistency = static_cast<Consistency>(found - modes.begin());
 }
 
 void set_max_lag(Settings& settings, const Input& input) {
@@ -126,12 +140,13 @@ constexpr std::array table{
            set_size<&Settings::pin_memory, 1>},
     Option{"refresh_jobs", "N", "Background queries that may run at once (default: 4)",
            set_count<&Settings::refresh_jobs, 256>},
-    Option{"follow_changes", switched, "Follow the WAL or the binary log, to see writes that go around Cistern",
-           set_switch<&Settings::follow_changes>},
+    Option{"follow_changes", switched,
+           "Require the change feed; --no-follow-changes turns it off (default: on where it can be)", set_feed},
     Option{"publication", "NAME", "On PostgreSQL, follow this publication by pgoutput",
            set_text<&Settings::publication>},
     Option{"redis", "URL", "The Redis that a fleet shares: redis://:PASSWORD@HOST:PORT/DB or rediss://...", set_redis},
-    Option{"consistency", "MODE", "In a fleet: bounded or strict (default: bounded)", set_consistency},
+    Option{"consistency", "MODE", "For other instances' writes: bounded, strict or ttl (default: bounded)",
+           set_consistency},
     Option{"max_lag", "DURATION", "In a bounded fleet, how late another instance's write may be seen (default: 100ms)",
            set_max_lag},
     Option{"admin_postgres", "ADDRESS", "Where psql reaches the console; needs CISTERN_ADMIN_PASSWORD",
@@ -142,8 +157,8 @@ constexpr std::array table{
     Option{"log_format", "FORMAT", "text or json (default: text)", set_log_format},
     Option{"drain_timeout", "DURATION", "How long transactions may go on after SIGTERM (default: 25s)",
            set_duration<&Settings::drain_timeout>},
-    Option{"admin_password", secret, {}, set_text<&Settings::admin_password>},
-    Option{"viewer_password", secret, {}, set_text<&Settings::viewer_password>},
+    Option{"admin_password", secret, {}, set_secret<&Settings::admin_password>},
+    Option{"viewer_password", secret, {}, set_secret<&Settings::viewer_password>},
 };
 
 constexpr std::array backend_table{

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "config/secret.hpp"
 #include "protocol/engine.hpp"
 
 namespace cistern::config {
@@ -39,9 +40,9 @@ struct Tls {
 struct Redis {
   std::vector<Address> servers;  // Of a cluster, some of its nodes.
   std::string sentinel;          // The master's name, if `servers` are sentinels.
-  std::string sentinel_password;
-  std::string user;
-  std::string password;
+  Secret sentinel_password;
+  Secret user;
+  Secret password;
   unsigned database = 0;
   std::string prefix = "cistern";
   Tls tls;
@@ -55,17 +56,24 @@ struct Backend {
   Tls tls{.mode = Tls::Mode::prefer};
   Address listen;
   // The monitor's login.
-  std::string user;
-  std::string password;
+  Secret user;
+  Secret password;
   std::string database;
   // Which host is writable now. Copies share it, so that every thread follows a failover.
   std::shared_ptr<std::atomic<std::size_t>> primary = std::make_shared<std::atomic<std::size_t>>(0);
+  // How often the host's name has come to mean another server. Shared likewise.
+  std::shared_ptr<std::atomic<std::size_t>> moves = std::make_shared<std::atomic<std::size_t>>(0);
 
   [[nodiscard]] std::size_t host_count() const { return 1 + other_servers.size(); }
   [[nodiscard]] const Address& host(std::size_t index) const {
     return index == 0 ? server : other_servers.at(index - 1);
   }
 };
+
+enum class FeedMode : std::uint8_t { off, automatic, required };
+
+// How late another instance's write may be seen.
+enum class Consistency : std::uint8_t { bounded, strict, ttl };
 
 struct Settings {
   std::vector<Backend> backends;
@@ -89,7 +97,7 @@ struct Settings {
 
   std::size_t pin_memory = std::size_t{64} << 20U;
   unsigned refresh_jobs = 4;
-  bool follow_changes = false;
+  FeedMode feed = FeedMode::automatic;
   std::string publication;
 
   std::optional<Address> http;
@@ -97,13 +105,15 @@ struct Settings {
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(25);
 
   std::optional<Redis> redis;
-  bool strict = false;
+  Consistency consistency = Consistency::bounded;
   std::chrono::milliseconds max_lag{100};
 
   std::optional<Address> admin_postgres;
   std::optional<Address> admin_mysql;
-  std::string admin_password;
-  std::string viewer_password;  // Empty if there is no such account.
+  Secret admin_password;
+  Secret viewer_password;  // Empty if there is no such account.
+
+  std::vector<std::filesystem::path> sources;  // The configuration file, and the files that variables name.
 
   [[nodiscard]] bool has_console() const { return admin_postgres || admin_mysql || (http && !admin_password.empty()); }
 };

@@ -62,7 +62,8 @@ void add(const rules::Section& section, const std::filesystem::path& base, Users
   }
   if (name.empty() || secret == nullptr) throw Mistake(section.place + ": a user needs a name and a password");
   if (users.contains(name)) throw Mistake(section.place + ": an earlier user is named " + rules::quote(name) + " too");
-  users.emplace(name, rules::at(secret->place, [&] { return to_user(name, *secret, base); }));
+  User& user = users[name] = rules::at(secret->place, [&] { return to_user(name, *secret, base); });
+  if (secret->key == "password_file") user.password_file = base / std::get<std::string>(secret->value);
 }
 
 rules::Document parse(const std::filesystem::path& file) {
@@ -90,6 +91,14 @@ Users load_users(const std::filesystem::path& file) {
   Users users;
   for (const rules::Section& section : document.sections) add(section, file.parent_path(), users);
   return users;
+}
+
+std::vector<std::filesystem::path> password_files(const Users& users) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& [name, user] : users) {
+    if (!user.password_file.empty()) files.push_back(user.password_file);
+  }
+  return files;
 }
 
 }  // namespace cistern::config

@@ -18,10 +18,19 @@ template <typename Value>
 class Watched {
  public:
   using Load = std::function<std::shared_ptr<const Value>()>;
+  // The files that a value names, and was made from too.
+  using NamedFiles = std::function<std::vector<std::filesystem::path>(const Value&)>;
 
   // `load` throws `rules::Mistake`, which only the first load passes on.
-  Watched(std::string what, std::vector<std::filesystem::path> files, Load load)
-      : what_(std::move(what)), files_(std::move(files)), load_(std::move(load)), read_(version()), current_(load_()) {}
+  Watched(std::string what, std::vector<std::filesystem::path> files, Load load, NamedFiles named_files = {})
+      : what_(std::move(what)),
+        files_(std::move(files)),
+        load_(std::move(load)),
+        named_files_(std::move(named_files)),
+        read_(files_version(files_)),
+        current_(load_()) {
+    read_ += named_version();
+  }
 
   // From any thread.
   [[nodiscard]] std::shared_ptr<const Value> current() const {
@@ -31,7 +40,7 @@ class Watched {
 
   // Call a few times a second, from one thread. It waits for the files to stand still.
   void poll(bool at_once) {
-    const std::string now = version();
+    const std::string now = files_version(files_) + named_version();
     const bool still = std::exchange(polled_, now) == now;
     if (files_.empty() || (!at_once && (!still || now == read_))) return;
     read_ = now;
@@ -46,15 +55,14 @@ class Watched {
   }
 
  private:
-  [[nodiscard]] std::string version() const {
-    std::string all;
-    for (const std::filesystem::path& file : files_) all += file_version(file) + '\n';
-    return all;
+  [[nodiscard]] std::string named_version() const {
+    return named_files_ ? files_version(named_files_(*current())) : std::string();
   }
 
   std::string what_;
   std::vector<std::filesystem::path> files_;
   Load load_;
+  NamedFiles named_files_;
   std::string read_;
   std::string polled_;
   mutable std::mutex mutex_;

@@ -30,8 +30,9 @@ std::uint16_t to_port(std::string_view text) {
 }
 
 // A link that cannot log in is of no use, and this error says more than those of the commands behind it.
-void require(const std::shared_ptr<Link>& link, const Command& command) {
-  link->send(command, [raw = link.get(), alive = std::weak_ptr(link)](const Reply& reply) {
+void require(const std::shared_ptr<Link>& link, const Command& command, const config::Secret& password) {
+  link->send(command, [raw = link.get(), alive = std::weak_ptr(link), password](const Reply& reply) {
+    if (reply.text.starts_with("WRONGPASS")) password.report_refusal();
     if (reply.failed && !alive.expired()) raw->fail(reply.text);
   });
 }
@@ -75,11 +76,11 @@ std::vector<config::Address> Client::servers() const {
 std::shared_ptr<Link> Client::open(const config::Address& address, Handler on_message) const {
   auto link = std::make_shared<Link>(context_);
   link->open(address, tls_.get(), std::move(on_message));
-  if (!options_.password.empty()) {
-    require(link, options_.user.empty() ? Command{"AUTH", options_.password}
-                                        : Command{"AUTH", options_.user, options_.password});
+  if (const std::string password = options_.password.get(); !password.empty()) {
+    const std::string user = options_.user.get();
+    require(link, user.empty() ? Command{"AUTH", password} : Command{"AUTH", user, password}, options_.password);
   }
-  if (options_.database != 0) require(link, {"SELECT", std::to_string(options_.database)});
+  if (options_.database != 0) require(link, {"SELECT", std::to_string(options_.database)}, options_.password);
   return link;
 }
 
@@ -157,7 +158,8 @@ void Client::ask_sentinel() {
   if (!sentinel_ || sentinel_->failed()) {
     sentinel_ = std::make_shared<Link>(context_);
     sentinel_->open(options_.servers[next_sentinel_++ % options_.servers.size()], tls_.get());
-    if (!options_.sentinel_password.empty()) require(sentinel_, {"AUTH", options_.sentinel_password});
+    if (!options_.sentinel_password.empty())
+      require(sentinel_, {"AUTH", options_.sentinel_password.get()}, options_.password);
   }
   sentinel_->send({"SENTINEL", "get-master-addr-by-name", options_.sentinel}, [this](const Reply& reply) {
     if (reply.items.empty()) {

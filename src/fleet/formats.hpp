@@ -11,10 +11,11 @@ namespace cistern::fleet {
 
 struct Record {
   enum class Kind : std::uint8_t {
-    commit,
+    commit,    // `intent` is the notice's `commit_id`.
     intent,    // Hold the notice's tags...
     release,   // ...until this.
     followed,  // The change feed of the notice's database is current as of `intent`, by Redis's clock.
+               // Zero says that it cannot start.
     gone,      // The member fell silent, and may have written anything.
     lost,      // The same, but it is still there. Also stands for a record that cannot be read.
   };

@@ -30,6 +30,10 @@ std::string name_in_redis(const session::Backend& backend) {
                      protocol::to_base64(protocol::sha1(backend.name)).substr(0, 8));
 }
 
+std::string duty_key(const std::string& prefix, const session::Backend& backend, const std::string& duty) {
+  return fmt::format("{}:{{{}}}:duty:{}", prefix, name_in_redis(backend), duty);
+}
+
 }  // namespace
 
 struct Hub::Parts {
@@ -87,8 +91,9 @@ Hub::Hub(const config::Settings& settings, cache::Store& store, const std::vecto
   const std::string& prefix = settings.redis->prefix;
   std::set<std::string> names;
   for (session::Backend* backend : backends) {
-    const Log::Options options{fmt::format("{}:{{{}}}:", prefix, name_in_redis(*backend)), parts.name,
-                               settings.strict ? std::chrono::milliseconds() : settings.max_lag};
+    const Log::Options options{
+        fmt::format("{}:{{{}}}:", prefix, name_in_redis(*backend)), parts.name,
+        settings.consistency == config::Consistency::strict ? std::chrono::milliseconds() : settings.max_lag};
     backend->fleet = &parts.members.emplace_back(parts.context, parts.log_client, *backend, options,
                                                  Member::Shelf{parts.data_client, parts.subscriber, prefix});
     parts.backend_names.push_back(backend->name);
@@ -117,8 +122,12 @@ Reply Hub::run(const Script& script, Command keys, Command arguments) {
 
 bool Hub::holds_duty(const session::Backend& backend, const std::string& duty) {
   static const Script script(scripts::hold_duty);
-  return parts_->run(script, {fmt::format("{}:{{{}}}:duty:{}", parts_->prefix, name_in_redis(backend), duty)}, {name()})
-             .number == 1;
+  return parts_->run(script, {duty_key(parts_->prefix, backend, duty)}, {name()}).number == 1;
+}
+
+void Hub::release_duty(const session::Backend& backend, const std::string& duty) {
+  static const Script script(scripts::release_duty);
+  parts_->run(script, {duty_key(parts_->prefix, backend, duty)}, {name()});
 }
 
 std::vector<Peer> Hub::peers() {
@@ -158,10 +167,11 @@ catalog::Finding inspect(const config::Redis& redis) {
   net::asio::io_context context;
   Client client(context, redis);
   if (!redis.sentinel.empty()) context.run_for(Link::patience);
-  catalog::Finding finding{false, "no answer in time"};
+  using enum catalog::Finding::Level;
+  catalog::Finding finding{fault, "no answer in time"};
   client.run(script, {redis.prefix + ":{check}"}, {}, [&](const Reply& reply) {
-    finding = {!reply.failed, reply.failed ? reply.text + ". Check the URL, and the ACL in docs/fleet.md."
-                                           : "Cistern can run scripts, write and publish"};
+    finding = {reply.failed ? fault : ok, reply.failed ? reply.text + ". Check the URL, and the ACL in docs/fleet.md."
+                                                       : "Cistern can run scripts, write and publish"};
     context.stop();
   });
   context.run_for(2 * longest_wait);

@@ -40,6 +40,7 @@ class Hub {
   Reply run(const Script& script, Command keys, Command arguments);
   // Takes or keeps a duty that one instance has at a time. It lapses three seconds after the last call.
   bool holds_duty(const session::Backend& backend, const std::string& duty);
+  void release_duty(const session::Backend& backend, const std::string& duty);
   std::vector<Peer> peers();
   // Stores `offer` if the version in Redis is still `known`. Gives the version that is there afterwards, with the rules
   // if they are another's, or nothing if Redis cannot be asked.

@@ -44,7 +44,7 @@ Log::Log(net::asio::io_context& context, Client& client, session::Backend& backe
       context_(context),
       client_(client),
       options_(std::move(options)),
-      catalog_(backend.catalog),
+      backend_(backend),
       ledger_(options_.member, backend.versions, backend.catalog),
       timer_(context) {}
 
@@ -63,7 +63,8 @@ session::Position Log::position() const {
 
 void Log::announce(session::Notice notice) {
   const std::scoped_lock lock(mutex_);
-  enqueue({{Kind::commit, options_.member, 0, std::move(notice)}});
+  const std::uint64_t id = notice.commit_id;
+  enqueue({{Kind::commit, options_.member, id, std::move(notice)}});
 }
 
 void Log::announce_followed(const std::string& database, cache::Instant as_of) {
@@ -75,6 +76,11 @@ void Log::announce_followed(const std::string& database, cache::Instant as_of) {
                 static_cast<std::uint64_t>(to_redis_time(as_of)),
                 {.database = database}}});
   });
+}
+
+void Log::announce_no_feed(const std::string& database) {
+  const std::scoped_lock lock(mutex_);
+  if (!alone_) enqueue({{Kind::followed, options_.member, 0, {.database = database}}});
 }
 
 std::shared_ptr<void> Log::intend(session::Notice notice, Done done) {
@@ -220,6 +226,8 @@ void Log::on_reply(const Reply& reply) {
   // Until then a reader may still be on an old master, and rely on the heartbeat there.
   if (reply[2].number != 0 && now >= old_lease_ends_) call_all(std::exchange(logged_, {}));
 
+  // Before the time advances: a member that has been given up may go on writing.
+  set_epoch(cache::hash(reply[0].text, reply[6].number) | 1U);
   const bool caught_up = std::cmp_equal(ledger_.position().index, reply[3].number);
   const milliseconds age(std::max<std::int64_t>(0, reply[1].number - reply[2].number) + 1);
   if (caught_up && !strict()) advance(sent_ - age);
@@ -251,12 +259,23 @@ void Log::apply(const Reply& records) {
     } else {
       const Record decoded = decode_record(record[1][1].text);
       ledger_.apply(decoded);
-      if (decoded.kind != Kind::followed || decoded.member == options_.member ||
-          decoded.intent > static_cast<std::uint64_t>(clock_.time))
-        continue;
-      if (const auto published = catalog_.peek(decoded.notice.database))
-        published->followed(from_redis_time(static_cast<std::int64_t>(decoded.intent)));
+      if (decoded.member == options_.member) continue;
+      if (decoded.kind == Kind::commit && decoded.intent != 0) {
+        for (const auto* tags : {&decoded.notice.tags, &decoded.notice.redefines})
+          backend_.carried.add(decoded.intent, *tags);
+      }
+      if (decoded.kind == Kind::followed) apply_feed_state(decoded);
     }
+  }
+}
+
+void Log::apply_feed_state(const Record& record) {
+  const auto published = backend_.catalog.peek(record.notice.database);
+  if (!published || backend_.feed == config::FeedMode::off) return;
+  if (record.intent == 0) {
+    backend_.give_up_feed(record.notice.database, published->freshness());
+  } else if (record.intent <= static_cast<std::uint64_t>(clock_.time)) {
+    published->freshness().followed(from_redis_time(static_cast<std::int64_t>(record.intent)));
   }
 }
 

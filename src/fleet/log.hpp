@@ -25,6 +25,7 @@ class Log : public session::Fleet {
   [[nodiscard]] session::Position position() const override;
   void announce(session::Notice notice) override;
   void announce_followed(const std::string& database, cache::Instant as_of) override;
+  void announce_no_feed(const std::string& database) override;
   std::shared_ptr<void> intend(session::Notice notice, Done done) override;
 
   // Each calls `done` when it has succeeded or failed once.
@@ -62,12 +63,13 @@ class Log : public session::Fleet {
   void on_reply(const Reply& reply);
   void on_failure(const std::string& cause);
   void apply(const Reply& records);
+  void apply_feed_state(const Record& record);
   void wake();
 
   net::asio::io_context& context_;
   Client& client_;
   const Options options_;
-  catalog::Source& catalog_;
+  session::Backend& backend_;
   Ledger ledger_;
   net::asio::steady_timer timer_;
   Phase phase_ = Phase::new_;

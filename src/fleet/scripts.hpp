@@ -11,7 +11,7 @@ namespace cistern::fleet::scripts {
 // member says which, since the call may have been long on its way.
 //
 // Gives {history, now} to a caller that has to join, and else {history, now, oldest heartbeat, tail, index of the
-// caller's last record, records}.
+// caller's last record, records, count of members given up}.
 inline constexpr std::string_view sync = R"(
 local state, log, members = KEYS[1], KEYS[2], KEYS[3]
 local member, heartbeat, known, applied, phase, fresh = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
@@ -57,13 +57,14 @@ while not oldest do
   else
     redis.call('ZREM', members, first[place])
     append('gone', first[place])
+    redis.call('HINCRBY', state, 'departures', 1)
   end
 end
 -- Members of the last history need time to notice its end.
 if math.abs(now - born) < grace then oldest = 0 end
 if tail > before then redis.call('HSET', state, 'tail', string.format('%d', tail)) end
 local records = tail > applied and redis.call('XRANGE', log, string.format('%d', applied + 1), '+', 'COUNT', batch) or {}
-return {history, now, oldest, tail, own, records}
+return {history, now, oldest, tail, own, records, tonumber(redis.call('HGET', state, 'departures')) or 0}
 )";
 
 // Gives the entry unless it starts as the one that the caller has refused, or else tries the lock once.
@@ -94,6 +95,10 @@ inline constexpr std::string_view hold_duty = R"(
 if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', 3000)
 return 1
+)";
+
+inline constexpr std::string_view release_duty = R"(
+return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1]) or 0
 )";
 
 // Replaces the shared rules if the caller gives some and knew the last. Gives {version}, and the rules if they are

@@ -55,7 +55,7 @@ void Connection::tick(cache::Instant now) {
   if (!session_) return now > farewell_deadline_ && !route_.worker.is_draining() ? close() : say_farewell();
   borrower_.tick(now);
   if (!session_) return;
-  if (link_ && !link_->line().is_replica && link_->host() != *route_.hosts.config.primary) {
+  if (link_ && link_->is_to_former_primary()) {
     std::exchange(link_, nullptr)->close();
     session_->server_closed("another host has become the writable one");
   } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {

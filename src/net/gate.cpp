@@ -111,9 +111,4 @@ bool Gate::is_shut() const {
   return outages_ > 0 && (opening_ > 0 || !queue_.empty() || catalog::Clock::now() < retry_at_);
 }
 
-bool Gate::is_down() const {
-  const std::scoped_lock lock(mutex_);
-  return outages_ > 0;
-}
-
 }  // namespace cistern::net

@@ -51,7 +51,6 @@ class Gate {
   void knocked(std::size_t max_connect_errors);
 
   [[nodiscard]] bool has_queue() const;
-  [[nodiscard]] bool is_down() const;
   // It is down, and not yet to be tried again.
   [[nodiscard]] bool is_shut() const;
 

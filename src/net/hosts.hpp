@@ -32,6 +32,8 @@ class Hosts {
   const config::Settings& settings;
   const config::Watched<tls::Context>* const client_tls;
   config::Watched<tls::Context> server_tls;
+  // A connection to the primary from before this may lead to a server that the host name has left.
+  std::atomic<cache::Stamp> moved_at{};
   catalog::Topology topology;
 
  private:

@@ -199,7 +199,7 @@ void knock(Route& route, std::size_t host, const ServerLink::Done& done, bool pa
   constexpr std::uint8_t utf8mb4 = 45;
   const config::Backend& config = route.hosts.config;
   const auto visit = std::make_shared<Visit>(
-      Visit{{.user = config.user, .capabilities = 1, .collation = utf8mb4}, {{config.password}}});
+      Visit{{.user = config.user.get(), .capabilities = 1, .collation = utf8mb4}, {{config.password.get()}}});
   const auto link = std::make_shared<ServerLink>(route, host);
   const auto finish = [&route, host, link, visit, done](std::optional<Refusal> refusal) {
     if (!refusal) link->logged_in();

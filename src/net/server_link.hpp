@@ -41,6 +41,9 @@ class ServerLink final : public Stream, public session::Transport {
 
   // Whether a new login now would give the same.
   [[nodiscard]] bool is_usable() const;
+  [[nodiscard]] bool is_to_former_primary() const {
+    return !line_.is_replica && (host_ != *route_.hosts.config.primary || line_.opened < route_.hosts.moved_at.load());
+  }
   [[nodiscard]] bool holds_up_others() const { return pass_ && route_.hosts.gate(host_).has_queue(); }
   [[nodiscard]] Worker& worker() const { return route_.worker; }
   [[nodiscard]] std::size_t host() const { return host_; }

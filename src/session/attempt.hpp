@@ -17,6 +17,7 @@ struct Attempt {
   bool probed = false;
   bool waited_for_catalog = false;
   bool waited_for_fleet = false;
+  bool stopped_feeds = false;
   int failed_flights = 0;
 
   std::optional<cache::Instant> arrived;  // Set at the first wait.

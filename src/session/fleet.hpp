@@ -28,6 +28,7 @@ struct Notice {
   std::optional<catalog::Change> change;
   std::string database;
   std::optional<std::uint64_t> server_connection;  // It broke, and the commit may come until it has left the server.
+  std::uint64_t commit_id = 0;                     // By which the change feed will show it, if that is known.
 };
 
 // The duty to run a key's query for the whole fleet. Destroying it tells those who wait that the query failed.
@@ -46,7 +47,7 @@ class Lease {
 struct Fetch {
   std::string key;
   std::uint64_t schema_hash = 0;
-  std::array<cache::Tag, 2> flushes{};
+  std::array<cache::Tag, 3> flushes{};
   std::chrono::milliseconds ttl{};   // The greatest age to accept.
   std::chrono::milliseconds keep{};  // How long a new entry is of use.
   bool heeds_rows = true;
@@ -72,6 +73,10 @@ class Fleet {
   [[nodiscard]] bool strict() const { return lag_.count() == 0; }
   // Whether this instance's versions show all that a read which arrived then must see.
   [[nodiscard]] bool vouches_for(cache::Instant arrival) const { return as_of_.load() + lag_ >= arrival; }
+  // The same with no allowance for lag.
+  [[nodiscard]] bool has_heard_until(cache::Instant time) const { return as_of_.load() >= time; }
+  // Equal for members that hear of each other's writes. It changes when one is given up, and is zero before joining.
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
   // If it may soon, returns true, and calls `done` when it does or has given up.
   virtual bool await_current(cache::Instant arrival, Done done) = 0;
 
@@ -80,6 +85,8 @@ class Fleet {
   virtual void announce(Notice notice) = 0;
   // This instance has announced every row change that the database had made by then.
   virtual void announce_followed(const std::string& database, cache::Instant as_of) = 0;
+  // This instance has the duty to follow the database's changes, and cannot.
+  virtual void announce_no_feed(const std::string& database) = 0;
   // Has the others hold the notice's tags while the result lives. After `done`, the commit may be sent.
   virtual std::shared_ptr<void> intend(Notice notice, Done done) = 0;
 
@@ -89,11 +96,13 @@ class Fleet {
  protected:
   [[nodiscard]] cache::Instant as_of() const { return as_of_; }
   void advance(cache::Instant as_of) { as_of_ = std::max(as_of_.load(), as_of); }
+  void set_epoch(std::uint64_t epoch) { epoch_ = epoch; }
   [[nodiscard]] std::chrono::milliseconds lag() const { return lag_; }
 
  private:
   const std::chrono::milliseconds lag_;
   std::atomic<cache::Instant> as_of_{};
+  std::atomic<std::uint64_t> epoch_{0};
 };
 
 }  // namespace cistern::session

@@ -16,6 +16,8 @@ constexpr int max_failed_flights = 2;
 constexpr std::chrono::milliseconds wait_with_locks{1000};
 
 constexpr std::chrono::seconds fleet_wait{1};
+// A database's first clients often come all at once, and should not all go to the server.
+constexpr std::chrono::milliseconds first_proof_wait{500};
 
 template <typename Value>
 void append_bytes(std::string& out, const Value& value) {
@@ -119,21 +121,50 @@ std::optional<Decision> Policy::await_currency(Statement& statement, const Reque
     });
     return attempt_.waited_for_fleet ? Decision{Action::wait} : relay(statement, request, now, Reason::not_current);
   }
-  if (!backend_.follows_changes || catalog_.published->is_followed(arrival)) return std::nullopt;
-  // The feed goes down with the database.
+
+  const catalog::Freshness& freshness = catalog_.published->freshness();
+  if (const StopCause cause = missing_proof(freshness, backend_.promise(), arrival); cause != StopCause::none) {
+    if (await_first_proof(cause, arrival)) return Decision{Action::wait};
+    return without_proof(statement, request, now, explain(cause).reason);
+  }
+  if (state_.current()->server != freshness.server_identity) {
+    backend_.check_server();
+    return relay(statement, request, now, Reason::not_current);
+  }
+  const Planned& planned = *statement.planned;
+  if (planned.written_by_server && planned.rule->invalidate && !freshness.sees_all_writes(arrival))
+    return without_proof(statement, request, now, Reason::written_by_server);
+  return std::nullopt;
+}
+
+bool Policy::await_first_proof(StopCause cause, cache::Instant arrival) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(arrival + first_proof_wait - desk_.now);
+  if (left.count() <= 0) return false;
+  const bool is_coming = (cause == StopCause::server_unchecked && backend_.check_server()) ||
+                         (cause == StopCause::feed_starting && backend_.start_feed(database_));
+  if (!is_coming) return false;
+  catalog::Freshness& freshness = catalog_.published->freshness();
+  return await(left, [&](auto done) {
+    if (!freshness.await_change(done)) return false;
+    // It may have come in between.
+    if (missing_proof(freshness, backend_.promise(), arrival) != cause) done();
+    return true;
+  });
+}
+
+// The proofs lapse in an outage too, and `stale_if_error` goes on without them.
+Decision Policy::without_proof(Statement& statement, const Request& request, cache::Birth now, Reason reason) {
   const cache::Entry* const entry = desk_.front.find(build_key(statement, request));
   if (entry != nullptr && outlasts_outage(*entry, *statement.planned) &&
       (loan_->transport().server_is_down() ||
        (loan_->obtain(nullptr) == Loan::Outcome::refused && !loan_->take_refusal().is_busy()))) {
     return serve(statement, request, now, *entry, observe::Outcome::stale);
   }
-  return relay(statement, request, now, Reason::not_current);
+  return relay(statement, request, now, reason);
 }
 
 Decision Policy::look_up(Statement& statement, const Request& request, cache::Birth now) {
-  if (backend_.fleet != nullptr || backend_.follows_changes) {
-    if (std::optional<Decision> decision = await_currency(statement, request, now)) return std::move(*decision);
-  }
+  if (std::optional<Decision> decision = await_currency(statement, request, now)) return std::move(*decision);
   const cache::Key key = build_key(statement, request);
   key_hash_ = key.hashed;
   if (attempt_.permit && attempt_.permit->flight().key() == key.bytes) return resume_lead(statement, request, now);

@@ -1,6 +1,7 @@
 session_deps = [cache_dep, config_dep, observe_dep, openssl, protocol_dep, rules_dep, sql_dep]
 session_dep = declare_dependency(
   link_with: library('session',
+    'carried_commits.cpp', 'server_writes.cpp', 'stop_cause.cpp',
     'background.cpp', 'counting.cpp', 'expiry.cpp', 'fill.cpp', 'lending.cpp', 'loan.cpp', 'logins.cpp',
     'lookup.cpp', 'outbox.cpp', 'planner.cpp', 'policy.cpp', 'probe.cpp', 'session.cpp', 'state.cpp',
     'transaction.cpp', 'waiters.cpp', 'writes.cpp',

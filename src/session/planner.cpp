@@ -1,6 +1,7 @@
 #include "session/planner.hpp"
 
 #include "cache/hash.hpp"
+#include "catalog/mysql/objects.hpp"
 #include "sql/hints.hpp"
 
 namespace cistern::session {
@@ -14,6 +15,13 @@ constexpr std::uint64_t by_key = 1;  // In a variant: the text is a key text.
 
 std::uint64_t memo_hash(const State& state, std::string_view text, std::uint64_t variant) {
   return cache::hash(text) + (cache::hash(state.scope) * ((2 * variant) + 3));
+}
+
+void note_databases(const sql::Plan& plan, UsedDatabases& used) {
+  for (const std::string& table : plan.tables) {
+    const std::string database = table.substr(0, table.find('.'));
+    if (!catalog::mysql::is_system_database(database)) used.add(database);
+  }
 }
 
 }  // namespace
@@ -103,9 +111,17 @@ std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, cons
         planned->rules->match({plan.digest, plan.digest_text, plan.tables, state.user, state.database, backend_.name,
                                statement.text, sql::hinted_ttl(statement.text, statement.syntax)});
     planned->flushes = {cache::rule_tag(planned->rule ? planned->rule->name : std::string()),
-                        cache::digest_tag(plan.digest)};
+                        cache::digest_tag(plan.digest), backend_.database_tag(state.database)};
+    planned->written_by_server = schema && !schema->server_code.empty() && server_writes(schema).reach(plan);
   }
+  if (backend_.engine == Engine::mysql) note_databases(plan, backend_.used_databases);
   return planned;
+}
+
+const ServerWrites& Planner::server_writes(const std::shared_ptr<const catalog::Schema>& schema) const {
+  if (server_writes_of_.lock() != schema) server_writes_ = ServerWrites(*schema, backend_.engine);
+  server_writes_of_ = schema;
+  return server_writes_;
 }
 
 }  // namespace cistern::session

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "session/backend.hpp"
+#include "session/server_writes.hpp"
 #include "session/statement.hpp"
 
 namespace cistern::session {
@@ -21,7 +22,7 @@ class Planner {
  public:
   using FindPrepared = decltype(sql::Context::find_prepared);
 
-  explicit Planner(const Backend& backend) : backend_(backend) {}
+  explicit Planner(Backend& backend) : backend_(backend) {}
 
   [[nodiscard]] bool is_current(const Planned& planned, const CatalogView& catalog) const {
     return planned.rules_generation == backend_.rules.generation() && !planned.schema.owner_before(catalog.schema) &&
@@ -48,7 +49,11 @@ class Planner {
   void remember(const State& state, std::string_view text, std::uint64_t variant,
                 const std::shared_ptr<const Planned>& planned);
 
-  const Backend& backend_;
+  [[nodiscard]] const ServerWrites& server_writes(const std::shared_ptr<const catalog::Schema>& schema) const;
+
+  Backend& backend_;
+  mutable ServerWrites server_writes_;
+  mutable std::weak_ptr<const catalog::Schema> server_writes_of_;
   std::shared_ptr<const rules::RuleSet> rules_;
   std::uint64_t rules_generation_ = 0;
   boost::unordered_flat_map<std::uint64_t, Memo> memos_;

@@ -164,7 +164,7 @@ Decision Policy::decide(Statement& statement, const Request& request) {
 }
 
 void Policy::withdraw() {
-  if (!attempt_.probed && !attempt_.listing) return;
+  if (!attempt_.probed && !attempt_.listing && !attempt_.stopped_feeds) return;
   if (attempt_.arrived)
     desk_.recorder.latencies().waiting.add(
         std::chrono::duration_cast<std::chrono::microseconds>(desk_.now - *attempt_.arrived).count());
@@ -253,6 +253,12 @@ bool Policy::await(std::chrono::milliseconds limit, const std::function<bool(std
   return true;
 }
 
+// PostgreSQL refuses to drop a database that has a replication slot in use.
+bool Policy::await_feeds_end(const sql::Effects& effects) {
+  if (!effects.drops_database || std::exchange(attempt_.stopped_feeds, true)) return false;
+  return await(intent_wait, [&](auto done) { return backend_.stop_feeds(*effects.drops_database, std::move(done)); });
+}
+
 bool Policy::await_intent(const Statement& statement, const Request& request, cache::Stamp stamp) {
   if (backend_.fleet == nullptr || !backend_.fleet->strict() || attempt_.intent) return false;
   const std::optional<WriteSet> writes = writes_of(statement, request, stamp);
@@ -297,7 +303,7 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
     if (background_ != nullptr) return decline(reason);
     const Action action = with_server(Action::relay, &statement, loan_ != nullptr && suits_replica(statement, request));
     if (action != Action::relay) return {action};
-    if (await_intent(statement, request, now.stamp)) return {Action::wait};
+    if (await_feeds_end(effects) || await_intent(statement, request, now.stamp)) return {Action::wait};
   }
   if (loan_ != nullptr) loan_->sent(plan);
   ++statements_;
@@ -308,8 +314,10 @@ Decision Policy::relay(Statement& statement, const Request& request, cache::Birt
   transaction_.touch(now);
   transaction_.sent(plan, *state_.current());
 
-  if (const auto writes = writes_of(statement, request, now.stamp))
+  if (const auto writes = writes_of(statement, request, now.stamp)) {
+    if (writes->tables.contains(cache::all_rows)) backend_.used_databases.add_all(now.time);
     writes_.send(*writes, may_commit(plan), std::move(intent));
+  }
   state_.sent(effects);
   state_unanswered_ = state_unanswered_ || effects.state != sql::StateChange::none;
   follow_prepared(plan, false);
@@ -325,7 +333,8 @@ std::optional<WriteSet> Policy::writes_of(const Statement& statement, const Requ
   // A view or a routine that is being replaced may write after all.
   const std::vector<cache::Tag>& basis = writes_known ? plan.definitions : plan.user_code;
   // DDL that runs nothing may follow other DDL on its table.
-  const bool doubtful = !backend_.versions.unchanged_since(basis, stamp) ||
+  const bool is_unconfirmed = !basis.empty() && desk_.now > catalog_.published->freshness().catalog_until.load();
+  const bool doubtful = is_unconfirmed || !backend_.versions.unchanged_since(basis, stamp) ||
                         writes_.redefines(plan.change && plan.table_writes.empty() ? plan.user_code : basis);
   if (writes_known || doubtful) {
     const sql::Values values{statement.text, statement.scan.literals, request.parameters};

@@ -131,6 +131,7 @@ class Policy {
   void start_waiting(std::chrono::milliseconds limit);
   // Gives `ask` a function that ends the wait, and waits if `ask` returns true.
   bool await(std::chrono::milliseconds limit, const std::function<bool(std::function<void()>)>& ask);
+  bool await_feeds_end(const sql::Effects& effects);
   bool await_intent(const Statement& statement, const Request& request, cache::Stamp stamp);
   [[nodiscard]] std::optional<WriteSet> writes_of(const Statement& statement, const Request& request,
                                                   cache::Stamp stamp) const;
@@ -159,6 +160,8 @@ class Policy {
     return background_ != nullptr ? std::min(rule.ttl, background_->max_age) : rule.ttl;
   }
   std::optional<Decision> await_currency(Statement& statement, const Request& request, cache::Birth now);
+  bool await_first_proof(StopCause cause, cache::Instant arrival);
+  Decision without_proof(Statement& statement, const Request& request, cache::Birth now, sql::Reason reason);
   [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned,
                                std::chrono::milliseconds max_age) const;
   [[nodiscard]] bool can_serve(const cache::Entry& entry, const Planned& planned) const {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <ranges>
 
+#include "catalog/server_identity.hpp"
 #include "protocol/bytes.hpp"
 
 namespace cistern::session {
@@ -14,8 +15,8 @@ namespace {
 using namespace std::string_view_literals;
 using Names = std::span<const std::string_view>;
 
-// Each probe gives these columns, then more settings that fix meaning, then those that only shape results, and last
-// the settings that were asked for by name.
+// Each probe gives these columns, then more settings that fix meaning, then those that only shape results, then the
+// server's identity, and last the settings that were asked for by name.
 enum Column : std::uint8_t {
   isolation,
   idle_timeout,
@@ -92,6 +93,7 @@ std::string postgres_query(std::span<const std::string> settings) {
   std::ranges::for_each(postgres_meaning, ask);
   query.append(", current_user, session_user");
   std::ranges::for_each(postgres_results, ask);
+  query.append(", ").append(catalog::postgres_identity);
   std::ranges::for_each(settings, ask);
   return query;
 }
@@ -103,7 +105,7 @@ std::string mysql_query(bool mariadb) {
                             mariadb ? Names(mariadb_own) : Names(mysql_own)}) {
     for (const std::string_view name : names) query.append("CAST(").append(name).append(" AS BINARY) c, ");
   }
-  return query.append("0 LIMIT 1");
+  return query.append(catalog::mysql_identity).append(" c LIMIT 1");
 }
 
 std::vector<std::string> split_names(std::string_view list) {
@@ -159,7 +161,7 @@ std::optional<Reading> read_probe(Flavour flavour, std::size_t setting_count, st
   // PostgreSQL reads a statement anew when the search path changes; MySQL keeps the database.
   const std::size_t meaning_start = postgres ? encoding : database;
   const std::size_t meaning_end = fixed_columns + (postgres ? postgres_meaning.size() : 1);
-  if (row.size() < meaning_end + setting_count) return std::nullopt;
+  if (row.size() <= meaning_end + setting_count) return std::nullopt;
 
   Reading reading{.syntax = read_syntax(engine_of(flavour), row),
                   .database = row[database],
@@ -172,6 +174,7 @@ std::optional<Reading> read_probe(Flavour flavour, std::size_t setting_count, st
                   .statement_timeout = read_duration(row[statement_timeout]),
                   .meaning = join(row.first(meaning_end).subspan(meaning_start)),
                   .results = join(row.first(row.size() - setting_count).subspan(uncacheable)),
+                  .server = row[row.size() - setting_count - 1],
                   .settings = {row.end() - static_cast<std::ptrdiff_t>(setting_count), row.end()}};
   const auto idle = read_duration(row[idle_timeout]);
   const auto idle_in_transaction = read_duration(row[idle_in_transaction_timeout]);

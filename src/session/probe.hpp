@@ -28,6 +28,7 @@ struct Reading {
   std::chrono::milliseconds statement_timeout{};
   std::string meaning;                // The settings by which the server reads a statement when it prepares it.
   std::string results;                // Every setting that a result depends on, `meaning` included.
+  std::string server;                 // Its identity, as in catalog/server_identity.hpp.
   std::vector<std::string> settings;  // The values of those asked for by name.
 };
 

@@ -116,6 +116,7 @@ void StateTracker::probed(std::span<const std::string> row, cache::Stamp sent_at
               .cacheable = reading->cacheable,
               .statement_timeout = reading->statement_timeout,
               .fingerprint = fingerprint_of(identity_ + reading->results),
+              .server = cache::hash(reading->server),
               .meaning = cache::hash(reading->meaning),
               .meaning_text = flavour_ == Flavour::postgres ? std::string() : reading->meaning};
   // A rollback may bring back a table that the transaction dropped.

@@ -35,6 +35,7 @@ struct State {
   bool cacheable = false;
   std::chrono::milliseconds statement_timeout{};
   Fingerprint fingerprint{};
+  std::uint64_t server = 0;  // As `Schema::server_identity`.
   std::uint64_t meaning = 0;
   std::string meaning_text;  // MySQL: what `meaning` is the hash of.
   std::vector<std::pair<std::string, std::string>> settings;

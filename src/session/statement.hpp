@@ -20,7 +20,8 @@ inline constexpr std::size_t max_statement_size = 16'000'000;
 struct Planned {
   sql::Plan plan;
   std::optional<rules::Rule> rule;      // Absent if none matches.
-  std::array<cache::Tag, 2> flushes{};  // What FLUSH CACHE marks for its rule and its digest.
+  std::array<cache::Tag, 3> flushes{};  // The tags of its rule, its digest and its database.
+  bool written_by_server = false;       // An event or a login's code may write what it reads.
   mutable observe::Meter meter;
   std::shared_ptr<const rules::RuleSet> rules;
   std::uint64_t rules_generation = 0;

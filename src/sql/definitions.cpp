@@ -309,6 +309,8 @@ class Definition {
 
   void drop(std::string_view kind, Range rest) {
     if (temporary_) return;
+    if (kind == "database" && !tokens_.mysql())
+      findings_.plan.effects.drops_database = tokens_.qualified_name(rest.begin).name;
     const std::vector<Range> items = tokens_.split(rest, ",");
     const bool on_table = one_of(kind, {"trigger", "policy", "rule", "index"}) && tokens_.has(rest, {"on"});
     if (cascades()) return other(kind);

@@ -88,6 +88,7 @@ struct Effects {
   std::optional<std::string> use_database;    // The text is one USE.
   std::optional<std::uint64_t> kills;         // The text is one KILL of this connection or its query.
   bool kills_query = false;                   // Only its query.
+  std::optional<std::string> drops_database;  // PostgreSQL.
   std::vector<std::string> temporary_tables;  // Lower-case names that it may create.
   std::vector<NamedStatement> prepares;
   std::vector<std::string> deallocates;  // An empty name stands for all.

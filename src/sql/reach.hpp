@@ -99,6 +99,7 @@ class Reach {
   void enter(const catalog::Routine& routine);
 
   // writes.cpp
+  [[nodiscard]] bool is_server_bookkeeping(std::string_view schema, std::string_view table) const;
   void queue_write(Write write);
   void follow_write(const Write& write);
   void write_through_view(const catalog::Relation& view, catalog::Events events);

@@ -40,6 +40,8 @@ enum class Reason : std::uint8_t {
   schema_changing,
   write_in_progress,
   not_current,
+  other_instance,
+  written_by_server,
   cannot_wait,
   waited_too_long,
   result_too_large,

@@ -29,11 +29,18 @@ void Reach::write(const Target& target, const Scope& scope) {
   findings_.bypass(Reason::side_effect);
   const Relations found = resolve(target.name, scope);
   for (const catalog::Relation* relation : found) queue_write({relation, target.events, target.assigned});
-  if (found.empty() && may_be_temporary(target.name)) return;
+  if (found.empty() && (may_be_temporary(target.name) || is_server_bookkeeping(target.name.schema, target.name.name)))
+    return;
   if (found.empty() || distrusted_) findings_.write_anywhere();
   if (!found.empty()) return;
   findings_.plan.has_unresolved_name = true;
   if (names_.is_system_schema(target.name.schema)) findings_.redefine_everything();
+}
+
+// The tables that RDS adds to MySQL's own, for its heartbeat and its history. No trigger can be made there, no read of
+// them is cached, and the server takes nothing from them.
+bool Reach::is_server_bookkeeping(std::string_view schema, std::string_view table) const {
+  return mysql() && schema == "mysql" && (table.starts_with("rds_") || table.find("heartbeat") != std::string::npos);
 }
 
 void Reach::refresh(const QualifiedName& name, const Scope& scope) {
@@ -80,6 +87,8 @@ void Reach::follow_write(const Write& write) {
     write_through_view(relation, write.events);
   } else if (relation.kind == RelationKind::foreign || (relation.kind == RelationKind::unreadable && mysql())) {
     findings_.write_anywhere();
+  } else if (is_server_bookkeeping(relation.name.schema, relation.name.name)) {
+    return;
   } else if (relation.kind == RelationKind::system || relation.kind == RelationKind::unreadable) {
     findings_.do_anything(Reason::side_effect, StateChange::settings);
     if (relation.name.name == "pg_settings") findings_.tie(Tie::other);

@@ -64,7 +64,7 @@ const admin::Account* Dashboard::log_in(const Request& request) const {
   if (!request.authorization.starts_with(scheme)) return nullptr;
   const std::string login = protocol::from_base64(request.authorization.substr(scheme.size())).value_or("");
   for (const admin::Account& account : office_.accounts) {
-    if (protocol::same_secret(protocol::sha256(login), protocol::sha256(account.name + ':' + account.password)))
+    if (protocol::same_secret(protocol::sha256(login), protocol::sha256(account.name + ':' + account.password.get())))
       return &account;
   }
   spdlog::warn("the dashboard refused a login");

@@ -13,14 +13,16 @@ using observe::Outcome;
 
 double seconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1e6; }
 
-std::string label(std::string_view name, std::string_view value) {
-  std::string text = fmt::format("{{{}=\"", name);
+std::string pair(std::string_view name, std::string_view value) {
+  std::string text = fmt::format("{}=\"", name);
   for (const char letter : value) {
     if (letter == '"' || letter == '\\' || letter == '\n') text += '\\';
     text += letter == '\n' ? 'n' : letter;
   }
-  return text + "\"}";
+  return text + '"';
 }
+
+std::string label(std::string_view name, std::string_view value) { return '{' + pair(name, value) + '}'; }
 
 class Page {
  public:
@@ -101,12 +103,26 @@ void add_memory(Page& page, const admin::Site& site) {
   page.one("resident_bytes", "The process's resident memory.", pages * sysconf(_SC_PAGESIZE));
 }
 
+void add_status(Page& page, const admin::Site& site) {
+  std::vector<admin::BackendStatus> all(site.monitors.size());
+  std::ranges::transform(site.monitors, all.begin(), &admin::Monitors::status);
+  page.by_backend("database_up", "1 while the database answers the monitor.",
+                  [&](std::size_t index) { return all[index].database_up; });
+  page.by_backend("caching", "1 while hits can be served.", [&](std::size_t index) { return all[index].is_caching(); });
+  page.family("caching_stopped", "1 for the cause, while cistern_caching is 0.");
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (all[index].is_caching()) continue;
+    page.sample(fmt::format("{{{},{}}}", pair("backend", site.backends[index]->name),
+                            pair("cause", explain(all[index].cause).name)),
+                1);
+  }
+}
+
 void add_connections(Page& page, const admin::Site& site) {
   const std::vector<session::Summary> clients = site.clients();
   page.by_backend("clients", "Connected clients.", [&](std::size_t index) {
     return std::ranges::count(clients, site.backends[index]->name, &session::Summary::backend);
   });
-  page.by_backend("caching", "1 while hits can be served.", [&](std::size_t index) { return site.is_caching(index); });
   const auto pooled = [&](auto member) {
     return [&site, member](std::size_t index) {
       std::size_t sum = 0;
@@ -141,14 +157,23 @@ void add_background(Page& page, const admin::Site& site) {
     page.one("jobs_queued", "Background queries that wait.", jobs.queued);
     page.one("jobs_failed_total", "Background queries that failed.", jobs.failed);
   }
-  if (site.followers.empty()) return;
-  page.by_backend(
-      "feed_lag_seconds", "Time since the slowest change feed was shown to be current.", [&](std::size_t index) {
-        std::chrono::duration<double> most{};
-        for (const changes::FeedStatus& feed : site.followers[index]->status())
-          most = std::max<decltype(most)>(most, feed.lag ? *feed.lag : std::chrono::steady_clock::now() - site.started);
-        return most.count();
-      });
+  if (site.settings.feed == config::FeedMode::off) return;
+  page.by_backend("feed_lag_seconds", "Time since the slowest change feed was shown to be current.",
+                  [&](std::size_t index) {
+                    std::chrono::duration<double> most{};
+                    for (const changes::FeedStatus& feed : site.monitors[index].follower->status()) {
+                      if (feed.lag) most = std::max<decltype(most)>(most, *feed.lag);
+                      if (!feed.lag && feed.state == "failed") most = std::chrono::steady_clock::now() - site.started;
+                    }
+                    return most.count();
+                  });
+  page.by_backend("feeds_unavailable", "Databases that are cached without the change feed, since it cannot run.",
+                  [&](std::size_t index) {
+                    return std::ranges::count(site.monitors[index].follower->status(), "unavailable",
+                                              &changes::FeedStatus::state);
+                  });
+  page.by_backend("unpredicted_commits_total", "Commits through Cistern that wrote a table which it had not predicted.",
+                  [&](std::size_t index) { return site.monitors[index].follower->unpredicted_commits(); });
 }
 
 }  // namespace
@@ -161,6 +186,7 @@ std::string metrics(const admin::Site& site) {
            site.keeper.status().error.empty() ? 0 : 1);
   add_traffic(page, site);
   add_memory(page, site);
+  add_status(page, site);
   add_connections(page, site);
   if (site.hub != nullptr) add_fleet(page, site);
   add_background(page, site);

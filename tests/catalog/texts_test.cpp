@@ -43,10 +43,10 @@ TEST_CASE("the monitor's rights come from SHOW GRANTS") {
 
 TEST_CASE("a stored program's body is cut from its CREATE statement") {
   CHECK(mysql::body_within("CREATE FUNCTION `f`() RETURNS int\n    COMMENT 'RETURN 1'\nRETURN 'it''s'", "RETURN 'it's'",
-                           false) == "RETURN 'it''s'");
+                           "FUNCTION") == "RETURN 'it''s'");
   CHECK(mysql::body_within("CREATE TRIGGER t AFTER UPDATE ON a FOR EACH ROW UPDATE `b` SET c = '\\\\'",
-                           "UPDATE `b` SET c = '\\'", true) == "UPDATE `b` SET c = '\\\\'");
-  CHECK_FALSE(mysql::body_within("", "RETURN 'a'", false));
+                           "UPDATE `b` SET c = '\\'", "TRIGGER") == "UPDATE `b` SET c = '\\\\'");
+  CHECK_FALSE(mysql::body_within("", "RETURN 'a'", "FUNCTION"));
 }
 
 TEST_CASE("a name cannot start a new line in the log") { CHECK(one_line("a\nb\x1b[0m\n") == "a b [0m"); }

@@ -47,8 +47,8 @@ TEST_CASE("a URL gives the monitor's login") {
   const Backend backend = parse("postgres://mon%40corp:p%2Fa+s:s%25@db:5433/my%20shop");
   CHECK(backend.engine == Engine::postgres);
   CHECK(backend.server == Address{.host = "db", .port = 5433});
-  CHECK(backend.user == "mon@corp");
-  CHECK(backend.password == "p/a+s:s%");
+  CHECK(backend.user.get() == "mon@corp");
+  CHECK(backend.password.get() == "p/a+s:s%");
   CHECK(backend.database == "my shop");
   CHECK(parse("mysql://m@db").database.empty());
 }

@@ -130,7 +130,7 @@ TEST_CASE_FIXTURE(Invocation, "a file has several backends, and its paths are re
   const Settings settings = parse().settings;
   CHECK(settings.rules == directory + "/r.toml");
   REQUIRE(settings.backends.size() == 2);
-  CHECK(settings.backends[0].password == "s3cret");
+  CHECK(settings.backends[0].password.get() == "s3cret");
   CHECK(settings.backends[1].listen.path == directory + "/run/my.sock");
   check_flags({"--listen", "localhost:2"}, "--listen: the file has several backends");
 }

@@ -82,7 +82,8 @@ void fuzz(std::string_view input) {
   admin::Menu menu;
   admin::add_help(menu);
   admin::add_rules(menu, site);
-  admin::Office office{menu, keeper, {{Client::user, Client::password, true}}, std::chrono::milliseconds()};
+  admin::Office office{
+      menu, keeper, {{Client::user, config::Secret(Client::password), true}}, std::chrono::milliseconds()};
 
   protocol::Reader moves(input);
   const Engine wire = moves.byte() % 2 == 0 ? Engine::postgres : Engine::mysql;

@@ -4,6 +4,7 @@
 
 #include "protocol/bytes.hpp"
 #include "protocol/mysql/packets.hpp"
+#include "tests/catalog/proofs.hpp"
 #include "tests/catalog/schemas.hpp"
 #include "tests/fuzz/client.hpp"
 #include "tests/fuzz/lender.hpp"
@@ -17,6 +18,7 @@ class Catalog final : public catalog::Source {
     published_->publish(std::make_shared<catalog::Schema>(
         catalog::schema_of({{.name = {"shop", "item"},
                              .columns = {{"id", "int", catalog::ValueKind::integer, true, true}, {"qty", "int"}}}})));
+    catalog::prove_for_good(*published_, fuzz_row().back());
   }
   std::shared_ptr<const catalog::Published> watch(const std::string&) override { return published_; }
   std::shared_ptr<const catalog::Published> peek(const std::string&) override { return published_; }

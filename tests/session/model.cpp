@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "protocol/postgres/messages.hpp"
+#include "tests/catalog/proofs.hpp"
 
 namespace cistern::session::model {
 namespace {
@@ -47,6 +48,7 @@ Catalog::Catalog() {
                         .id = cache::table_id("shop", "public", "item"),
                         .columns = {{"id", "integer", catalog::ValueKind::integer, true, true}, {"qty", "integer"}}}));
   published_->publish(std::move(schema));
+  catalog::prove_for_good(*published_, "default");
 }
 
 World::World(rules::Rule rule) { rules.replace(std::make_shared<rules::RuleSet>(std::vector{std::move(rule)})); }

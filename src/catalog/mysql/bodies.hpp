@@ -11,11 +11,12 @@
 
 namespace cistern::catalog::mysql {
 
-// `kind` is FUNCTION, PROCEDURE or TRIGGER, and `shown` the body in information_schema. Absent if it cannot be had.
+// `kind` is FUNCTION, PROCEDURE, TRIGGER or EVENT, and `shown` the body in information_schema. Absent if it cannot be
+// had.
 std::optional<std::string> exact_body(Connection& connection, const std::string& kind, const Name& name,
                                       const std::string& shown);
 
 // Cuts the body from a CREATE statement.
-std::optional<std::string> body_within(std::string_view statement, std::string_view shown, bool trigger);
+std::optional<std::string> body_within(std::string_view statement, std::string_view shown, std::string_view kind);
 
 }  // namespace cistern::catalog::mysql

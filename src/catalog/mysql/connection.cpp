@@ -67,6 +67,7 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
     handle_.reset(new_handle());
     connected = connect(backend, database, true);
   }
+  if (!connected && kind_of(mysql_errno(handle())) == Failure::Kind::login) backend.password.report_refusal();
   if (!connected) fail();
   if (mode >= config::Tls::Mode::require && mysql_get_ssl_cipher(handle()) == nullptr)
     throw Failure(Failure::Kind::unreachable, "the server does not offer TLS");
@@ -95,16 +96,18 @@ bool Connection::connect(const config::Backend& backend, const std::string& data
   }
 
   const auto deadline = Clock::now() + connect_timeout;
+  const std::string user = backend.user.get();
+  const std::string password = backend.password.get();
   MYSQL* connected = nullptr;
-  int status = mysql_real_connect_start(&connected, handle(), given(server.host), backend.user.c_str(),
-                                        backend.password.c_str(), given(database), server.port, given(server.path), 0);
+  int status = mysql_real_connect_start(&connected, handle(), given(server.host), user.c_str(), password.c_str(),
+                                        given(database), server.port, given(server.path), 0);
   while (status != 0) status = mysql_real_connect_cont(&connected, handle(), wait(status, deadline));
   return connected != nullptr;
 }
 
 Rows Connection::query(const std::string& sql) {
   destination_.check();
-  const auto deadline = Clock::now() + reply_timeout;
+  const auto deadline = Clock::now() + timeout_;
   const std::string text = std::string(monitor_mark) + sql;
   int error = 0;
   int status = mysql_real_query_start(&error, handle(), text.data(), text.size());
@@ -131,7 +134,8 @@ bool Connection::is_mariadb() const { return mariadb_connection(handle()) != 0; 
 int Connection::wait(int status, Clock::time_point deadline) {
   const int events = ((status & MYSQL_WAIT_READ) != 0 ? POLLIN : 0) | ((status & MYSQL_WAIT_WRITE) != 0 ? POLLOUT : 0);
   try {
-    const int ready = wait_for_socket(static_cast<int>(mysql_get_socket(handle())), events, deadline, stop_);
+    const int ready =
+        wait_for_socket(static_cast<int>(mysql_get_socket(handle())), events, deadline, stop_, destination_);
     return ((ready & POLLIN) != 0 ? MYSQL_WAIT_READ : 0) | ((ready & POLLOUT) != 0 ? MYSQL_WAIT_WRITE : 0);
   } catch (const Failure&) {
     return MYSQL_WAIT_TIMEOUT;  // The suspended call has to run to its end, to free what it holds.

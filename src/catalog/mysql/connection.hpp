@@ -27,6 +27,8 @@ class Connection {
   // Whether the last query left something out, as information_schema does with only a warning when it meets a lock.
   bool was_cut_short();
 
+  // How long a query waits for a silent server.
+  void set_timeout(Clock::duration timeout) { timeout_ = timeout; }
   [[nodiscard]] bool is_mariadb() const;
   [[nodiscard]] st_mysql* handle() const { return handle_.get(); }
 
@@ -38,6 +40,7 @@ class Connection {
   std::unique_ptr<st_mysql, void (*)(st_mysql*)> handle_;
   std::stop_token stop_;
   Destination destination_;
+  Clock::duration timeout_ = reply_timeout;
 };
 
 }  // namespace cistern::catalog::mysql

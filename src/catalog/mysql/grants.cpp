@@ -34,19 +34,43 @@ constexpr const char* object_grants =
 constexpr const char* routine_grants =
     "SELECT Db, Routine_name, Host, User, Routine_type, Proc_priv FROM mysql.procs_priv";
 
-// The name in backticks that `text` starts with, if `.*` follows it.
-std::optional<std::string> whole_database(std::string_view text) {
+// Takes the name in backticks that `text` starts with.
+std::optional<std::string> take_name(std::string_view& text) {
   if (!text.starts_with('`')) return std::nullopt;
   std::string name;
   for (text.remove_prefix(1); !text.empty(); text.remove_prefix(1)) {
     if (text.starts_with("``")) {
       text.remove_prefix(1);
     } else if (text.starts_with('`')) {
-      break;
+      text.remove_prefix(1);
+      return name;
     }
     name += text.front();
   }
-  return text.starts_with("`.* ") ? std::optional(name) : std::nullopt;
+  return std::nullopt;
+}
+
+// The name in backticks that `text` starts with, if `.*` follows it.
+std::optional<std::string> whole_database(std::string_view text) {
+  const std::optional<std::string> name = take_name(text);
+  return text.starts_with(".* ") ? name : std::nullopt;
+}
+
+// As SHOW GRANTS takes them.
+std::vector<std::string> list_accounts(Connection& connection) {
+  std::vector<std::string> accounts;
+  for (const Row& row : connection.query("SELECT DISTINCT BINARY GRANTEE FROM information_schema.USER_PRIVILEGES")) {
+    // It is 'user'@'host', with no escapes.
+    const std::string grantee = row.text(0);
+    const std::size_t at = grantee.rfind("'@'");
+    if (at == std::string::npos) continue;
+    accounts.push_back(enclosed(grantee.substr(1, at - 1), '`') + '@' +
+                       enclosed(grantee.substr(at + 3, grantee.size() - at - 4), '`'));
+  }
+  if (!connection.is_mariadb()) return accounts;
+  for (const Row& row : connection.query("SELECT User FROM mysql.global_priv WHERE JSON_VALUE(Priv, '$.is_role')"))
+    accounts.push_back(enclosed(row.text(0), '`'));
+  return accounts;
 }
 
 bool is_like(std::string_view name, std::string_view pattern) {
@@ -107,6 +131,33 @@ bool Rights::has(std::string_view privilege, std::string_view database) const {
 std::uint64_t Grants::on(const Name& object) const {
   const auto found = objects.find({folded(object.schema), folded(object.name)});
   return found == objects.end() ? 0 : found->second;
+}
+
+void Grants::add_line(std::string_view line) {
+  for (std::string_view rest = line; !rest.empty();) {
+    const std::optional<std::string> database = take_name(rest);
+    if (!database) {
+      rest.remove_prefix(std::min<std::size_t>(1, rest.size()));
+    } else if (rest.starts_with(".`")) {
+      rest.remove_prefix(1);
+      objects[{folded(*database), folded(take_name(rest).value_or(""))}] += cache::hash(line);
+      return;
+    }
+  }
+  wide += cache::hash(line);
+}
+
+Grants read_grants_in_force(Connection& connection) {
+  Grants grants;
+  for (const std::string& account : list_accounts(connection)) {
+    try {
+      for (const Row& row : connection.query("SHOW GRANTS FOR " + account)) grants.add_line(row.text(0));
+    } catch (const Failure& failure) {
+      // It has just been dropped, or is not in force yet.
+      if (failure.kind() == Failure::Kind::unreachable) throw;
+    }
+  }
+  return grants;
 }
 
 std::optional<Grants> read_grants(Connection& connection) {

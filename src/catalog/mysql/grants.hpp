@@ -34,15 +34,22 @@ class Rights {
   std::vector<Line> lines_;
 };
 
-// Hashes of what has been granted to anybody. No password hash is read.
+// Hashes of what has been granted to anybody.
 struct Grants {
   std::uint64_t wide = 0;                 // Server-wide, database-wide and role grants.
   std::map<Name, std::uint64_t> objects;  // By folded name.
 
   [[nodiscard]] std::uint64_t on(const Name& object) const;
+  // Takes a line of SHOW GRANTS.
+  void add_line(std::string_view line);
+  bool operator==(const Grants&) const = default;
 };
 
 // Absent if the monitor may not read the grant tables.
 std::optional<Grants> read_grants(Connection& connection);
+
+// The grants that the server applies. After a direct write to the tables they are others, until FLUSH PRIVILEGES.
+// It costs a query for each account.
+Grants read_grants_in_force(Connection& connection);
 
 }  // namespace cistern::catalog::mysql

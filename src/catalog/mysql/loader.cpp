@@ -1,5 +1,5 @@
 // MySQL has no cheap fingerprint. A load lists the tables, and reads those that are new, were named, or border on one
-// that was; each poll reads the next slice of the rest.
+// that was. A poll does the same for those that the change detector suspects.
 #include "catalog/loader.hpp"
 
 #include <algorithm>
@@ -7,14 +7,15 @@
 
 #include "catalog/activity.hpp"
 #include "catalog/failure.hpp"
+#include "catalog/mysql/change_detector.hpp"
 #include "catalog/mysql/grants.hpp"
 #include "catalog/mysql/objects.hpp"
+#include "catalog/mysql/server_code.hpp"
 #include "catalog/names.hpp"
+#include "catalog/server_identity.hpp"
 
 namespace cistern::catalog::mysql {
 namespace {
-
-constexpr std::size_t poll_slice = 128;
 
 using Names = std::set<std::string, std::less<>>;  // Bare and folded.
 
@@ -63,12 +64,12 @@ class MysqlLoader final : public Loader {
   MysqlLoader(config::Backend backend, std::string database, std::stop_token stop)
       : backend_(std::move(backend)), database_(std::move(database)), stop_(std::move(stop)) {}
 
-  Loaded load(const Change& change) override { return read(change, false); }
+  Loaded load(const Change& change) override { return read(change, Search::named); }
 
   Loaded poll() override {
     // A server-wide privilege reaches only new connections.
-    if (lacks_privileges_) disconnect();
-    return read({}, true);
+    if (!problems_.empty()) disconnect();
+    return read({}, Search::all);
   }
 
   Census census() override {
@@ -88,6 +89,8 @@ class MysqlLoader final : public Loader {
   void disconnect() override { connection_.reset(); }
 
  private:
+  enum class Search : std::uint8_t { named, all };
+
   struct Known {
     Table table;
     std::shared_ptr<const Relation> published;
@@ -97,13 +100,15 @@ class MysqlLoader final : public Loader {
 
   void connect() {
     connection_ = std::make_unique<Connection>(backend_, database_, stop_);
+    detector_.forget_counts();
     const Row server =
-        connection_->query("SELECT @@lower_case_table_names, CURRENT_USER(), @@hostname, @@port, @@server_id").at(0);
+        connection_->query("SELECT @@lower_case_table_names, CURRENT_USER(), " + std::string(mysql_identity)).at(0);
     names_ignore_case_ = server.number(0) != 0;
     const std::string account = server.text(1);
     const std::size_t at = account.rfind('@');
     account_ = enclosed(account.substr(0, at), '`') + "@" + enclosed(account.substr(at + 1), '`');
-    server_run_ = server.hash(2) + start_time();
+    server_identity_ = cache::hash(server.text(2));
+    server_run_ = server_identity_ + start_time();
 
     std::vector<std::string> lines;
     for (const Row& row : connection_->query("SHOW GRANTS")) lines.push_back(row.text(0));
@@ -124,7 +129,7 @@ class MysqlLoader final : public Loader {
     }
   }
 
-  Loaded read(const Change& change, bool polling) {
+  Loaded read(const Change& change, Search search) {
     const bool trusted = std::exchange(trusted_, false);
     if (!connection_) connect();
     // Only ASCII is folded here, so another name may not be recognised.
@@ -132,26 +137,51 @@ class MysqlLoader final : public Loader {
                                     return std::ranges::any_of(name, [](unsigned char c) { return c > 127; });
                                   });
     const bool everything = !trusted || loaded_run_ != server_run_ || change.anything || has_foreign_name;
-    // Creating or dropping a routine changes grants too, so they are read every time.
-    grants_ = read_grants(*connection_);
-    std::set<Name> stale = compare_listing(change, everything);
-    if (polling) add_next_slice(stale);
-    read_stale(stale);
-    routines_ = read_routines(*connection_, routines_);
+    if (everything) search = Search::all;
 
-    Loaded loaded{.server_run = server_run_};
-    if (grants_) loaded.privileges = grants_->wide;
-    loaded.schema = assemble();
-    loaded.incomplete = std::ranges::any_of(tables_, [](const auto& entry) { return entry.second.table.blocked; });
-    loaded.problems = problems();
-    lacks_privileges_ = !loaded.problems.empty();
+    const bool saw_ddl = search == Search::all && detector_.saw_ddl(*connection_);
+    // No counter shows a direct write to a grant table, or an event that drops itself.
+    const bool has_new_grants = refresh_grants(saw_ddl || change.privileges || everything);
+    ServerCode code = read_server_code(*connection_, rights_);
+    const bool has_new_code = std::exchange(server_code_, code) != code;
+
+    Loaded loaded{.server_run = server_run_, .partial = search == Search::named};
+    if (search == Search::named || everything || saw_ddl || has_new_grants || has_new_code || is_incomplete()) {
+      const std::set<Name> suspects = saw_ddl ? detector_.suspects(*connection_) : std::set<Name>();
+      const StorageIds before = std::exchange(storage_, StorageIds(*connection_));
+      read_stale(compare_listing(change, suspects, before, everything));
+      routines_ = read_routines(*connection_, routines_);
+      loaded.schema = assemble();
+      problems_ = problems();
+    }
+    if (grants_) loaded.privileges = wide_grants();
+    loaded.incomplete = is_incomplete();
+    loaded.problems = problems_;
     loaded_run_ = server_run_;
     trusted_ = true;
     return loaded;
   }
 
+  // Returns whether the grant tables have changed.
+  bool refresh_grants(bool may_be_flushed) {
+    std::optional<Grants> fresh = read_grants(*connection_);
+    const bool changed = fresh != grants_;
+    grants_ = std::move(fresh);
+    if (grants_ && (changed || may_be_flushed)) grants_in_force_ = read_grants_in_force(*connection_);
+    return changed;
+  }
+
+  [[nodiscard]] std::uint64_t wide_grants() const { return grants_ ? grants_->wide + grants_in_force_.wide : 0; }
+  [[nodiscard]] std::uint64_t grants_on(const Name& object) const {
+    return grants_ ? grants_->on(object) + grants_in_force_.on(object) : 0;
+  }
+  [[nodiscard]] bool is_incomplete() const {
+    return std::ranges::any_of(tables_, [](const auto& entry) { return entry.second.table.blocked; });
+  }
+
   // Makes `tables_` hold the relations that exist now, and returns those to read.
-  std::set<Name> compare_listing(const Change& change, bool everything) {
+  std::set<Name> compare_listing(const Change& change, const std::set<Name>& suspects, const StorageIds& before,
+                                 bool everything) {
     const std::set<Name> listed = list_tables(*connection_);
     Names moved;
     for (const std::string& name : change.names) moved.insert(folded(name));
@@ -164,7 +194,7 @@ class MysqlLoader final : public Loader {
       const auto [entry, is_new] = tables_.try_emplace(name);
       Table& table = entry->second.table;
       if (!is_system_database(name.schema)) {
-        if (is_new) moved.insert(folded(name.name));
+        if (is_new || suspects.contains(name) || before.of(name) != storage_.of(name)) moved.insert(folded(name.name));
         if (everything || table.blocked) stale.insert(name);
       } else if (is_new) {
         table.relation = {
@@ -191,17 +221,6 @@ class MysqlLoader final : public Loader {
     }
   }
 
-  void add_next_slice(std::set<Name>& stale) {
-    auto next = tables_.upper_bound(polled_up_to_);
-    for (std::size_t taken = 0, seen = 0; taken < poll_slice && seen < tables_.size(); ++seen, ++next) {
-      if (next == tables_.end()) next = tables_.begin();
-      if (is_system_database(next->first.schema)) continue;
-      polled_up_to_ = next->first;
-      stale.insert(next->first);
-      ++taken;
-    }
-  }
-
   void read_stale(const std::set<Name>& stale) {
     std::map<std::string, std::vector<std::string>> wanted;
     std::map<std::string, std::size_t> sizes;
@@ -218,8 +237,11 @@ class MysqlLoader final : public Loader {
   }
 
   Schema assemble() {
-    Schema schema{
-        .variables = variables_, .names_ignore_case = names_ignore_case_, .server_wide = grants_ ? grants_->wide : 0};
+    Schema schema{.variables = variables_,
+                  .server_code = server_code_.statements,
+                  .names_ignore_case = names_ignore_case_,
+                  .server_wide = wide_grants(),
+                  .server_identity = server_identity_};
     const auto key = [&](const Name& name) {
       return names_ignore_case_ ? Name{folded(name.schema), folded(name.name)} : name;
     };
@@ -238,17 +260,18 @@ class MysqlLoader final : public Loader {
         if (!visible.contains(name.schema)) visible[name.schema] = missing_on(name.schema).empty();
         if (exposed.contains(key(name))) relation.kind = RelationKind::untransacted;
         if (!grants_ || !visible[name.schema]) relation.kind = RelationKind::unreadable;
-        if (grants_) relation.access += grants_->on(name);
+        relation.access += grants_on(name) + storage_.of(name);
         if (const auto found = cascades.find(key(name)); found != cascades.end()) relation.cascades = found->second;
       }
       update(known.published, std::move(relation));
       add(schema.relations, known.published);
     }
     for (auto [shown, routine] : routines_) {
-      if (grants_) routine.access += grants_->on(routine.name);
+      routine.access += grants_on(routine.name);
       if (!grants_) routine.language = Language::unreadable;
       add(schema.routines, std::make_shared<const Routine>(std::move(routine)));
     }
+    for (const Routine& event : server_code_.events) add(schema.routines, std::make_shared<const Routine>(event));
     return schema;
   }
 
@@ -290,6 +313,11 @@ class MysqlLoader final : public Loader {
       found.insert("a call to a routine that the monitor cannot read empties the cache. " +
                    (connection_->is_mariadb() ? cure("SELECT", "mysql.*") : cure("SHOW_ROUTINE", "*.*")));
     }
+    if (server_code_.has_hidden_events) {
+      found.insert(
+          "the server has events that the monitor cannot read, so nothing is cached without the change feed. " +
+          cure("EVENT", "*.*"));
+    }
     return {found.begin(), found.end()};
   }
 
@@ -303,15 +331,19 @@ class MysqlLoader final : public Loader {
   Rights rights_;
   decltype(Schema::variables) variables_;
   bool names_ignore_case_ = false;
+  std::uint64_t server_identity_ = 0;
   std::uint64_t server_run_ = 0;
 
   bool trusted_ = false;  // The last load ended well.
-  bool lacks_privileges_ = false;
+  std::vector<std::string> problems_;
   std::uint64_t loaded_run_ = 0;
+  ChangeDetector detector_;
   std::optional<Grants> grants_;
+  Grants grants_in_force_;
+  StorageIds storage_;
+  ServerCode server_code_;
   std::map<Name, Known> tables_;
   Routines routines_;
-  Name polled_up_to_;
 };
 
 }  // namespace

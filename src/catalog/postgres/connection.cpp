@@ -36,6 +36,11 @@ Failure refusal(std::string text, bool needs_password, const std::string& grant)
   return {needs_password ? login : unreachable, text};
 }
 
+Failure::Kind kind_named(const std::string& sql_state) {
+  if (sql_state == "42501") return Failure::Kind::denied;
+  return sql_state == "55P03" ? Failure::Kind::lock_timeout : Failure::Kind::statement;
+}
+
 std::string error_field(const PGresult* result, int field) {
   const char* text = PQresultErrorField(result, field);
   return text == nullptr ? "" : text;
@@ -63,13 +68,15 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   const auto [host, port] = host_and_port(destination_.address());
   const config::Tls& tls = backend.tls;
   const std::string authority = authority_file(tls);
+  const std::string user = backend.user.get();
+  const std::string password = backend.password.get();
   const std::array<const char*, 13> keys{
       "host",    "port",        "user",    "password", "dbname", "replication", "client_encoding", "application_name",
       "sslmode", "sslrootcert", "sslcert", "sslkey",   nullptr};
   const std::array<const char*, 13> values{host.c_str(),
                                            port.c_str(),
-                                           backend.user.c_str(),
-                                           backend.password.c_str(),
+                                           user.c_str(),
+                                           password.c_str(),
                                            database.c_str(),
                                            replication,
                                            "UTF8",
@@ -84,7 +91,7 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   if (!handle_) throw std::bad_alloc();
   PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(handle(), [](void*, const char*) {}, nullptr);
-  finish_connecting("GRANT CONNECT ON DATABASE " + enclosed(database, '"') + " TO " + enclosed(backend.user, '"'));
+  finish_connecting(backend, "GRANT CONNECT ON DATABASE " + enclosed(database, '"') + " TO " + enclosed(user, '"'));
   PQsetErrorVerbosity(handle(), PQERRORS_TERSE);
   PQsetnonblocking(handle(), 1);
   // Whatever the role's or the database's defaults, text must come out the same and be lexed the same.
@@ -94,13 +101,17 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
       "SET TimeZone = UTC; SET DateStyle = ISO; SET default_transaction_isolation = 'repeatable read'");
 }
 
-void Connection::finish_connecting(const std::string& grant) {
+void Connection::finish_connecting(const config::Backend& backend, const std::string& grant) {
   const auto deadline = Clock::now() + connect_timeout;
   auto state = PQstatus(handle()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
   while (state != PGRES_POLLING_OK) {
-    if (state == PGRES_POLLING_FAILED)
-      throw refusal(PQerrorMessage(handle()), PQconnectionNeedsPassword(handle()) != 0, grant);
-    wait_for_socket(PQsocket(handle()), state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline, stop_);
+    if (state == PGRES_POLLING_FAILED) {
+      const Failure failure = refusal(PQerrorMessage(handle()), PQconnectionNeedsPassword(handle()) != 0, grant);
+      if (failure.kind() == Failure::Kind::login) backend.password.report_refusal();
+      throw Failure(failure);
+    }
+    wait_for_socket(PQsocket(handle()), state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline, stop_,
+                    destination_);
     state = PQconnectPoll(handle());
   }
 }
@@ -112,12 +123,13 @@ Rows Connection::query(const char* sql, const std::string& parameter) {
   return collect(PQsendQueryParams(handle(), sql, 1, nullptr, &value, nullptr, nullptr, 0));
 }
 
-Rows Connection::query_prepared(const std::string& name, const char* sql) {
+Rows Connection::query_prepared(const std::string& name, const char* sql, const std::optional<std::string>& parameter) {
   if (!prepared_.contains(name)) {
     collect(PQsendPrepare(handle(), name.c_str(), sql, 0, nullptr));
     prepared_.insert(name);
   }
-  return collect(PQsendQueryPrepared(handle(), name.c_str(), 0, nullptr, nullptr, nullptr, 0));
+  const char* value = parameter ? parameter->c_str() : nullptr;
+  return collect(PQsendQueryPrepared(handle(), name.c_str(), parameter ? 1 : 0, &value, nullptr, nullptr, 0));
 }
 
 int Connection::server_version() const { return PQserverVersion(handle()); }
@@ -125,7 +137,7 @@ int Connection::server_version() const { return PQserverVersion(handle()); }
 Rows Connection::collect(int sent) {
   destination_.check();
   if (sent == 0) fail();
-  const auto deadline = Clock::now() + reply_timeout;
+  const auto deadline = Clock::now() + timeout_;
   Rows rows;
   Result error(nullptr, &PQclear);
   while (true) {
@@ -137,8 +149,7 @@ Rows Connection::collect(int sent) {
   }
   if (PQstatus(handle()) != CONNECTION_OK) fail();
   if (!error) return rows;
-  const bool denied = error_field(error.get(), PG_DIAG_SQLSTATE) == "42501";
-  throw Failure(denied ? Failure::Kind::denied : Failure::Kind::statement,
+  throw Failure(kind_named(error_field(error.get(), PG_DIAG_SQLSTATE)),
                 error_field(error.get(), PG_DIAG_MESSAGE_PRIMARY));
 }
 
@@ -146,7 +157,7 @@ void Connection::await_result(Clock::time_point deadline) {
   while (PQisBusy(handle()) != 0) {
     const int unsent = PQflush(handle());
     if (unsent < 0) fail();
-    wait_for_socket(PQsocket(handle()), unsent == 0 ? POLLIN : POLLIN | POLLOUT, deadline, stop_);
+    wait_for_socket(PQsocket(handle()), unsent == 0 ? POLLIN : POLLIN | POLLOUT, deadline, stop_, destination_);
     if (PQconsumeInput(handle()) == 0) fail();
   }
 }

@@ -26,13 +26,16 @@ class Connection {
   // Runs one statement, whose $1 is `parameter`.
   Rows query(const char* sql, const std::string& parameter);
   // Runs a statement that is planned only once for this connection.
-  Rows query_prepared(const std::string& name, const char* sql);
+  Rows query_prepared(const std::string& name, const char* sql, const std::optional<std::string>& parameter = {});
 
+  // How long a query waits for a silent server.
+  void set_timeout(Clock::duration timeout) { timeout_ = timeout; }
+  [[nodiscard]] const Destination& destination() const { return destination_; }
   [[nodiscard]] int server_version() const;
   [[nodiscard]] pg_conn* handle() const { return handle_.get(); }
 
  private:
-  void finish_connecting(const std::string& grant);
+  void finish_connecting(const config::Backend& backend, const std::string& grant);
   Rows collect(int sent);
   void await_result(Clock::time_point deadline);
   [[noreturn]] void fail() const;
@@ -40,6 +43,7 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::stop_token stop_;
   Destination destination_;
+  Clock::duration timeout_ = reply_timeout;
   std::set<std::string> prepared_;
 };
 

@@ -10,6 +10,7 @@
 #include "catalog/names.hpp"
 #include "catalog/postgres/objects.hpp"
 #include "catalog/postgres/queries.hpp"
+#include "catalog/server_identity.hpp"
 
 namespace cistern::catalog::postgres {
 namespace {
@@ -158,7 +159,7 @@ class PostgresLoader final : public Loader {
     for (const Row& row : connection_->query(queries::sessions)) census.sessions->push_back(session_of(row));
     if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
       census.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
-                                enclosed(backend_.user, '"'));
+                                enclosed(backend_.user.get(), '"'));
     }
     return census;
   }
@@ -169,6 +170,7 @@ class PostgresLoader final : public Loader {
   void connect() {
     Connection connection(backend_, database_, stop_);
     server_run_ = hash_rows(connection.query(queries::server_run));
+    shared_.server_identity = cache::hash(connection.query("SELECT " + std::string(postgres_identity)).at(0).text(0));
     connection_ = std::make_unique<Connection>(std::move(connection));
   }
 
@@ -190,6 +192,7 @@ class PostgresLoader final : public Loader {
     if (!start_over && !objects_moved && !wide_moved) return false;
 
     shared_.has_event_triggers = wide.flag(0);
+    shared_.server_code.assign(wide.is_null(1) ? 0 : 1, wide.text(1));
     if (start_over) {
       read_indirect_calls();
       relations_.mark_all();

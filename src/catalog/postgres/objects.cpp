@@ -36,7 +36,7 @@ Rows read_texts(Connection& connection, const char* sql, std::span<const Oid> oi
         rows.push_back(std::move(row));
       }
     } catch (const Failure& failure) {
-      if (failure.kind() != Failure::Kind::statement) throw;
+      if (failure.kind() != Failure::Kind::statement && failure.kind() != Failure::Kind::lock_timeout) throw;
       if (batch.size() == 1) {
         blocked.insert(batch.front());
       } else {

@@ -34,7 +34,7 @@ SELECT 'r', id, sum(hashtextextended(version, id::int8)) FROM (
 UNION ALL SELECT 'f', p.oid, hashtextextended(p.xmin::text || n.nspname, 0)
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid >= 16384 AND n.nspname !~ '^pg_temp_')";
 
-// Whether there are event triggers, and a hash of what no one relation or routine owns.
+// Whether there are event triggers, a call of the login triggers, and a hash of what no one relation or routine owns.
 // A table's row type, and an array type, are left out: creating a table makes both.
 inline constexpr const char* server_wide = R"(
 WITH space AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_(toast_)?temp_'),
@@ -42,7 +42,10 @@ own_type AS (
   SELECT oid, xmin, typrelid FROM pg_type WHERE oid >= 16384 AND typarray <> 0
     AND typnamespace IN (SELECT oid FROM space)
     AND (typrelid = 0 OR typrelid IN (SELECT oid FROM pg_class WHERE oid >= 16384 AND relkind = 'c')))
-SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'), sum(hashtextextended(fact, 0)) FROM (
+SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'),
+  (SELECT 'SELECT ' || string_agg(evtfoid::regproc || '()', ', ' ORDER BY oid) FROM pg_event_trigger
+   WHERE evtevent = 'login' AND evtenabled <> 'D'),
+  sum(hashtextextended(fact, 0)) FROM (
   SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls, rolcanlogin, rolvaliduntil < now())::text
     FROM pg_roles
   UNION ALL SELECT m::text FROM pg_auth_members m

@@ -48,7 +48,8 @@ std::optional<Commit> Decoder::read(std::string_view event) {
   Reader header(event);
   header.bytes(4);
   const std::uint8_t type = header.byte();
-  header.bytes(8);
+  origin_ = header.little_endian(4);
+  header.bytes(4);
   const std::uint64_t end = header.little_endian(4);
   const std::uint64_t flags = header.little_endian(2);
   std::string_view bytes = header.rest();
@@ -79,7 +80,9 @@ bool Decoder::read_body(std::uint8_t type, Reader& body, bool may_be_ignored) {
   if (type == query) return read_query(body);
   if (type == xid || type == xa_prepare) return true;
   if (type == mariadb_gtid) {
-    body.bytes(12);
+    const std::uint64_t sequence = body.little_endian(8);
+    const std::uint64_t domain = body.little_endian(4);
+    gtid_ = cache::hash(std::to_string(domain) + '-' + std::to_string(origin_) + '-' + std::to_string(sequence));
     in_transaction_ = (body.byte() & 1U) == 0;  // Otherwise one statement follows.
   } else if (type == table_map) {
     const std::uint64_t id = body.little_endian(6);
@@ -105,7 +108,8 @@ bool Decoder::read_query(Reader& body) {
   const std::string database(body.bytes(database_size));
   body.byte();
   const std::string_view text = body.rest();
-  open().id = connection;
+  if (std::exchange(open().id, connection) != connection && own_server_ != 0 && origin_ == own_server_)
+    open().keys.emplace_back(session::CommitKey::connection, connection);
   if (text == "COMMIT" || text == "ROLLBACK") return true;
   if (text == "BEGIN" || text.starts_with("XA START")) {
     in_transaction_ = true;
@@ -146,6 +150,7 @@ void Decoder::read_rows(std::uint8_t type, Reader& body) {
 
 Commit& Decoder::open() {
   if (!open_) open_.emplace(Commit{0, 0, Marks(schema_())});
+  if (gtid_) open_->keys.emplace_back(session::CommitKey::gtid, *std::exchange(gtid_, {}));
   return *open_;
 }
 

@@ -13,7 +13,9 @@ std::uint64_t position_of(std::string_view file, std::uint64_t offset);
 
 class Decoder {
  public:
-  Decoder(GetSchema schema, std::uint64_t start) : schema_(std::move(schema)), position_(start), passed_(start) {}
+  // Only the events of `own_server` have connection ids that a session can know. Zero stands for none.
+  Decoder(GetSchema schema, std::uint64_t start, std::uint64_t own_server = 0)
+      : schema_(std::move(schema)), own_server_(own_server), position_(start), passed_(start) {}
 
   // Gives the transaction that the event ends, if any.
   std::optional<Commit> read(std::string_view event);
@@ -28,10 +30,13 @@ class Decoder {
   Commit& open();
 
   GetSchema schema_;
+  std::uint64_t own_server_;
+  std::uint64_t origin_ = 0;  // The server that the event being read was first logged on.
   std::uint64_t position_;
   std::uint64_t passed_;
   bool has_checksums_ = false;
   bool in_transaction_ = false;
+  std::optional<std::uint64_t> gtid_;  // Of the transaction that opens next.
   std::optional<Commit> open_;
   std::map<std::uint64_t, TableMap> tables_;
 };

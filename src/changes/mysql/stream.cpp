@@ -10,6 +10,7 @@
 
 #include "catalog/mysql/connection.hpp"
 #include "catalog/names.hpp"
+#include "catalog/server_identity.hpp"
 #include "changes/mysql/events.hpp"
 #include "protocol/crypto.hpp"
 
@@ -27,6 +28,64 @@ catalog::Row end_of_log(Connection& connection) {
       connection.query(connection.is_mariadb() ? "SHOW MASTER STATUS" : "SHOW BINARY LOG STATUS");
   if (rows.empty()) throw Failure(Failure::Kind::statement, "the server has no binary log; see cistern check");
   return rows.front();
+}
+
+constexpr const char* unlogged_replication =
+    "the server is a replica that does not log what it replicates. Set log_slave_updates in its configuration, and "
+    "restart it";
+
+// Whether rows can arrive from another server, also through Galera or Aurora's storage.
+bool replicates(Connection& connection) {
+  return connection
+      .query(
+          "SELECT @@innodb_read_only OR EXISTS (SELECT 1 FROM information_schema.PROCESSLIST "
+          "WHERE USER = 'system user' AND COMMAND <> 'Daemon')")
+      .at(0)
+      .flag(0);
+}
+
+std::vector<std::string> problems_of(Connection& connection) {
+  const catalog::Row server =
+      connection.query("SELECT @@log_bin, CURRENT_USER(), @@log_slave_updates AND NOT @@innodb_read_only").at(0);
+  const std::string account = server.text(1);
+  const std::size_t at = account.rfind('@');
+  std::vector<std::string> problems;
+  if (!server.flag(0))
+    problems.emplace_back(
+        "the server has no binary log. Set log_bin and binlog_format = ROW in its configuration, and restart it");
+  std::string grants;
+  for (const catalog::Row& row : connection.query("SHOW GRANTS"))
+    grants += row.text(0).find(" ON *.* ") != std::string::npos ? row.text(0) : "";
+  const auto has = [&](std::string_view privilege) { return grants.find(privilege) != std::string::npos; };
+  if (!has("ALL PRIVILEGES") && !(has("REPLICATION SLAVE") && (has("REPLICATION CLIENT") || has("BINLOG MONITOR"))))
+    problems.push_back(
+        "the monitor may not read the binary log. Run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " +
+        catalog::enclosed(account.substr(0, at), '`') + '@' + catalog::enclosed(account.substr(at + 1), '`'));
+  if (!problems.empty()) return problems;
+  const catalog::Row log = end_of_log(connection);
+  if (!log.text(2).empty() || !log.text(3).empty())
+    problems.emplace_back(
+        "the binary log leaves databases out. Remove binlog_do_db and binlog_ignore_db from the server's "
+        "configuration, and restart it");
+  if (!server.flag(2) && replicates(connection)) problems.emplace_back(unlogged_replication);
+  return problems;
+}
+
+struct Server {
+  std::uint64_t identity = 0;
+  std::uint64_t id = 0;  // Zero behind a proxy, whose greeting gives connection ids of its own.
+  bool logs_replicated_writes = false;
+};
+
+Server examine(Connection& connection) {
+  if (const std::vector<std::string> problems = problems_of(connection); !problems.empty())
+    throw Failure(Failure::Kind::denied, problems.front());
+  const catalog::Row row = connection
+                               .query("SELECT " + std::string(catalog::mysql_identity) +
+                                      ", @@global.server_id, CONNECTION_ID(), @@log_slave_updates")
+                               .at(0);
+  const bool is_direct = row.number(2) == mysql_thread_id(connection.handle());
+  return {cache::hash(row.text(0)), is_direct ? row.number(1) : 0, row.flag(3)};
 }
 
 // The library's reads of the log block, so they have a thread of their own.
@@ -98,9 +157,11 @@ class MysqlStream final : public Stream {
  public:
   explicit MysqlStream(const Origin& origin)
       : plain_(origin.backend, {}, origin.stop),
+        server_(examine(plain_)),
+        replicated_at_start_(replicated()),
         start_(first_unseen()),
         committing_at_start_(plain_.is_mariadb() ? std::set<std::uint64_t>() : committing()),
-        decoder_(origin.schema, mysql::position_of(start_.text(0), start_.number(1))),
+        decoder_(origin.schema, mysql::position_of(start_.text(0), start_.number(1)), server_.id),
         dump_(origin, start_) {}
 
   void read(Clock::time_point until, std::vector<Commit>& commits) override {
@@ -115,7 +176,12 @@ class MysqlStream final : public Stream {
 
   [[nodiscard]] std::uint64_t passed() const override { return started_ ? decoder_.passed() : 0; }
 
+  [[nodiscard]] std::uint64_t server_identity() const override { return server_.identity; }
+
   Look look() override {
+    // It may be made a replica at any time.
+    if (!server_.logs_replicated_writes && (replicates(plain_) || replicated() != replicated_at_start_))
+      throw Failure(Failure::Kind::statement, unlogged_replication);
     const catalog::Row status = plain_.is_mariadb() ? first_unseen() : end_of_log(plain_);
     const std::uint64_t end = mysql::position_of(status.text(0), status.number(1));
     if (end < std::exchange(last_end_, end)) throw Failure(Failure::Kind::statement, "the binary log has been reset");
@@ -126,6 +192,11 @@ class MysqlStream final : public Stream {
   }
 
  private:
+  // MariaDB shows what it has replicated even after a replica's thread has come and gone.
+  std::string replicated() {
+    return plain_.is_mariadb() ? plain_.query("SELECT @@gtid_slave_pos").at(0).text(0) : std::string();
+  }
+
   // MySQL does not say what is committed, but it does say who is committing.
   std::set<std::uint64_t> committing() {
     std::set<std::uint64_t> ids;
@@ -144,6 +215,8 @@ class MysqlStream final : public Stream {
   }
 
   Connection plain_;
+  Server server_;
+  std::string replicated_at_start_;
   catalog::Row start_;
   std::set<std::uint64_t> committing_at_start_;
   mysql::Decoder decoder_;
@@ -157,31 +230,9 @@ class MysqlStream final : public Stream {
 
 std::unique_ptr<Stream> open_mysql_stream(const Origin& origin) { return std::make_unique<mysql::MysqlStream>(origin); }
 
-std::vector<std::string> mysql_problems(const config::Backend& backend) {
-  catalog::mysql::Connection connection(backend, {}, {});
-  const catalog::Row server = connection.query("SELECT @@log_bin, CURRENT_USER()").at(0);
-  const std::string account = server.text(1);
-  const std::size_t at = account.rfind('@');
-  const std::string grant =
-      "the monitor may not read the binary log. Run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " +
-      catalog::enclosed(account.substr(0, at), '`') + '@' + catalog::enclosed(account.substr(at + 1), '`');
-  std::vector<std::string> problems;
-  if (!server.flag(0))
-    problems.emplace_back(
-        "the server has no binary log. Set log_bin and binlog_format = ROW in its configuration, and restart it");
-  std::string grants;
-  for (const catalog::Row& row : connection.query("SHOW GRANTS"))
-    grants += row.text(0).find(" ON *.* ") != std::string::npos ? row.text(0) : "";
-  const auto has = [&](std::string_view privilege) { return grants.find(privilege) != std::string::npos; };
-  if (!has("ALL PRIVILEGES") && !(has("REPLICATION SLAVE") && (has("REPLICATION CLIENT") || has("BINLOG MONITOR"))))
-    problems.push_back(grant);
-  if (!problems.empty()) return problems;
-  const catalog::Row log = mysql::end_of_log(connection);
-  if (!log.text(2).empty() || !log.text(3).empty())
-    problems.emplace_back(
-        "the binary log leaves databases out. Remove binlog_do_db and binlog_ignore_db from the server's "
-        "configuration, and restart it");
-  return problems;
+std::vector<std::string> mysql_problems(const config::Backend& backend, const std::stop_token& stop) {
+  catalog::mysql::Connection connection(backend, {}, stop);
+  return mysql::problems_of(connection);
 }
 
 }  // namespace cistern::changes

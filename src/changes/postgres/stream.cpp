@@ -1,12 +1,15 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
+#include <mutex>
 #include <sstream>
 
 #include "catalog/loader.hpp"
 #include "catalog/names.hpp"
 #include "catalog/postgres/connection.hpp"
+#include "catalog/server_identity.hpp"
 #include "changes/postgres/messages.hpp"
+#include "changes/postgres/setup.hpp"
 #include "protocol/crypto.hpp"
 
 namespace cistern::changes {
@@ -18,6 +21,8 @@ using catalog::Failure;
 using catalog::postgres::Connection;
 
 constexpr std::chrono::milliseconds longest_read{20};
+// A slot keeps the WAL from the start of the oldest open write. A feed that nobody asked for must not fill the disk.
+constexpr std::uint64_t max_kept_wal = std::uint64_t{1} << 30U;
 
 // XMIN:XMAX:RUNNING,RUNNING. The feed gives only the low half of an id.
 class Snapshot {
@@ -41,30 +46,47 @@ class Snapshot {
   std::set<std::uint32_t> running_;
 };
 
+void require_room(Connection& connection, int senders, int slots) {
+  if (const std::string problem = shortage(connection, senders, slots); !problem.empty())
+    throw Failure(Failure::Kind::denied, problem);
+}
+
+// Takes a WAL sender. Another instance may have taken one meanwhile, so they are counted again.
+Connection open_sender(Connection& plain, const Origin& origin) {
+  if (const std::vector<std::string> problems = problems_of(plain, origin.publication); !problems.empty())
+    throw Failure(Failure::Kind::denied, problems.front());
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  require_room(plain, 1, 1);
+  Connection sender(origin.backend, origin.database, origin.stop, "database");
+  require_room(plain, 0, 1);
+  return sender;
+}
+
+std::uint64_t identity_at(Connection& connection) {
+  return cache::hash(connection.query("SELECT " + std::string(catalog::postgres_identity)).at(0).text(0));
+}
+
 class PostgresStream final : public Stream {
  public:
   explicit PostgresStream(const Origin& origin)
       : publication_(origin.publication),
         plain_(origin.backend, origin.database, origin.stop),
-        feed_(origin.backend, origin.database, origin.stop, "database"),
+        feed_(open_sender(plain_, origin)),
+        mode_(origin.mode),
+        identity_(identity_at(feed_)),
         decoder_(
             origin.schema, [this](const catalog::Name& name) { return identity_of(name); },
             plain_.query("SHOW server_encoding").at(0).text(0) == "UTF8") {
-    // Its confirmations would let commits through that no real standby has.
-    if (plain_.query("SHOW synchronous_standby_names").at(0).text(0).find('*') != std::string::npos) {
-      throw Failure(Failure::Kind::denied, "synchronous_standby_names has *; see cistern check");
-    }
-    // The slot ends with this connection. Making it waits for the writes now running.
-    const std::string slot = "cistern_" + protocol::to_hex(protocol::random_bytes(8));
-    feed_.query("SET lock_timeout = 0; SET statement_timeout = 0");
-    feed_.query("CREATE_REPLICATION_SLOT " + slot + " TEMPORARY LOGICAL " +
-                (publication_.empty() ? "test_decoding" : "pgoutput") + " (SNAPSHOT 'nothing')");
+    if (identity_at(plain_) != identity_) throw Failure(Failure::Kind::unreachable, "the host name has just moved");
+    create_slot(origin.patience);
     const std::string options = publication_.empty() ? ""
                                                      : " (proto_version '1', publication_names " +
                                                            enclosed(enclosed(publication_, '"'), '\'') + ")";
-    if (PQsendQuery(handle(), ("START_REPLICATION SLOT " + slot + " LOGICAL 0/0" + options).c_str()) == 0) fail();
+    if (PQsendQuery(handle(), ("START_REPLICATION SLOT " + slot_ + " LOGICAL 0/0" + options).c_str()) == 0) fail();
     while (PQflush(handle()) >= 0 && PQisBusy(handle()) != 0) {
-      catalog::wait_for_socket(PQsocket(handle()), POLLIN, Clock::now() + catalog::connect_timeout, origin.stop);
+      catalog::wait_for_socket(PQsocket(handle()), POLLIN, Clock::now() + catalog::connect_timeout, origin.stop,
+                               feed_.destination());
       if (PQconsumeInput(handle()) == 0) fail();
     }
     const std::unique_ptr<PGresult, decltype(&PQclear)> result(PQgetResult(handle()), PQclear);
@@ -82,11 +104,19 @@ class PostgresStream final : public Stream {
 
   [[nodiscard]] std::uint64_t passed() const override { return passed_; }
 
+  [[nodiscard]] std::uint64_t server_identity() const override { return identity_; }
+
   Look look() override {
-    const catalog::Row row =
-        plain_.query_prepared("look", "SELECT pg_current_wal_flush_lsn() - '0/0', pg_current_snapshot()").at(0);
+    static const std::string query =
+        "SELECT pg_current_wal_flush_lsn() - '0/0', pg_current_snapshot(), " + std::string(counts_as_standby) +
+        ", (SELECT pg_current_wal_flush_lsn() - restart_lsn FROM pg_replication_slots WHERE slot_name = $1)";
+    const catalog::Row row = plain_.query_prepared("look", query.c_str(), slot_).at(0);
+    if (row.flag(2)) throw Failure(Failure::Kind::statement, "synchronous_standby_names now has *");
+    if (mode_ == config::FeedMode::automatic && row.number(3) > max_kept_wal)
+      throw Failure(Failure::Kind::statement, "its slot keeps over 1 GB of WAL");
     // The answer says how far the server has decoded, also when it has nothing to send.
-    if (row.number(0) > passed_ || passed_ > confirmed_) confirm(row.number(0) > passed_);
+    const bool is_behind = row.number(0) > passed_;
+    if (std::exchange(confirmed_, passed_) != passed_ || is_behind) confirm(is_behind);
     return {row.number(0), Snapshot(row.text(1))};
   }
 
@@ -107,6 +137,20 @@ WHERE c.oid >= 16384 AND c.relkind IN ('r', 'm') AND c.relpersistence = 'p' AND 
 
  private:
   [[nodiscard]] PGconn* handle() const { return feed_.handle(); }
+
+  // The slot ends with its connection. Making it waits for the writes now running, and keeps WAL meanwhile.
+  void create_slot(std::chrono::seconds patience) {
+    feed_.query("SET statement_timeout = 0; SET lock_timeout = '" + std::to_string(patience.count()) + "s'");
+    try {
+      feed_.query("CREATE_REPLICATION_SLOT " + slot_ + " TEMPORARY LOGICAL " +
+                  (publication_.empty() ? "test_decoding" : "pgoutput") + " (SNAPSHOT 'nothing')");
+    } catch (const Failure& failure) {
+      if (failure.kind() != Failure::Kind::lock_timeout) throw;
+      throw Failure(failure.kind(), "its slot waits for the open transaction of " + oldest_writer(plain_));
+    }
+    feed_.query("SET lock_timeout = 0");
+    require_room(plain_, 0, 0);
+  }
 
   [[noreturn]] void fail() const {
     const std::unique_ptr<PGresult, decltype(&PQclear)> result(
@@ -159,6 +203,7 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
     } else if (std::optional<Commit> commit =
                    publication_.empty() ? decoder_.read_text(reader.rest()) : decoder_.read_binary(reader.rest())) {
       passed_ = std::max(passed_, position);
+      commit->position = position;
       commits.push_back(std::move(*commit));
     }
   }
@@ -166,19 +211,21 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
   // Lets the server drop its WAL.
   void confirm(bool wants_reply) {
     std::string message = "r";
-    for (const std::uint64_t field : {passed_, passed_, std::uint64_t{0}, std::uint64_t{0}})
+    for (const std::uint64_t field : {confirmed_, confirmed_, std::uint64_t{0}, std::uint64_t{0}})
       protocol::put_big_endian(message, field, 8);
     message.push_back(wants_reply ? '\1' : '\0');
     if (PQputCopyData(handle(), message.data(), static_cast<int>(message.size())) < 0 || PQflush(handle()) < 0) fail();
-    confirmed_ = passed_;
   }
 
   std::string publication_;
+  std::string slot_ = slot_prefix + protocol::to_hex(protocol::random_bytes(8));
   Connection plain_;
   Connection feed_;
+  config::FeedMode mode_;
+  std::uint64_t identity_;
   postgres::Decoder decoder_;
   std::uint64_t passed_ = 0;
-  std::uint64_t confirmed_ = 0;
+  std::uint64_t confirmed_ = 0;  // Only a look moves it, having seen that the feed counts as no standby.
 };
 
 }  // namespace
@@ -186,32 +233,6 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
 
 std::unique_ptr<Stream> open_postgres_stream(const Origin& origin) {
   return std::make_unique<postgres::PostgresStream>(origin);
-}
-
-std::vector<std::string> postgres_problems(const config::Backend& backend, const std::string& publication) {
-  const catalog::Row row = catalog::postgres::Connection(backend, catalog::home_database(backend), {})
-                               .query(R"(
-SELECT current_setting('wal_level') = 'logical', current_setting('max_wal_senders')::int > (SELECT count(*) FROM pg_stat_replication),
-  current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots),
-  (SELECT rolreplication OR rolsuper FROM pg_roles WHERE rolname = current_user)
-    OR EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(oid, 'member')),
-  $1 = '' OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1), current_setting('synchronous_standby_names') !~ '\*')",
-                                      publication)
-                               .at(0);
-  const std::array<std::string, 6> cures{
-      "wal_level is not logical. Run: ALTER SYSTEM SET wal_level = logical; and restart the server",
-      "no WAL sender is free. Run: ALTER SYSTEM SET max_wal_senders = 20; and restart the server",
-      "no replication slot is free. Run: ALTER SYSTEM SET max_replication_slots = 20; and restart the server",
-      "the monitor may not replicate. Run: ALTER ROLE " + catalog::enclosed(backend.user, '"') + " REPLICATION",
-      "the publication does not exist. Run: CREATE PUBLICATION " + catalog::enclosed(publication, '"') +
-          " FOR TABLE ...",
-      "synchronous_standby_names has *, so the feed would count as a standby. Run: ALTER SYSTEM SET "
-      "synchronous_standby_names = 'NAME, ...'"};
-  std::vector<std::string> problems;
-  for (std::size_t index = 0; index < cures.size(); ++index) {
-    if (!row.flag(index)) problems.push_back(cures.at(index));
-  }
-  return problems;
 }
 
 }  // namespace cistern::changes

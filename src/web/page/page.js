@@ -87,7 +87,7 @@ function show(state) {
     ["TTL", "", (row) => (row.cache === 0 ? "not cached" : row.ttl)], calls, hitRate]);
   showTable("backends", state.backends, "", [
     ["Backend", "name", (row) => row.name], ["Server", "name", (row) => row.server],
-    ["Clients", "number", (row) => count(row.clients)], ["Hits", "", (row) => (row.caching ? "served" : "stopped")]]);
+    ["Clients", "number", (row) => count(row.clients)], ["Hits", "", (row) => (row.caching ? "served" : `stopped: ${row.detail}`)]]);
   showTable("members", state.members, "This instance is not in a fleet.", [
     ["Instance", "name", (row) => row.name + (row.self ? " (this one)" : "")], ["Backend", "name", (row) => row.backend],
     ["Lag", "", (row) => row.error ?? duration(row.lag_ms)]]);

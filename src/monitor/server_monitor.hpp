@@ -1,0 +1,46 @@
+// The thread that repeats a backend's `ServerCheck`. The public members are safe from any thread.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "catalog/inspect.hpp"
+#include "monitor/server_check.hpp"
+
+namespace cistern::monitor {
+
+class ServerMonitor {
+ public:
+  enum class Health : std::uint8_t {
+    working,
+    refused,  // The server answers, but not as the monitor needs.
+    down,
+  };
+
+  ServerMonitor(const config::Backend& config, session::Backend& backend, catalog::Keeper& keeper,
+                ServerCheck::OnMove on_move);
+
+  // Brings the next check forward, and returns whether the last one worked.
+  bool hurry();
+  [[nodiscard]] Health health() const { return health_; }
+
+ private:
+  void run(const std::stop_token& stop);
+
+  const std::string name_;
+  catalog::Keeper& keeper_;
+  ServerCheck check_;
+  std::atomic<Health> health_ = Health::working;
+
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  bool hurried_ = false;
+  std::jthread thread_;
+};
+
+// For `cistern check`.
+catalog::Finding inspect(const config::Backend& backend);
+
+}  // namespace cistern::monitor

@@ -1,0 +1,32 @@
+#include "session/carried_commits.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cistern::session {
+
+void CarriedCommits::add(std::uint64_t id, std::span<const cache::Tag> marks) {
+  constexpr std::size_t max_tags = 256;
+  const std::scoped_lock lock(mutex_);
+  auto& [newer, older] = generations_;
+  if (newer.size() >= generation_size) older = std::exchange(newer, {});
+  std::vector<cache::Tag>& tags = newer[id];
+  if (const auto earlier = older.find(id); tags.empty() && earlier != older.end()) tags = earlier->second;
+  for (const cache::Tag tag : marks) {
+    if (cache::is_value_tag(tag)) continue;
+    const auto place = std::ranges::lower_bound(tags, tag);
+    if (place == tags.end() || *place != tag) tags.insert(place, tag);
+  }
+  // They serve only to check the analysis, and a commit this wide goes unchecked.
+  if (tags.size() > max_tags) tags = {cache::all_rows};
+}
+
+std::optional<std::vector<cache::Tag>> CarriedCommits::find(std::uint64_t id) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Generation& generation : generations_) {
+    if (const auto found = generation.find(id); found != generation.end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cistern::session
