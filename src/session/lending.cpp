@@ -100,7 +100,7 @@ bool Session::settle_loan() {
   if (loan_->line() == nullptr || !to_server_.empty() || !from_server_.empty() || !is_quiet()) return false;
   tidying_ = false;
   const bool leaving = client_done();
-  if (leaving && (holds_line() || !loan_->pinned().empty())) loan_->line()->spoiled = true;
+  if (leaving && (holds_line() || loan_->is_pinned())) loan_->line()->spoiled = true;
   if (!leaving && (holds_line() || loan_->keeps_line())) return false;
   tidying_ = policy_ && !(leaving && loan_->line()->spoiled) && tidy();
   if (tidying_) return false;

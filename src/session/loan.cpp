@@ -1,7 +1,5 @@
 #include "session/loan.hpp"
 
-#include <array>
-
 #include "session/mysql/settings.hpp"
 
 namespace cistern::session {
@@ -9,11 +7,27 @@ namespace {
 
 constexpr std::chrono::seconds longest_linger{1};
 constexpr std::size_t max_names = 128;
-// By `sql::Tie`.
-constexpr std::array<std::string_view, 11> tie_names{
-    "",           "temporary_table", "listen",       "named_lock", "user_variable", "held_cursor", "prepared_statement",
-    "table_lock", "connection_id",   "unknown_code", "other"};
-constexpr std::string_view unreadable_settings = "settings";
+
+std::string_view name_of(sql::Tie tie) {
+  using enum sql::Tie;
+  switch (tie) {
+    case none: return {};
+    case temporary_object: return "temporary_table";
+    case listen: return "listen";
+    case named_lock: return "named_lock";
+    case user_variable: return "user_variable";
+    case held_cursor: return "held_cursor";
+    case prepared_statement: return "prepared_statement";
+    case table_lock:
+    case read_lock:
+    case server_lock: return "table_lock";
+    case connection_id: return "connection_id";
+    case unknown_code: return "unknown_code";
+    case settings: return "settings";
+    case other: break;
+  }
+  return "other";
+}
 
 std::uint64_t new_turn() {
   static std::atomic<std::uint64_t> threads{0};
@@ -69,8 +83,8 @@ void Loan::sent(const sql::Plan& plan) {
     linger_until_ = {};
     linger_needed_ = false;
   }
-  if (effects.ties != sql::Tie::none) pin(tie_names.at(static_cast<std::size_t>(effects.ties)));
-  if (effects.state == sql::StateChange::unknowable) pin("unknown_code");
+  pin(effects.ties);
+  if (effects.state == sql::StateChange::unknowable) pin(sql::Tie::unknown_code);
 
   const bool as_at_login = !want_.settings && !unexported_;
   if (effects.state == sql::StateChange::reset && as_at_login) return;
@@ -90,7 +104,9 @@ void Loan::answered(const sql::Plan& plan, bool succeeded) {
   if (mysql && (succeeded || !plan.user_code.empty() || plan.bypass == sql::Reason::several_statements))
     note_names(plan);
   if (!succeeded || effects.ties != sql::Tie::none) return;
-  if (effects.discards_all || (effects.unlocks_tables && pinned_ == "table_lock")) pinned_ = {};
+  // Pools send DISCARD ALL to get their connection back, so it ends every pin. `pin` has kept the line from others.
+  if (effects.releases == sql::Release::discard_all || effects.releases >= sql::release_of(pinned_))
+    pinned_ = sql::Tie::none;
 }
 
 void Loan::linger(bool needed) {
@@ -98,10 +114,12 @@ void Loan::linger(bool needed) {
   linger_needed_ = linger_needed_ || needed;
 }
 
-void Loan::pin(std::string_view reason) {
-  // Only this one ends by itself, so any other takes its place.
-  if (pinned_.empty() || pinned_ == "table_lock") pinned_ = reason;
+void Loan::pin(sql::Tie reason) {
+  pinned_ = sql::longer_lasting(pinned_, reason);
+  if (line_ != nullptr && sql::release_of(reason) == sql::Release::disconnect) line_->spoiled = true;
 }
+
+std::string_view Loan::pin_name() const { return name_of(pinned_); }
 
 void Loan::start_over(std::shared_ptr<const Settings> settings) {
   if (line_ != nullptr) {
@@ -111,18 +129,18 @@ void Loan::start_over(std::shared_ptr<const Settings> settings) {
   want_.settings = std::move(settings);
   want_.last_turn = sequence_turn_ = 0;
   names_.clear();
-  pinned_ = {};
+  pinned_ = sql::Tie::none;
   unexported_ = false;
 }
 
 bool Loan::keeps_line() {
-  if (!pinned_.empty() || interrupting_) return true;
+  if (is_pinned() || interrupting_) return true;
   return !line_->is_replica && desk_.now < linger_until_ && (linger_needed_ || transport_.may_linger());
 }
 
 void Loan::exported(std::optional<Settings> settings) {
   unexported_ = false;
-  if (!settings) return pin(unreadable_settings);
+  if (!settings) return pin(sql::Tie::settings);
   line_->settings = want_.settings =
       settings->empty() ? nullptr : std::make_shared<const Settings>(std::move(*settings));
 }
@@ -146,7 +164,7 @@ bool Loan::claim_sequences() {
 
 void Loan::note_names(const sql::Plan& plan) {
   for (const std::string& name : plan.effects.sets) {
-    is_plain_setting_name(name) && names_.size() < max_names ? void(names_.insert(name)) : pin(unreadable_settings);
+    is_plain_setting_name(name) && names_.size() < max_names ? void(names_.insert(name)) : pin(sql::Tie::settings);
   }
   if (desk_.backend.engine != Engine::mysql || plan.effects.state == sql::StateChange::none) return;
   if (plan.effects.sets_role) names_.insert(mysql::role_setting);

@@ -36,7 +36,7 @@ class Loan {
   // The last statement left something on the line that the next may ask for. `needed`: it surely will.
   void linger(bool needed = false);
   void settings_changed() { unexported_ = true; }
-  void pin(std::string_view reason);
+  void pin(sql::Tie reason);
   // As after a login, but for these settings.
   void start_over(std::shared_ptr<const Settings> settings);
 
@@ -48,7 +48,7 @@ class Loan {
   void give_back();
   // The line broke.
   void lose();
-  [[nodiscard]] bool can_lose() const { return pinned_.empty() && !unexported_; }
+  [[nodiscard]] bool can_lose() const { return !is_pinned() && !unexported_; }
 
   [[nodiscard]] Transport& transport() const { return transport_; }
   [[nodiscard]] Line* line() const { return line_; }
@@ -57,7 +57,10 @@ class Loan {
   // Returns true if the line's sequences hold values that are not this client's latest.
   bool claim_sequences();
   [[nodiscard]] const Want& want() const { return want_; }
-  [[nodiscard]] std::string_view pinned() const { return pinned_; }
+  [[nodiscard]] sql::Tie pinned() const { return pinned_; }
+  [[nodiscard]] bool is_pinned() const { return pinned_ != sql::Tie::none; }
+  // As the console shows it.
+  [[nodiscard]] std::string_view pin_name() const;
 
  private:
   void note_names(const sql::Plan& plan);
@@ -74,7 +77,7 @@ class Loan {
   bool unexported_ = false;
   bool linger_needed_ = false;
   bool wrote_ = false;  // In this loan.
-  std::string_view pinned_;
+  sql::Tie pinned_ = sql::Tie::none;
   std::set<std::string> names_;
   std::uint64_t sequence_turn_ = 0;
   cache::Instant linger_until_;

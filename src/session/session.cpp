@@ -107,7 +107,7 @@ bool Session::tick() {
     fail(Fault::not_allowed, "the user has been removed from the users file");
     return true;
   }
-  if (loan_ && loan_->line() != nullptr && is_quiet() && !holds_line() && loan_->pinned().empty()) {
+  if (loan_ && loan_->line() != nullptr && is_quiet() && !holds_line() && !loan_->is_pinned()) {
     resume();
     return true;
   }
@@ -143,7 +143,7 @@ Summary Session::summary() const {
   summary.database = policy_->state().database;
   summary.state = policy_->activity();
   summary.server_connection = loan_ && loan_->line() != nullptr ? loan_->line()->server_connection : server_connection_;
-  if (loan_) summary.pinned = loan_->pinned();
+  if (loan_) summary.pinned = loan_->pin_name();
   summary.tls = transport_.client_security().tls;
   summary.statements = policy_->statements();
   summary.hits = policy_->hits();

@@ -34,7 +34,12 @@ void note_session_call(std::string_view name, bool has_arguments, Findings& find
     findings.tie(Tie::named_lock);
   }
   if (one_of(name, {"connection_id", "pg_backend_pid"})) findings.tie(Tie::connection_id);
-  if (name == "setseed") findings.tie(Tie::other);
+  // A backup, an origin and a temporary slot belong to the connection.
+  if (one_of(name, {"setseed", "pg_backup_start", "pg_start_backup", "pg_replication_origin_session_setup",
+                    "pg_create_logical_replication_slot", "pg_create_physical_replication_slot",
+                    "pg_copy_logical_replication_slot", "pg_copy_physical_replication_slot"})) {
+    findings.tie(Tie::other);
+  }
 }
 
 // In DDL, a list of columns follows the name of a table or a key.

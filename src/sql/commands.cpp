@@ -29,11 +29,18 @@ void kill(const Statement& statement, Plan& plan) {
   plan.effects.kills_query = plan.effects.kills && statement.tokens.is(at - 1, "query");
 }
 
+// Of a LOCK or an UNLOCK. The other forms are for backups, as is Percona's LOCK TABLES FOR BACKUP.
+bool names_tables(const Statement& statement) {
+  return one_of(statement.word(1), {"table", "tables"}) && statement.word(2) != "for";
+}
+
 void flush(const Statement& statement, Findings& findings) {
   Effects& effects = findings.plan.effects;
   effects.may_commit = true;
-  effects.locks_tables |= statement.tokens.has(statement.range, {"lock", "export"});
-  if (effects.locks_tables) findings.tie(Tie::table_lock);
+  if (statement.tokens.has(statement.range, {"lock", "export"})) {
+    effects.locks_tables = true;
+    findings.tie(Tie::read_lock);
+  }
   if (!statement.tokens.has(statement.range, {"privileges"})) return;
   findings.redefine_everything();
   findings.plan.change->privileges = true;
@@ -246,12 +253,13 @@ bool Interpreter::maintains(const Statement& statement) {
     effects.uses_tables = true;
     effects.private_view |= !mysql;
     if (mysql) effects.locks_tables = effects.may_commit = effects.may_begin = true;
-    if (mysql) findings_.tie(Tie::table_lock);
+    if (mysql) findings_.tie(names_tables(statement) ? Tie::table_lock : Tie::server_lock);
   } else if (verb == "listen") {
     findings_.tie(Tie::listen);
   } else if (verb == "unlock") {
     effects.may_commit = true;
     effects.unlocks_tables |= statement.scope.origin != Origin::routine && statement.word(1) != "instance";
+    if (names_tables(statement)) note_release(statement, Release::unlock_tables, effects);
   } else if (verb == "flush") {
     flush(statement, findings_);
   } else if (verb == "kill") {
@@ -263,7 +271,7 @@ bool Interpreter::maintains(const Statement& statement) {
                            "repair", "cache", "purge", "reset", "backup"})) {
     effects.uses_tables = true;
     effects.may_commit |= mysql;
-    if (verb == "backup") findings_.tie(Tie::table_lock);
+    if (verb == "backup") findings_.tie(Tie::server_lock);
   } else {
     return one_of(verb, {"unlisten", "notify", "close", "checkpoint", "signal", "resignal"});
   }

@@ -51,7 +51,7 @@ void Findings::change_state(StateChange change) {
 }
 
 void Findings::tie(Tie kind) {
-  if (plan.effects.ties == Tie::none) plan.effects.ties = kind;
+  plan.effects.ties = longer_lasting(plan.effects.ties, kind);
   // What is not read here may ask for LAST_INSERT_ID().
   plan.effects.reads_last_id |=
       engine == Engine::mysql && (kind == Tie::unknown_code || kind == Tie::prepared_statement);

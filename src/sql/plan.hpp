@@ -55,11 +55,31 @@ enum class Tie : std::uint8_t {
   user_variable,
   held_cursor,
   prepared_statement,
-  table_lock,
+  table_lock,     // LOCK TABLES.
+  read_lock,      // FLUSH ... WITH READ LOCK or FOR EXPORT.
+  server_lock,    // A backup's lock, or XA.
   connection_id,  // Whoever learns it may use it to cancel.
   unknown_code,   // Which may also do all that `sets` and the flags beside it describe.
+  settings,       // One that cannot be read back or set again.
   other,
 };
+
+// What ends a tie before the connection ends. Each also ends the ties of those before it.
+enum class Release : std::uint8_t { none, begin, unlock_tables, discard_all, disconnect };
+
+constexpr Release release_of(Tie tie) {
+  switch (tie) {
+    case Tie::none: return Release::none;
+    case Tie::table_lock: return Release::begin;
+    case Tie::read_lock: return Release::unlock_tables;
+    case Tie::unknown_code:
+    case Tie::other: return Release::disconnect;
+    default: return Release::discard_all;
+  }
+}
+
+// The one that is harder to end, or else the first.
+constexpr Tie longer_lasting(Tie first, Tie second) { return release_of(second) > release_of(first) ? second : first; }
 
 // What the connection must keep track of. For several statements in one text, the union.
 struct Effects {
@@ -93,12 +113,12 @@ struct Effects {
   std::vector<NamedStatement> prepares;
   std::vector<std::string> deallocates;  // An empty name stands for all.
 
-  Tie ties = Tie::none;  // The first that was found.
+  Tie ties = Tie::none;              // The one that lasts longest.
+  Release releases = Release::none;  // For certain, if the text succeeds.
   // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set.
   std::vector<std::string> sets;
   bool sets_application_name = false;
   bool sets_role = false;  // MySQL.
-  bool discards_all = false;
   bool reads_last_id = false;   // currval(), lastval(), LAST_INSERT_ID() and their kin.
   bool moves_sequence = false;  // By a call. An identity or AUTO_INCREMENT column makes none.
 };

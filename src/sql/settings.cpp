@@ -34,7 +34,8 @@ void postgres_set(const Statement& statement, Findings& findings) {
 void discard(const Statement& statement, Findings& findings) {
   if (statement.word(1) != "all") return;
   findings.change_state(StateChange::reset);
-  findings.plan.effects.discards_all = findings.plan.effects.sets_application_name = true;
+  findings.plan.effects.sets_application_name = true;
+  note_release(statement, Release::discard_all, findings.plan.effects);
   findings.plan.effects.deallocates.emplace_back();
 }
 

@@ -39,7 +39,7 @@ bool starts_command(const Tokens& tokens, std::size_t at) {
   static const WordSet postgres(
       "close copy deallocate discard do explain fetch import listen load move notify open reassign refresh reset show "
       "unlisten");
-  static const WordSet mysql("flush kill rename show start xa");
+  static const WordSet mysql("backup flush kill rename show start xa");
   const std::string_view word = tokens.word(at);
   if (!common.contains(word) && !(tokens.mysql() ? mysql : postgres).contains(word)) return false;
   // Otherwise it is a variable.

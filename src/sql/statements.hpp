@@ -24,6 +24,7 @@ bool analyse_setting(const Statement& statement, Reach& reach);
 bool analyse_definition(const Statement& statement, Reach& reach);
 
 // The modes of BEGIN and SET TRANSACTION.
+void note_release(const Statement& statement, Release release, Effects& effects);
 void read_transaction_modes(const Statement& statement, Effects& effects);
 
 // PostgreSQL's SELECT ... INTO, which creates a table.

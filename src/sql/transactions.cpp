@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "sql/statements.hpp"
 #include "sql/words.hpp"
 
@@ -12,6 +14,7 @@ void begin(const Statement& statement, Effects& effects) {
     effects.may_commit = true;
     // It ends LOCK TABLES, but not FLUSH TABLES WITH READ LOCK, which keeps no read from seeing what others see.
     effects.unlocks_tables |= statement.scope.origin != Origin::routine;
+    note_release(statement, Release::begin, effects);
   }
   read_transaction_modes(statement, effects);
 }
@@ -37,13 +40,19 @@ void commit_prepared(Findings& findings) {
 void xa(std::string_view verb, Findings& findings) {
   Effects& effects = findings.plan.effects;
   effects.may_begin |= verb == "start" || verb == "begin";
-  if (verb == "start" || verb == "begin") findings.tie(Tie::table_lock);
+  if (verb == "start" || verb == "begin") findings.tie(Tie::server_lock);
   effects.may_roll_back |= verb == "rollback";
   effects.may_commit |= verb == "prepare";
   if (verb == "commit") commit_prepared(findings);
 }
 
 }  // namespace
+
+void note_release(const Statement& statement, Release release, Effects& effects) {
+  // The server may skip a routine's branch, or a comment for another version.
+  if (statement.scope.origin == Origin::client && statement.tokens.doubtful_gates() == 0)
+    effects.releases = std::max(effects.releases, release);
+}
 
 void read_transaction_modes(const Statement& statement, Effects& effects) {
   const Tokens& tokens = statement.tokens;

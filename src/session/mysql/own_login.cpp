@@ -90,7 +90,7 @@ void MysqlSession::greet(const Welcome& welcome) {
 
 // COM_RESET_CONNECTION keeps the database.
 Session::Step MysqlSession::reset_alone(const wire::Packet& packet) {
-  if (loan()->line() != nullptr && loan()->must_export() && loan()->pinned() != "settings") {
+  if (loan()->line() != nullptr && loan()->must_export() && loan()->pinned() != sql::Tie::settings) {
     return inject(wire::encode_query(export_query(loan()->names()), capabilities_), Purpose::export_settings);
   }
   std::shared_ptr<Settings> kept;

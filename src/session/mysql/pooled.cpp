@@ -268,12 +268,12 @@ void MysqlSession::finish_pooled(bool succeeded) {
           probe_row_.empty() ? 0 : std::strtoull(std::exchange(probe_row_, {})[0].c_str(), nullptr, 10);
       if (id != 0 || leftovers.last_id_given) leftovers.last_id = id;
       leftovers.last_id_on_line = leftovers.last_id_given = false;
-      if (!succeeded) loan()->pin("other");
+      if (!succeeded) loan()->pin(sql::Tie::other);
       return;
     }
     case Purpose::save_warnings:
       has_diagnostics_ = false;
-      if (!succeeded) loan()->pin("other");
+      if (!succeeded) loan()->pin(sql::Tie::other);
       if (!succeeded || reply_.rows() == 0) leftovers.warnings.clear();
       return;
     case Purpose::prepare_again:

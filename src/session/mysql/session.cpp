@@ -81,15 +81,13 @@ Session::Step MysqlSession::on_command(const wire::Packet& packet) {
       if (const auto step = kill(packet, wire::decode_id(packet.payload()).value_or(0), true)) return *step;
       [[fallthrough]];
     case Command::shutdown:
-    case Command::process_info:
-    case Command::register_replica: return forward(packet, Shape::results);
+    case Command::process_info: return forward(packet, Shape::results);
+    case Command::register_replica: return forward_pinned(packet, Shape::results);
     case Command::fetch: return loan() != nullptr ? on_statement_command(packet) : forward(packet, Shape::rows);
-    case Command::field_list:
+    case Command::field_list: return forward(packet, Shape::rows);
     case Command::binlog_dump:
-    case Command::binlog_dump_gtid: return forward(packet, Shape::rows);
-    case Command::set_option:
-      if (loan() != nullptr) loan()->pin("other");
-      [[fallthrough]];
+    case Command::binlog_dump_gtid: return forward_pinned(packet, Shape::rows);
+    case Command::set_option: return forward_pinned(packet, Shape::single);
     case Command::statistics:
     case Command::debug: return forward(packet, Shape::single);
   }
@@ -104,6 +102,12 @@ Session::Step MysqlSession::forward(const wire::Packet& packet, Shape shape, Pur
   }
   expect(shape, purpose);
   return pass(packet);
+}
+
+Session::Step MysqlSession::forward_pinned(const wire::Packet& packet, Shape shape) {
+  const Step step = forward(packet, shape);
+  if (loan() != nullptr && loan()->line() != nullptr) loan()->pin(sql::Tie::other);
+  return step;
 }
 
 Session::Step MysqlSession::pass(const wire::Packet& packet, bool sends) {

@@ -153,6 +153,7 @@ class MysqlSession final : public Session {
   [[nodiscard]] std::string encode_refusal(const Refusal& refusal) const override;
   Step on_command(const wire::Packet& packet);
   Step forward(const wire::Packet& packet, wire::Reply::Shape shape, Purpose purpose = Purpose::plain);
+  Step forward_pinned(const wire::Packet& packet, wire::Reply::Shape shape);
   Step pass(const wire::Packet& packet, bool sends = true);
   void write(std::string_view payload) { to_client().append(wire::frame(next_sequence_++, payload)); }
   void expect(wire::Reply::Shape shape, Purpose purpose);

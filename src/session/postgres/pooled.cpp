@@ -70,7 +70,7 @@ Session::Step PostgresSession::fail_alone(const wire::Message& message, Action a
 // Returns false if the client's own Parse is to be sent.
 bool PostgresSession::parse_on_line(std::string_view name, const PreparedPtr& prepared) {
   if (prepared->parse.empty() || !statements_.has_room(*prepared)) {
-    loan()->pin("prepared_statement");
+    loan()->pin(sql::Tie::prepared_statement);
     return false;
   }
   if (name.empty()) return false;
