@@ -51,7 +51,9 @@ std::optional<Greeting> restrict_greeting(std::string_view payload, bool with_tl
   greeting.nonce = reader.bytes(9).substr(0, 8);
   const std::size_t flags = payload.size() - reader.rest().size();
   greeting.offers_tls = (reader.little_endian(2) & capability::tls) != 0;
-  reader.bytes(16);
+  greeting.collation = reader.byte();
+  greeting.status = static_cast<std::uint16_t>(reader.little_endian(2));
+  reader.bytes(13);
   if (!reader.ok() || protocol_version != 10) return std::nullopt;
   greeting.nonce += reader.bytes(13).substr(0, 12);
   greeting.plugin = reader.c_string();
@@ -79,7 +81,7 @@ std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offe
 
   Reader reader(payload.substr(fixed_size));
   login.user = reader.c_string();
-  read_auth_data(reader, login.capabilities);
+  login.proof = read_auth_data(reader, login.capabilities);
   if (!reader.ok()) return std::nullopt;
   if ((login.capabilities & capability::connect_with_database) != 0) login.database = reader.c_string();
   return login;

@@ -11,6 +11,8 @@ namespace cistern::protocol::mysql {
 struct Greeting {
   std::uint32_t connection_id = 0;
   std::uint64_t capabilities = 0;
+  std::uint8_t collation = 0;
+  std::uint16_t status = 0;
   bool is_mariadb = false;
   bool offers_tls = false;
   std::string version;
@@ -25,6 +27,7 @@ struct Login {
   bool asks_for_tls = false;
   std::uint64_t capabilities = 0;  // Those in force.
   std::string user;
+  std::string proof;
   std::string database;
   std::string payload;  // As the server should get it.
 };

@@ -9,7 +9,6 @@ namespace cistern::protocol::mysql {
 namespace {
 
 constexpr std::size_t nonce_head = 8;
-constexpr std::uint8_t utf8mb4 = 45;
 constexpr std::string_view fast_login_succeeded = "\1\3";
 
 }  // namespace
@@ -22,7 +21,7 @@ std::string encode(const ServerGreeting& greeting) {
   put_little_endian(payload, greeting.connection_id, 4);
   put_c_string(payload, greeting.nonce.substr(0, nonce_head));
   put_little_endian(payload, greeting.capabilities, 2);
-  put_little_endian(payload, utf8mb4, 1);
+  put_little_endian(payload, greeting.collation, 1);
   put_little_endian(payload, greeting.status, 2);
   put_little_endian(payload, greeting.capabilities >> 16U, 2);
   put_little_endian(payload, greeting.nonce.size() + 1, 1);

@@ -20,6 +20,7 @@ struct ServerGreeting {
   std::uint64_t capabilities = 0;
   std::uint16_t status = 0;
   std::string_view nonce;
+  std::uint8_t collation = 45;  // utf8mb4_general_ci. Some clients adopt it.
 };
 // The payload. It proposes mysql_native_password.
 std::string encode(const ServerGreeting& greeting);

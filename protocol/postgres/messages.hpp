@@ -47,6 +47,16 @@ struct Startup {
 // `packet` starts with its length.
 std::optional<Startup> decode_startup(std::string_view packet);
 
+// What an authentication message says, as far as Cistern tells them apart.
+enum class Authentication : std::uint32_t {
+  accepted = 0,
+  password = 3,
+  md5 = 5,
+  sasl = 10,
+  challenge = 11,
+  signature = 12
+};
+
 struct Parse {
   std::string_view name;
   std::string_view text;

@@ -6,6 +6,7 @@
 
 #include "protocol/crypto.hpp"
 #include "protocol/postgres/messages.hpp"
+#include "protocol/postgres/saslprep.hpp"
 
 namespace cistern::protocol::postgres {
 namespace {
@@ -15,11 +16,9 @@ constexpr std::string_view bound_mechanism = "SCRAM-SHA-256-PLUS";
 constexpr std::size_t key_size = 32;
 constexpr std::size_t salt_size = 16;
 
-enum class Step : std::uint8_t { mechanisms = 10, challenge = 11, signature = 12 };
-
-std::string authentication(Step step, std::string_view data) {
+std::string authentication(Authentication step, std::string_view data) {
   std::string body;
-  put_big_endian(body, static_cast<std::uint8_t>(step), 4);
+  put_big_endian(body, static_cast<std::uint32_t>(step), 4);
   return encode('R', body.append(data));
 }
 
@@ -33,7 +32,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 }  // namespace
 
 ScramVerifier ScramVerifier::from_password(std::string_view password, std::string salt, unsigned rounds) {
-  const std::string salted = pbkdf2_sha256(password, salt, rounds);
+  const std::string salted = pbkdf2_sha256(saslprep(password), salt, rounds);
   return {std::move(salt), rounds, sha256(hmac_sha256(salted, "Client Key")), hmac_sha256(salted, "Server Key")};
 }
 
@@ -62,7 +61,7 @@ std::string ScramServer::request() const {
   std::string names;
   if (!certificate_hash_.empty()) put_c_string(names, bound_mechanism);
   put_c_string(names, plain_mechanism);
-  return authentication(Step::mechanisms, names + '\0');
+  return authentication(Authentication::sasl, names + '\0');
 }
 
 ScramServer::Verdict ScramServer::receive(std::string_view body, std::string& out) {
@@ -88,7 +87,7 @@ ScramServer::Verdict ScramServer::challenge(std::string_view body, std::string& 
   binding_ = "c=" + to_base64(std::string(flag) + ",," + (bound ? certificate_hash_ : ""));
   const std::string answer = nonce_ + ",s=" + to_base64(verifier_.salt) + ",i=" + std::to_string(verifier_.rounds);
   transcript_ = std::string(bare) + "," + answer + ",";
-  out += authentication(Step::challenge, answer);
+  out += authentication(Authentication::challenge, answer);
   return Verdict::pending;
 }
 
@@ -101,7 +100,7 @@ ScramServer::Verdict ScramServer::check(std::string_view message, std::string& o
   std::string key = exclusive_or(proof, hmac_sha256(verifier_.stored_key, transcript));
   if (key.empty() || !same_secret(sha256(key), verifier_.stored_key)) return Verdict::refused;
   client_key_ = std::move(key);
-  out += authentication(Step::signature, "v=" + to_base64(hmac_sha256(verifier_.server_key, transcript)));
+  out += authentication(Authentication::signature, "v=" + to_base64(hmac_sha256(verifier_.server_key, transcript)));
   return Verdict::accepted;
 }
 
@@ -131,7 +130,7 @@ std::optional<std::string> ScramClient::answer(std::string_view challenge) {
   std::from_chars(challenge.begin(), challenge.end(), rounds);
   if (!nonce.starts_with("r=" + nonce_) || salt.empty() || rounds == 0 || rounds > most_rounds) return std::nullopt;
   if (!keys_.password.empty()) {
-    const std::string salted = pbkdf2_sha256(keys_.password, salt, rounds);
+    const std::string salted = pbkdf2_sha256(saslprep(keys_.password), salt, rounds);
     keys_.client_key = hmac_sha256(salted, "Client Key");
     keys_.verifier.server_key = hmac_sha256(salted, "Server Key");
   } else if (keys_.verifier.salt != salt || keys_.verifier.rounds != rounds) {

@@ -10,7 +10,6 @@ namespace cistern::protocol::postgres {
 
 // What a server keeps in place of a password.
 struct ScramVerifier {
-  // Clients normalise a password with SASLprep first, which leaves ASCII and most other text as it is.
   static ScramVerifier from_password(std::string_view password, std::string salt, unsigned rounds = 4096);
   // As in pg_authid: SCRAM-SHA-256$ROUNDS:SALT$STORED_KEY:SERVER_KEY.
   static std::optional<ScramVerifier> parse(std::string_view text);

@@ -4,7 +4,7 @@ catalog_dep = declare_dependency(
     'activity.cpp', 'diff.cpp', 'inspect.cpp', 'keeper.cpp', 'notices.cpp', 'publisher.cpp', 'row_counts.cpp',
     'socket_wait.cpp', 'topology.cpp', 'vigil.cpp', 'watcher.cpp',
     'mysql/bodies.cpp', 'mysql/change_detector.cpp', 'mysql/connection.cpp', 'mysql/grants.cpp', 'mysql/loader.cpp',
-    'mysql/objects.cpp', 'mysql/server_code.cpp',
+    'mysql/objects.cpp', 'mysql/server_code.cpp', 'mysql/tls_first.cpp',
     'postgres/connection.cpp', 'postgres/loader.cpp', 'postgres/objects.cpp',
     include_directories: includes,
     dependencies: catalog_deps + [libpq, mysqlclient, spdlog]),

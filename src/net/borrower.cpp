@@ -39,8 +39,7 @@ class Borrower::Attempt final : public Pool::Claim, public std::enable_shared_fr
     if (link && !link->slot) return start();
     if (!link) return open(std::move(slot));
     const session::Line& line = link->line();
-    if (link->is_usable() && line.profile == want.profile &&
-        link->errands().can_restore(line.settings.get(), want.settings.get()))
+    if (link->is_usable() && line.profile == want.profile && link->errands().can_restore(line, want.settings.get()))
       return restore(link, false);
     slot = std::move(link->slot);
     link->close();
@@ -77,7 +76,8 @@ class Borrower::Attempt final : public Pool::Claim, public std::enable_shared_fr
     cache::Versions& versions = route_.desk.backend.versions;
     const auto before = want.profile->welcome.get();
     const auto is_current = [&](cache::Stamp stamp) { return versions.unstamped_since(cache::all_definitions, stamp); };
-    if (before && before->state != welcome->state && is_current(before->began) && is_current(line.opened)) {
+    const bool differs = before && (before->state != welcome->state || before->login_code != welcome->login_code);
+    if (differs && is_current(before->began) && is_current(line.opened)) {
       versions.touch(std::array{cache::all_definitions});
       line.opened = versions.now();
     }
@@ -136,6 +136,8 @@ void Borrower::borrow(const Want& want, Done done) {
   deadline_ = route_.desk.now + route_.hosts.settings.pool_wait;
   start(want, choose_host(want));
 }
+
+bool Borrower::is_queued() const { return attempt_ && attempt_->queued; }
 
 void Borrower::tick(cache::Instant now) {
   if (!attempt_ || now < deadline_) return;

@@ -22,6 +22,7 @@ class Borrower {
   std::shared_ptr<ServerLink> take_ready(const session::Want& want);
   // It gives up an earlier call, whose `done` is then never called.
   void borrow(const session::Want& want, Done done);
+  [[nodiscard]] bool is_queued() const;
   void tick(cache::Instant now);
   void stop();
 

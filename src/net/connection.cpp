@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "net/own_host.hpp"
+
 namespace cistern::net {
 namespace {
 
@@ -11,6 +13,8 @@ using session::Refusal;
 constexpr std::chrono::seconds farewell_timeout{10};
 // How long a client may keep the server waiting for its login while others wait for their turn.
 constexpr std::chrono::seconds patience_under_load{3};
+// A client can be served from the cache while the server is silent, so it gets the last known greeting after this.
+constexpr std::chrono::milliseconds patience_for_greeting{500};
 
 }  // namespace
 
@@ -60,6 +64,8 @@ void Connection::tick(cache::Instant now) {
     session_->server_closed("another host has become the writable one");
   } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {
     session_->fail(Fault::bad_message, "the login took too long");
+  } else if (knock_deadline_ && now > *knock_deadline_) {
+    end_knock({});
   } else if (!session_->tick() && !route_.worker.is_draining()) {
     return;
   }
@@ -134,12 +140,20 @@ session::Transport::Demand Connection::client_tls() const {
 }
 
 void Connection::secure_client(std::string_view early) {
-  start_tls(*route_.hosts.client_tls->current(), {}, session_->to_client(), early);
+  const auto* const given = route_.hosts.client_tls;
+  const std::shared_ptr<const tls::Context> context = given != nullptr ? given->current() : tls::Context::self_signed();
+  start_tls(std::make_unique<tls::Channel>(*context), session_->to_client(), early);
 }
 
 std::string Connection::client_host() {
   const std::string peer = peer_name();
   return peer.substr(0, peer.rfind(':'));
+}
+
+bool Connection::client_is_local() const { return peer_is_on_own_host(state.descriptor); }
+
+bool Connection::withholds_certificate() const {
+  return link_ && link_->withholds_certificate && link_->security().tls;
 }
 
 session::Line* Connection::borrow(const session::Want& want) {
@@ -170,10 +184,15 @@ void Connection::run_in_background(const session::Recipe& recipe, const session:
 }
 
 void Connection::knock() {
-  net::knock(route_, *route_.hosts.config.primary, later([](Connection& self, const std::optional<Refusal>& refusal) {
-               refusal ? self.session_->end_with(*refusal) : self.session_->begin();
-             }),
-             false);
+  const bool has_fallback = route_.desk.backend.logins->doorplate.get() != nullptr;
+  knock_deadline_ = has_fallback ? route_.desk.now + patience_for_greeting : cache::Instant::max();
+  net::knock(route_, *route_.hosts.config.primary,
+             later([](Connection& self, const std::optional<Refusal>& refusal) { self.end_knock(refusal); }), false);
+}
+
+void Connection::end_knock(const std::optional<Refusal>& refusal) {
+  if (!std::exchange(knock_deadline_, {})) return;
+  refusal && !route_.desk.backend.logins->doorplate.get() ? session_->end_with(*refusal) : session_->knocked();
 }
 
 cache::Waker Connection::waker() {
@@ -188,6 +207,7 @@ void Connection::use(std::shared_ptr<ServerLink> link) {
 
 void Connection::dial_server() {
   const auto link = std::make_shared<ServerLink>(route_, *route_.hosts.config.primary);
+  link->withholds_certificate = !route_.hosts.config.tls.certificate.empty() && !client_is_local();
   link->open([link, go_on = later([link](Connection& self, const std::optional<Refusal>& refusal) {
                       refusal ? self.session_->end_with(*refusal) : self.use(link);
                     }),

@@ -44,7 +44,11 @@ class Connection final : public Stream, public session::Transport, public Server
   void secure_client(std::string_view early) override;
   void secure_server() override { link_->secure(session_->to_server()); }
   [[nodiscard]] std::string client_host() override;
+  [[nodiscard]] bool client_is_local() const override;
+  [[nodiscard]] bool client_hung_up() const override { return peer_hung_up(); }
+  [[nodiscard]] bool withholds_certificate() const override;
   session::Line* borrow(const session::Want& want) override;
+  [[nodiscard]] bool is_queued() const override { return borrower_.is_queued(); }
   void give_back() override;
   bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
   void interrupt(const session::Want& want) override;
@@ -61,6 +65,7 @@ class Connection final : public Stream, public session::Transport, public Server
   void make_session();
   void use(std::shared_ptr<ServerLink> link);
   void dial_server();
+  void end_knock(const std::optional<session::Refusal>& refusal);
   bool can_be_dismissed();
   void end_session();
   void say_farewell();
@@ -75,6 +80,7 @@ class Connection final : public Stream, public session::Transport, public Server
   std::unique_ptr<session::Session> session_;  // Null once it is over.
   session::Outbox farewell_;                   // What the client is still owed by then.
   cache::Instant farewell_deadline_;
+  std::optional<cache::Instant> knock_deadline_;
   std::optional<std::list<std::shared_ptr<Connection>>::iterator> place_;
 };
 

@@ -16,7 +16,7 @@ Fit fit_of(const ServerLink& link, const Worker& worker, const session::Want& wa
   const session::Line& line = link.line();
   if (line.profile != want.profile) return needs_login;
   if (!session::same(line.settings, want.settings))
-    return link.errands().can_restore(line.settings.get(), want.settings.get()) ? needs_settings : needs_login;
+    return link.errands().can_restore(line, want.settings.get()) ? needs_settings : needs_login;
   if (&link.worker() != &worker) return needs_moving;
   return line.last_turn == want.last_turn ? own : ready;
 }
@@ -54,6 +54,7 @@ void Pool::claim(std::shared_ptr<Claim> claim) {
     while (!claims_.empty() && claims_.front()->abandoned) claims_.pop_front();
     auto place = claims_.end();
     while (!claim->want.yields && place != claims_.begin() && (*std::prev(place))->want.yields) --place;
+    claim->queued = lingering_.empty();
     claims_.insert(place, std::move(claim));
     for (const auto& [link, recall] : std::exchange(lingering_, {})) recall();
   }

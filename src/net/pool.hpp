@@ -33,6 +33,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
     Worker& worker;
     const session::Want want;
     std::atomic<bool> abandoned{false};
+    bool queued = false;  // Behind clients that are using every link. Only for the claim's thread.
     unsigned passed_over = 0;
   };
 

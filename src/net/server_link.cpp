@@ -64,7 +64,10 @@ void ServerLink::set_user(std::shared_ptr<User> user) {
 }
 
 void ServerLink::secure(session::Outbox& clear) {
-  start_tls(*route_.hosts.server_tls.current(), route_.hosts.config.host(host_).host, clear);
+  const auto identity = withholds_certificate ? tls::Channel::Identity::withheld : tls::Channel::Identity::presented;
+  start_tls(std::make_unique<tls::Channel>(*route_.hosts.server_tls.current(), route_.hosts.config.host(host_).host,
+                                           identity),
+            clear);
 }
 
 void ServerLink::move_to(Worker& worker, const std::function<void(std::shared_ptr<ServerLink>)>& done) {

@@ -58,6 +58,7 @@ class ServerLink final : public Stream, public session::Transport {
 
   std::shared_ptr<Pool> pool;
   Pool::Slot slot;
+  bool withholds_certificate = false;  // It carries the login of a client that must not pass for Cistern.
 
  private:
   [[nodiscard]] bool wants_bytes() const override { return !user_ || user_->wants_server_bytes(); }

@@ -2,6 +2,7 @@
 
 #include <linux/sockios.h>
 #include <netdb.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -50,13 +51,17 @@ bool Stream::is_delivered() const {
   return is_local_ || ioctl(state.descriptor, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0;
 }
 
+bool Stream::peer_hung_up() const {
+  pollfd request{.fd = state.descriptor, .events = POLLRDHUP, .revents = 0};
+  return poll(&request, 1, 0) > 0;
+}
+
 void Stream::end_output() {
   if (flush() && !std::exchange(output_ended_, true)) shutdown(state.descriptor, SHUT_WR);
 }
 
-void Stream::start_tls(const tls::Context& context, const std::string& host, session::Outbox& clear,
-                       std::string_view early) {
-  tls_ = std::make_unique<tls::Channel>(context, host);
+void Stream::start_tls(std::unique_ptr<tls::Channel> channel, session::Outbox& clear, std::string_view early) {
+  tls_ = std::move(channel);
   tls_->output().insert(0, clear.front());
   clear.clear();
   early_ = early;

@@ -23,12 +23,13 @@ class Stream : public Port {
   // Once it has.
   void end_output();
   // What `clear` holds is sent first, as it is. `early` are the peer's first bytes.
-  void start_tls(const tls::Context& context, const std::string& host, session::Outbox& clear,
-                 std::string_view early = {});
+  void start_tls(std::unique_ptr<tls::Channel> channel, session::Outbox& clear, std::string_view early = {});
 
   [[nodiscard]] bool is_open() const { return state.descriptor >= 0; }
   // Closing now could not cost the peer anything that it has been sent.
   [[nodiscard]] bool is_delivered() const;
+  // The peer will send no more, though some of what it has sent may be unread.
+  [[nodiscard]] bool peer_hung_up() const;
   [[nodiscard]] bool input_ended() const { return input_ended_; }
   [[nodiscard]] session::Transport::Security security() const { return {tls_ != nullptr, is_local_}; }
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }

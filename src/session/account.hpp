@@ -34,6 +34,13 @@ struct Secret {
   std::string native_hash;
 };
 
+// What a connection that is reset no longer has of its login.
+enum class ResetLoss : std::uint8_t {
+  nothing,
+  handshake,  // MySQL: COM_RESET_CONNECTION drops what the handshake set, and COM_CHANGE_USER brings it back.
+  login,      // Only a new login brings it back, as with init_connect or a login trigger.
+};
+
 // What the server said when it accepted a login.
 struct Welcome {
   cache::Stamp began{};
@@ -41,6 +48,8 @@ struct Welcome {
   Settings parameters;             // PostgreSQL's ParameterStatus messages.
   std::uint16_t status = 0;        // MySQL.
   std::vector<std::string> state;  // The answer to a probe.
+  ResetLoss reset_loss = ResetLoss::nothing;
+  std::string login_code;  // Differs between logins that ran different code.
 };
 
 // Why there is no server connection, to be passed on in the client's protocol.

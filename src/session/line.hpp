@@ -22,6 +22,7 @@ struct Line {
   std::uint64_t server_connection = 0;
   std::string secret;  // PostgreSQL's key for cancelling, or MySQL's nonce.
   cache::Stamp opened{};
+  ResetLoss reset_loss = ResetLoss::nothing;
   bool is_replica = false;
   bool spoiled = false;  // No other client may have it.
 

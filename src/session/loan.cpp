@@ -86,8 +86,8 @@ void Loan::sent(const sql::Plan& plan) {
   pin(effects.ties);
   if (effects.state == sql::StateChange::unknowable) pin(sql::Tie::unknown_code);
 
-  const bool as_at_login = !want_.settings && !unexported_;
-  if (effects.state == sql::StateChange::reset && as_at_login) return;
+  const bool as_after_reset = !want_.settings && !unexported_ && line_->reset_loss == ResetLoss::nothing;
+  if (effects.state == sql::StateChange::reset && as_after_reset) return;
   unexported_ = unexported_ || effects.state != sql::StateChange::none || !effects.sets.empty() ||
                 effects.sets_application_name || (mysql && plan.change && plan.change->anything);
   if (!mysql) note_names(plan);

@@ -51,6 +51,7 @@ class Loan {
   [[nodiscard]] bool can_lose() const { return !is_pinned() && !unexported_; }
 
   [[nodiscard]] Transport& transport() const { return transport_; }
+  [[nodiscard]] bool is_borrowing() const { return borrowing_; }
   [[nodiscard]] Line* line() const { return line_; }
   // Whether this client's last statement was also the line's.
   [[nodiscard]] bool unbroken() const { return unbroken_; }

@@ -7,6 +7,7 @@ namespace cistern::session {
 namespace {
 
 constexpr std::chrono::milliseconds failure_cost{200};
+constexpr std::chrono::seconds greeting_lifetime{1};
 constexpr int free_failures = 10;
 
 std::string new_key(Engine engine) {
@@ -41,6 +42,13 @@ Logins::Reach Logins::interrupt(std::string_view key, const std::string* user, b
   (kill ? caller.killed : caller.cancelled) = true;
   caller.waker_();
   return Reach::done;
+}
+
+bool Logins::take_duty_to_knock(cache::Instant now) {
+  const std::scoped_lock lock(mutex_);
+  if (now < next_knock_) return false;
+  next_knock_ = now + greeting_lifetime;
+  return true;
 }
 
 bool Logins::must_wait(std::string_view who, cache::Instant now) {

@@ -49,6 +49,9 @@ class Logins {
   [[nodiscard]] bool must_wait(std::string_view who, cache::Instant now);
   void failed(std::string_view who, cache::Instant now);
 
+  // A restart or a failover can change MySQL's greeting. True for one new client a second, who has it read again.
+  bool take_duty_to_knock(cache::Instant now);
+
   const std::function<std::shared_ptr<const config::Users>()> users;
   Profiles profiles;
   Latest<Doorplate> doorplate;
@@ -57,6 +60,7 @@ class Logins {
   std::atomic<cache::Instant>& debt(std::string_view who) { return debts_[cache::hash(who) % debts_.size()]; }
 
   std::mutex mutex_;
+  cache::Instant next_knock_;
   std::map<std::string, Caller*, std::less<>> callers_;
   std::array<std::atomic<cache::Instant>, 4096> debts_{};  // When each will have been forgiven.
 };

@@ -8,6 +8,9 @@ namespace {
 constexpr std::chrono::seconds login_timeout{60};
 constexpr std::chrono::seconds half_message_timeout{60};
 constexpr std::chrono::seconds idle_before_shrinking{1};
+// A client may send a write and close at once. This is time enough to open a connection for it, and no later than a
+// slow network would deliver it.
+constexpr std::chrono::milliseconds brief_wait{250};
 
 }  // namespace
 
@@ -25,10 +28,12 @@ void Session::client_sent(std::string_view bytes) {
   shrunk_ = false;
   if (!from_client_.empty()) {
     from_client_.append(bytes);
-    return resume();
+    // What is read ahead cannot end the wait.
+    if (!is_held_long()) resume();
+    return;
   }
   const std::size_t consumed = run_client(bytes);
-  if (consumed < bytes.size()) from_client_.assign(bytes.substr(consumed));
+  if (consumed < bytes.size()) from_client_.append(bytes.substr(consumed));
   settle();
 }
 
@@ -85,9 +90,10 @@ void Session::fail(Fault fault, std::string_view cause) {
 
 void Session::resume() {
   if (caller_) heed_interruptions();
+  if (held_since_ && is_abandoned()) drop_input();
   do {
     if (client_lost_) to_client_.clear();
-    if (!from_client_.empty()) from_client_.erase(0, run_client(from_client_));
+    if (!from_client_.empty()) from_client_.consume(run_client(from_client_.view()));
   } while (client_lost_ && to_client_.full());
   settle();
 }
@@ -115,8 +121,12 @@ bool Session::tick() {
     resume();
     return true;
   }
+  if (held_since_ && is_abandoned()) {
+    resume();
+    return true;
+  }
   if (silence > idle_before_shrinking && !std::exchange(shrunk_, true)) {
-    from_client_.shrink_to_fit();
+    from_client_.shrink();
     from_server_.shrink_to_fit();
     to_client_.shrink();
     to_server_.shrink();
@@ -124,8 +134,9 @@ bool Session::tick() {
   // The server must not take a client that only gets hits, or waits for another's query, for an idle one.
   const auto idle_timeout = policy_ ? policy_->idle_timeout() : std::chrono::milliseconds();
   const bool client_active = client_heard_ > server_used_ || !from_client_.empty();
-  return (!loan_ || loan_->line() != nullptr) && idle_timeout.count() > 0 && client_active &&
-         desk_.now - server_used_ > idle_timeout / 2 && ping();
+  const bool pinged = (!loan_ || loan_->line() != nullptr) && idle_timeout.count() > 0 && client_active &&
+                      desk_.now - server_used_ > idle_timeout / 2 && ping();
+  return pinged || is_held_long();  // Which raises the limit on input.
 }
 
 bool Session::is_between_transactions() const {
@@ -155,6 +166,15 @@ void Session::start_policy(const Identity& identity, sql::Syntax syntax, cache::
   policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began, loan_.get());
 }
 
+bool Session::secure_server() {
+  if (!from_server_.empty()) {
+    fail(Fault::server_lost, "the database sent data ahead of the TLS handshake");
+    return false;
+  }
+  transport_.secure_server();
+  return true;
+}
+
 Session::Step Session::quit(std::size_t size) {
   quit_ = true;
   client_ended_ = true;
@@ -170,6 +190,30 @@ bool Session::outruns_client() const {
   return to_client_.size() < desk_.backend.store.max_entry() + Outbox::high_water && is_filling();
 }
 
+bool Session::is_held_long() const { return held_since_ && desk_.now - *held_since_ > brief_wait; }
+
+// As opposed to waiting for the server to answer this client.
+bool Session::waits_for_cistern() const {
+  return !background_ && (!policy_ || policy_->waiting() || (loan_ && loan_->is_borrowing()));
+}
+
+// Run now, a departed client's write could undo one that was made since.
+bool Session::is_abandoned() const {
+  if (!is_held_long() && !transport_.is_queued()) return false;
+  return client_ended_ || ends_with_goodbye(from_client_.view()) || transport_.client_hung_up();
+}
+
+void Session::drop_input() {
+  held_since_.reset();
+  from_client_.clear();
+  client_ended_ = true;
+  if (policy_) policy_->withdraw();
+  // It may still be reading.
+  if (!over_ && is_quiet())
+    to_client_.append(
+        encode_refusal({"57014", 1317, "Cistern: the client left while it waited, so nothing more was run"}));
+}
+
 std::size_t Session::run_client(std::string_view input) {
   std::size_t consumed = 0;
   starved_ = false;
@@ -178,6 +222,11 @@ std::size_t Session::run_client(std::string_view input) {
     const Step step = step_client(input.substr(consumed));
     consumed += step.consumed;
     starved_ = step.starved;
+    if (step.consumed > 0 || step.starved) {
+      held_since_.reset();
+    } else if (!held_since_ && waits_for_cistern()) {
+      held_since_ = desk_.now;
+    }
     if (step.consumed == 0) break;
   }
   return quit_ || over_ ? input.size() : consumed;

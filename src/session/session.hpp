@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "session/inbox.hpp"
 #include "session/outbox.hpp"
 #include "session/policy.hpp"
 #include "session/summary.hpp"
@@ -27,12 +28,14 @@ class Session {
 
   // Once, before any other event.
   virtual void begin() {}
-  // Instead of that, for a session without a client. It is over when it has run the read.
+  // The answer to `Transport::knock`.
+  virtual void knocked() {}
+  // Instead of `begin`, for a session without a client. It is over when it has run the read.
   void begin_background(const Recipe& recipe, bool yields);
   [[nodiscard]] const Ending& ending() const { return background_->ending; }
   void client_sent(std::string_view bytes);
   void server_sent(std::string_view bytes);
-  // The client will send no more. What it has sent still runs, as it would on the server.
+  // The client will send no more. What it has sent still runs, as it would on the server, unless it has to wait here.
   void client_ended();
   // The client can no longer be written to.
   void client_lost();
@@ -62,7 +65,7 @@ class Session {
   Outbox& to_server() { return to_server_; }
   [[nodiscard]] bool wants_server() const { return wants_server_; }
   [[nodiscard]] bool wants_client_bytes() const {
-    return !client_ended_ && !over_ && (starved_ || from_client_.size() < Outbox::high_water);
+    return !client_ended_ && !over_ && (starved_ || from_client_.size() < input_limit());
   }
   [[nodiscard]] bool wants_server_bytes() const { return !over_ && (!to_client_.full() || outruns_client()); }
   // Nothing more will be sent to the server, though it may have more to say.
@@ -89,6 +92,8 @@ class Session {
   virtual void refuse_fills(sql::Reason reason) = 0;
   // Sends something harmless, if the server is idle, and hides the answer. Returns whether it did.
   virtual bool ping() = 0;
+  // `input` starts with a message.
+  [[nodiscard]] virtual bool ends_with_goodbye(std::string_view input) const = 0;
 
   // With a loan. The server has answered everything, and nothing is half sent.
   [[nodiscard]] virtual bool is_quiet() const = 0;
@@ -122,6 +127,8 @@ class Session {
   std::shared_ptr<const Welcome> await_welcome();
   // Whether the line could break now, and the client never know.
   [[nodiscard]] bool can_lose_line() const { return loan_ && is_quiet() && !holds_line() && loan_->can_lose(); }
+  // Bytes that came in clear must not pass for protected ones. Returns false, and ends the session, if any have.
+  bool secure_server();
   void connect() { wants_server_ = true; }
   void send(std::string_view bytes) {
     to_server_.append(bytes);
@@ -134,6 +141,12 @@ class Session {
  private:
   [[nodiscard]] bool outruns_client() const;
   [[nodiscard]] bool client_done() const { return client_ended_ && from_client_.empty(); }
+  // The end of a client's input lies behind all that it has sent, so a long wait reads further ahead.
+  [[nodiscard]] std::size_t input_limit() const { return is_held_long() ? max_statement_size : Outbox::high_water; }
+  [[nodiscard]] bool is_held_long() const;
+  [[nodiscard]] bool waits_for_cistern() const;
+  [[nodiscard]] bool is_abandoned() const;
+  void drop_input();
   std::size_t run_client(std::string_view input);
   void settle();
   void heed_interruptions();
@@ -148,7 +161,7 @@ class Session {
   std::unique_ptr<Policy::Background> background_;
   std::unique_ptr<Loan> loan_;
   std::unique_ptr<Policy> policy_;
-  std::string from_client_;
+  Inbox from_client_;
   std::string from_server_;
   Outbox to_client_;
   Outbox to_server_;
@@ -156,6 +169,7 @@ class Session {
   cache::Instant server_heard_;
   cache::Instant server_used_;
   cache::Instant started_;
+  std::optional<cache::Instant> held_since_;  // When the message at the head of the input began to wait for Cistern.
   std::uint64_t server_connection_ = 0;
   bool wants_server_ = false;
   bool starved_ = false;

@@ -48,7 +48,10 @@ const std::string* State::setting(std::string_view name) const {
 }
 
 StateTracker::StateTracker(const std::string& backend, const Identity& identity, sql::Syntax reported)
-    : flavour_(identity.flavour), reported_(reported), syntax_is_reported_(flavour_ == Flavour::postgres) {
+    : flavour_(identity.flavour),
+      reported_(reported),
+      syntax_is_reported_(flavour_ == Flavour::postgres),
+      as_after_reset_(!identity.reset_undoes_login) {
   for (const std::string& part : {backend, identity.user, identity.wire}) protocol::put_c_string(identity_, part);
   publish({.user = identity.user, .database = identity.database, .syntax = reported});
 }
@@ -57,12 +60,12 @@ void StateTracker::sent(const sql::Effects& effects) {
   if (!effects.temporary_tables.empty()) add_temporary_tables(effects.temporary_tables);
   if (may_be_undone_ && (effects.may_commit || effects.may_roll_back)) forget();
   // Pools reset a connection each time they take it back.
-  if (effects.state == sql::StateChange::none || (effects.state == sql::StateChange::reset && as_at_login_)) return;
+  if (effects.state == sql::StateChange::none || (effects.state == sql::StateChange::reset && as_after_reset_)) return;
 
   knowable_ = knowable_ && effects.state != sql::StateChange::unknowable;
   syntax_is_reported_ = syntax_is_reported_ && effects.state == sql::StateChange::custom;
   may_be_undone_ = flavour_ == Flavour::postgres;
-  as_at_login_ = false;
+  as_after_reset_ = false;
   failed_probes_ = 0;
   forget();
 }

@@ -50,6 +50,7 @@ struct Identity {
   std::string wire;        // Whatever else makes this client's replies differ from another's.
   std::string cancel_key;  // What a client must know to cancel this session's statement.
   std::uint64_t server_connection = 0;
+  bool reset_undoes_login = false;  // As RESET ALL does with what a login trigger has set.
 };
 
 class StateTracker {
@@ -94,7 +95,7 @@ class StateTracker {
   int failed_probes_ = 0;
   bool knowable_ = true;
   bool syntax_is_reported_;
-  bool as_at_login_ = true;
+  bool as_after_reset_;
   bool may_be_undone_ = false;  // PostgreSQL undoes a SET with its transaction, and SET LOCAL in any case.
 };
 

@@ -121,8 +121,8 @@ struct Errands {
   // Comes first on every connection, also one for a relayed login.
   Task (*open)(Talk&);
   Task (*log_in)(Talk&, const Secret&, Line&, Welcome&);
-  // Whether `restore` can get from the one to the other.
-  bool (*can_restore)(const Settings* has, const Settings* wanted);
+  // Whether `restore` can give the line these settings, and otherwise just what a new login has.
+  bool (*can_restore)(const Line&, const Settings* wanted);
   Task (*restore)(Talk&, const Secret&, Line&, const Settings* wanted);
   // On a connection of its own. `line` is a copy.
   Task (*cancel)(Talk&, const Secret&, Line& line);
@@ -136,6 +136,8 @@ extern const Errands mysql_errands;
 struct Doorplate {
   std::string version;
   std::uint64_t capabilities = 0;
+  std::uint8_t collation = 0;
+  std::uint16_t status = 0;
   std::uint64_t max_connect_errors = 0;
 };
 Task knock(Talk& talk, const Account& account, const Secret& secret, Doorplate& doorplate);

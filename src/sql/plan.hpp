@@ -118,7 +118,7 @@ struct Effects {
   // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set.
   std::vector<std::string> sets;
   bool sets_application_name = false;
-  bool sets_role = false;  // MySQL.
+  bool sets_role = false;       // MySQL.
   bool reads_last_id = false;   // currval(), lastval(), LAST_INSERT_ID() and their kin.
   bool moves_sequence = false;  // By a call. An identity or AUTO_INCREMENT column makes none.
 };

@@ -10,10 +10,12 @@
 
 namespace cistern::tls {
 
-Channel::Channel(const Context& context, const std::string& host) : handle_(SSL_new(context.handle()), SSL_free) {
+Channel::Channel(const Context& context, const std::string& host, Identity identity)
+    : handle_(SSL_new(context.handle()), SSL_free) {
   SSL* const ssl = handle_.get();
   if (ssl == nullptr) throw std::bad_alloc();
   SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  if (identity == Identity::withheld) SSL_certs_clear(ssl);
   if (context.is_server()) {
     SSL_set_accept_state(ssl);
     return;

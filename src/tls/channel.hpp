@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,8 +14,11 @@ namespace cistern::tls {
 // One TLS session, with no socket: bytes go in and come out. So a record costs the same system calls as plain text.
 class Channel {
  public:
+  // The context's certificate, if it has one.
+  enum class Identity : std::uint8_t { presented, withheld };
+
   // `host` is the server's name or address, for a client.
-  explicit Channel(const Context& context, const std::string& host = {});
+  explicit Channel(const Context& context, const std::string& host = {}, Identity identity = Identity::presented);
 
   // Appends what these bytes decrypt to. Returns false once the session has failed or been closed.
   bool receive(std::string_view bytes, std::string& plain);

@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509.h>
 
 #include <system_error>
 
@@ -12,6 +13,26 @@ namespace {
 
 void require(int status, const std::string& what) {
   if (status != 1) throw rules::Mistake("cannot use " + what + ": " + take_error());
+}
+
+using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+
+Certificate sign_own_certificate(EVP_PKEY* key) {
+  constexpr long day = 86'400;
+  constexpr long lifetime = 3650 * day;
+  Certificate certificate(X509_new(), X509_free);
+  require(certificate && key != nullptr ? 1 : 0, "OpenSSL");
+  X509* const raw = certificate.get();
+  X509_set_version(raw, X509_VERSION_3);
+  ASN1_INTEGER_set(X509_get_serialNumber(raw), 1);
+  X509_gmtime_adj(X509_getm_notBefore(raw), -day);
+  X509_gmtime_adj(X509_getm_notAfter(raw), lifetime);
+  X509_NAME* const name = X509_get_subject_name(raw);
+  X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, reinterpret_cast<const unsigned char*>("Cistern"), -1, -1, 0);
+  X509_set_issuer_name(raw, name);
+  X509_set_pubkey(raw, key);
+  require(X509_sign(raw, key, EVP_sha256()) > 0 ? 1 : 0, "a self-signed certificate");
+  return certificate;
 }
 
 }  // namespace
@@ -45,6 +66,19 @@ std::shared_ptr<const Context> Context::for_server(const std::string& certificat
   context->start(true);
   context->load_identity(certificate, key);
   return context;
+}
+
+std::shared_ptr<const Context> Context::self_signed() {
+  static const std::shared_ptr<const Context> made = [] {
+    auto context = std::make_shared<Context>();
+    context->start(true);
+    const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
+                                                                  EVP_PKEY_free);
+    require(SSL_CTX_use_cert_and_key(context->handle(), sign_own_certificate(key.get()).get(), key.get(), nullptr, 1),
+            "a self-signed certificate");
+    return context;
+  }();
+  return made;
 }
 
 void Context::start(bool server) {

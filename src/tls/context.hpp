@@ -15,6 +15,8 @@ class Context {
   // Each throws `rules::Mistake`.
   static std::shared_ptr<const Context> for_client(const config::Tls& options);
   static std::shared_ptr<const Context> for_server(const std::string& certificate, const std::string& key);
+  // For a server. Its key is made when it is first asked for, and lasts as long as the process.
+  static std::shared_ptr<const Context> self_signed();
 
   [[nodiscard]] ssl_ctx_st* handle() const { return handle_.get(); }
   [[nodiscard]] bool is_server() const { return is_server_; }

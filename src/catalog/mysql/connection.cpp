@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "catalog/failure.hpp"
+#include "catalog/mysql/tls_first.hpp"
 
 namespace cistern::catalog::mysql {
 namespace {
@@ -22,8 +23,6 @@ MYSQL* new_handle() {
   if (handle == nullptr) throw std::bad_alloc();
   return handle;
 }
-
-bool offers_tls(const MYSQL* handle) { return (handle->server_capabilities & CLIENT_SSL) != 0; }
 
 Failure::Kind kind_of(unsigned error) {
   switch (error) {
@@ -57,28 +56,14 @@ Rows rows_of(MYSQL_RES* result) {
 
 Connection::Connection(const config::Backend& backend, const std::string& database, std::stop_token stop)
     : handle_(new_handle(), &mysql_close), stop_(std::move(stop)), destination_(backend) {
-  const auto mode = destination_.address().path.empty() ? backend.tls.mode : config::Tls::Mode::disable;
-  bool connected = connect(backend, database, mode >= config::Tls::Mode::require);
-  // The library has no mode that prefers TLS, and a handshake that it abandons counts against this host.
-  constexpr unsigned secure_transport_required = 3159;
-  if (const unsigned error = mysql_errno(handle());
-      mode == config::Tls::Mode::prefer && (error == ER_ACCESS_DENIED_ERROR || error == secure_transport_required) &&
-      offers_tls(handle())) {
-    handle_.reset(new_handle());
-    connected = connect(backend, database, true);
-  }
-  if (!connected && kind_of(mysql_errno(handle())) == Failure::Kind::login) backend.password.report_refusal();
-  if (!connected) fail();
-  if (mode >= config::Tls::Mode::require && mysql_get_ssl_cipher(handle()) == nullptr)
-    throw Failure(Failure::Kind::unreachable, "the server does not offer TLS");
-
+  connect(backend, database);
   query(std::string("SET NAMES utf8mb4, sql_mode = 'NO_BACKSLASH_ESCAPES', time_zone = '+00:00', autocommit = 1, "
                     "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1, "
                     "lock_wait_timeout = 1, ") +
         (is_mariadb() ? "max_statement_time = 30" : "max_execution_time = 30000"));
 }
 
-bool Connection::connect(const config::Backend& backend, const std::string& database, bool secure) {
+void Connection::connect(const config::Backend& backend, const std::string& database) {
   const std::size_t stack_size = std::size_t{1} << 20U;  // The library resolves names on a stack of its own.
   const config::Address& server = destination_.address();
   const unsigned protocol = server.path.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
@@ -88,12 +73,8 @@ bool Connection::connect(const config::Backend& backend, const std::string& data
   mysql_options(handle(), MYSQL_OPT_LOCAL_INFILE, &local_files);
   mysql_options(handle(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
   const auto given = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
-  if (const config::Tls& tls = backend.tls; secure) {
-    const my_bool checks_name = tls.mode == config::Tls::Mode::verify_full ? 1 : 0;
-    mysql_ssl_set(handle(), given(tls.key.empty() ? tls.certificate : tls.key), given(tls.certificate),
-                  given(authority_file(tls)), nullptr, nullptr);
-    mysql_options(handle(), MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &checks_name);
-  }
+  const bool may_secure = server.path.empty() && backend.tls.mode != config::Tls::Mode::disable;
+  if (may_secure) start_login_with_tls(handle(), backend.tls);
 
   const auto deadline = Clock::now() + connect_timeout;
   const std::string user = backend.user.get();
@@ -102,7 +83,11 @@ bool Connection::connect(const config::Backend& backend, const std::string& data
   int status = mysql_real_connect_start(&connected, handle(), given(server.host), user.c_str(), password.c_str(),
                                         given(database), server.port, given(server.path), 0);
   while (status != 0) status = mysql_real_connect_cont(&connected, handle(), wait(status, deadline));
-  return connected != nullptr;
+  if (connected != nullptr) return;
+  if (may_secure && lacked_tls(handle(), backend.tls))
+    throw Failure(Failure::Kind::unreachable, "the server does not offer TLS");
+  if (kind_of(mysql_errno(handle())) == Failure::Kind::login) backend.password.report_refusal();
+  fail();
 }
 
 Rows Connection::query(const std::string& sql) {

@@ -33,7 +33,7 @@ class Connection {
   [[nodiscard]] st_mysql* handle() const { return handle_.get(); }
 
  private:
-  bool connect(const config::Backend& backend, const std::string& database, bool secure);
+  void connect(const config::Backend& backend, const std::string& database);
   int wait(int status, Clock::time_point deadline);
   [[noreturn]] void fail() const;
 

@@ -105,8 +105,7 @@ struct Answer {
   std::uint16_t status = 0;
 };
 
-Task query(Talk& talk, std::uint64_t capabilities, std::string sql, Answer& answer) {
-  talk.out.append(wire::encode_query(sql, capabilities));
+Task read_answer(Talk& talk, std::uint64_t capabilities, Answer& answer) {
   wire::Reply reply(wire::Reply::Shape::results, capabilities);
   while (!reply.done()) {
     const std::string packet = co_await talk.next(one_packet);
@@ -118,6 +117,24 @@ Task query(Talk& talk, std::uint64_t capabilities, std::string sql, Answer& answ
   answer.status = reply.ending().status;
 }
 
+Task query(Talk& talk, std::uint64_t capabilities, std::string sql, Answer& answer) {
+  talk.out.append(wire::encode_query(sql, capabilities));
+  co_await read_answer(talk, capabilities, answer);
+}
+
+// A reset gives the global values. These are the ones that a handshake can change, after the code that a login runs.
+constexpr std::string_view login_effects =
+    "SELECT CAST(CRC32(@@GLOBAL.init_connect) AS BINARY), "
+    "CAST(@@wait_timeout = @@GLOBAL.wait_timeout AND @@sql_mode = @@GLOBAL.sql_mode AS BINARY), "
+    "CAST(@@collation_connection = @@GLOBAL.collation_connection AS BINARY) LIMIT 1";
+
+ResetLoss read_reset_loss(Flavour flavour, const std::vector<std::string>& row) {
+  if (row.size() != 3 || row[0] != "0") return ResetLoss::login;
+  // MariaDB keeps the handshake's collation through either reset, and its flags through neither.
+  if (flavour == Flavour::mariadb) return row[1] == "1" ? ResetLoss::nothing : ResetLoss::login;
+  return row[1] == "1" && row[2] == "1" ? ResetLoss::nothing : ResetLoss::handshake;
+}
+
 Task open(Talk& /*talk*/) { co_return; }
 
 Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
@@ -127,6 +144,11 @@ Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
   line.server_connection = greeting.connection_id;
   line.secret = login.method.nonce;
   welcome.flavour = line.flavour = greeting.is_mariadb ? Flavour::mariadb : Flavour::mysql;
+  Answer effects;
+  const std::string sql(login_effects);
+  co_await query(talk, login.capabilities, sql, effects);
+  welcome.reset_loss = line.reset_loss = read_reset_loss(line.flavour, effects.row);
+  if (!effects.row.empty()) welcome.login_code = effects.row[0];
   Answer answer;
   const std::string probe = probe_query(welcome.flavour, {});
   co_await query(talk, login.capabilities, probe, answer);
@@ -134,17 +156,10 @@ Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
   welcome.status = answer.status;
 }
 
-// MariaDB keeps the role through COM_CHANGE_USER.
-bool can_restore(const Settings* has, const Settings* wanted) {
-  return has == nullptr || !has->contains(mysql::role_setting) ||
-         (wanted != nullptr && wanted->contains(mysql::role_setting));
-}
-
 Task restore(Talk& talk, const Secret& secret, Line& line, const Settings* wanted) {
   const Account& account = line.profile->account;
-  const auto stays = [wanted](const auto& setting) { return wanted != nullptr && wanted->contains(setting.first); };
-  // Only a new login brings back the values that the handshake and init_connect gave.
-  if (line.settings && !std::ranges::all_of(*line.settings, stays)) {
+  Answer answer;
+  if (needs_wipe(line, wanted)) {
     Login login{talk, account, secret};
     login.method.plugin = line.flavour == Flavour::mariadb ? wire::native_plugin : wire::sha2_plugin;
     login.method.nonce = line.secret;
@@ -152,9 +167,12 @@ Task restore(Talk& talk, const Secret& secret, Line& line, const Settings* wante
     co_await authenticate(login);
     line.secret = login.method.nonce;
     line.statements.clear();
+    if (reset_in(wanted) == Reset::reset_connection) {
+      talk.out.append(wire::encode(wire::Command::reset_connection));
+      co_await read_answer(talk, account.capabilities, answer);
+    }
   }
   if (wanted == nullptr) co_return;
-  Answer answer;
   const std::vector<std::string> queries = mysql::restore_queries(*wanted, line.flavour);
   for (const std::string& sql : queries) co_await query(talk, account.capabilities, sql, answer);
 }
@@ -179,6 +197,8 @@ Task read_doorplate(Talk& talk, const Account& account, const Secret& secret, Do
   }
   doorplate.version = greeting.version;
   doorplate.capabilities = greeting.capabilities;
+  doorplate.collation = greeting.collation;
+  doorplate.status = greeting.status;
   if (failure) std::rethrow_exception(failure);
   Answer answer;
   const std::string sql = "/* cistern monitor */ SELECT @@max_connect_errors";

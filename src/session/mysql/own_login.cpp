@@ -14,18 +14,23 @@ constexpr std::uint64_t of_login = wire::capability::connect_with_database | wir
 
 }  // namespace
 
-// With `--users` it is called again when the server's greeting is known.
 void MysqlSession::begin() {
   if (logins() == nullptr) return connect();
+  const bool known = logins()->doorplate.get() != nullptr;
+  if (!known || (!transport().server_is_down() && logins()->take_duty_to_knock(desk().now))) return transport().knock();
+  knocked();
+}
+
+void MysqlSession::knocked() {
   const std::shared_ptr<const Doorplate> server = logins()->doorplate.get();
-  if (!server) return transport().knock();
   std::uint32_t id = 0;
   std::from_chars(caller().key().data(), caller().key().data() + caller().key().size(), id);
   capabilities_ = server->capabilities;
   login_->nonce = wire::make_nonce();
-  const std::uint64_t tls = transport().client_tls() != Transport::Demand::none ? wire::capability::tls : 0;
-  write(wire::encode(
-      wire::ServerGreeting{server->version, id, capabilities_ | tls, wire::status::autocommit, login_->nonce}));
+  login_->offers_tls = transport().client_tls() != Transport::Demand::none;
+  const std::uint64_t tls = login_->offers_tls ? wire::capability::tls : 0;
+  write(wire::encode(wire::ServerGreeting{server->version, id, capabilities_ | tls, server->status, login_->nonce,
+                                          server->collation}));
   ++next_sequence_;
   phase_ = Phase::login;
 }
@@ -68,9 +73,13 @@ Session::Step MysqlSession::on_own_login(const wire::Packet& packet,
   }
   const std::shared_ptr<const Welcome> welcome = await_welcome();
   if (!welcome) return stalled;
-  login_ = std::make_unique<Login>();
-  greet(*welcome);
-  policy()->welcome(*welcome);
+  const std::unique_ptr<Login> finished = std::exchange(login_, std::make_unique<Login>());
+  if (finished->reset == Reset::none) {
+    greet(*welcome);
+    policy()->welcome(*welcome);
+  } else {
+    greet_after_reset(*welcome, settings_after(finished->reset, finished->earlier_settings.get(), welcome->reset_loss));
+  }
   return {packet.size};
 }
 
@@ -88,21 +97,33 @@ void MysqlSession::greet(const Welcome& welcome) {
   write(wire::ok_payload(status_));
 }
 
-// COM_RESET_CONNECTION keeps the database.
+// Returns true if the command must wait for them.
+bool MysqlSession::export_before_reset() {
+  if (loan()->line() == nullptr || !loan()->must_export() || loan()->pinned() == sql::Tie::settings) return false;
+  inject(wire::encode_query(export_query(loan()->names()), capabilities_), Purpose::export_settings);
+  return true;
+}
+
 Session::Step MysqlSession::reset_alone(const wire::Packet& packet) {
-  if (loan()->line() != nullptr && loan()->must_export() && loan()->pinned() != sql::Tie::settings) {
-    return inject(wire::encode_query(export_query(loan()->names()), capabilities_), Purpose::export_settings);
+  if (export_before_reset()) return stalled;
+  const std::shared_ptr<const Welcome> welcome = loan()->want().profile->welcome.get();
+  std::shared_ptr<const Settings> before = loan()->want().settings;
+  // init_connect may have chosen the database.
+  if (const std::string& database = policy()->state().database;
+      !before && welcome->reset_loss == ResetLoss::login && !database.empty()) {
+    before = std::make_shared<const Settings>(Settings{{database_setting, '=' + database}});
   }
-  std::shared_ptr<Settings> kept;
-  if (const auto& settings = loan()->want().settings; settings && settings->contains(database_setting)) {
-    kept = std::make_shared<Settings>(Settings{*settings->find(database_setting)});
-  }
+  greet_after_reset(*welcome, settings_after(Reset::reset_connection, before.get(), welcome->reset_loss));
+  return {packet.size};
+}
+
+void MysqlSession::greet_after_reset(Welcome welcome, const std::shared_ptr<const Settings>& kept) {
   if (loan()->line() != nullptr && can_lose_line() && !leftovers_->last_id_on_line) loan()->give_back();
   loan()->start_over(kept);
-  const std::shared_ptr<const Welcome> welcome = loan()->want().profile->welcome.get();
-  greet(*welcome);
-  if (!kept) policy()->welcome(*welcome);
-  return {packet.size};
+  // The greeting shows the server's defaults, before init_connect.
+  if (reset_in(kept.get()) != Reset::none) welcome.status = logins()->doorplate.get()->status;
+  greet(welcome);
+  if (!kept) policy()->welcome(welcome);
 }
 
 }  // namespace cistern::session::mysql

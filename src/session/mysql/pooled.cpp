@@ -261,8 +261,7 @@ void MysqlSession::finish_pooled(bool succeeded) {
     case Purpose::statement: return note_leftovers(succeeded);
     case Purpose::change_database: return loan()->settings_changed();
     case Purpose::export_settings:
-      return loan()->exported(
-          read_export(loan()->names(), std::exchange(probe_row_, {}), loan()->want().profile->account));
+      return loan()->exported(read_export(loan()->names(), std::exchange(probe_row_, {}), *loan()->line()));
     case Purpose::export_last_id: {
       const std::uint64_t id =
           probe_row_.empty() ? 0 : std::strtoull(std::exchange(probe_row_, {})[0].c_str(), nullptr, 10);

@@ -26,9 +26,7 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   const std::optional<wire::Packet> packet = wire::peek(input);
   if (!packet) return 0;
   if (phase_ == Phase::greeting) return on_greeting(*packet);
-  const bool keeps_row =
-      purpose_ == Purpose::probe || purpose_ == Purpose::export_settings || purpose_ == Purpose::export_last_id;
-  if (!packet->complete() && (keeps_row || reply_.needs_whole(*packet))) return 0;
+  if (!packet->complete() && (keeps_row() || reply_.needs_whole(*packet))) return 0;
 
   // A server says why it is about to close, unasked.
   if (reply_.done()) purpose_ = can_lose_line() ? Purpose::hidden : Purpose::plain;
@@ -42,7 +40,7 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   if (part == Part::ending) on_ending(reply_.ending());
   if (part == Part::file_request) uploading_ = true;
   if (purpose_ == Purpose::statement) count(ticket_, part, packet->size, reply_.ending());
-  if (part == Part::row && keeps_row) {
+  if (part == Part::row && keeps_row()) {
     probe_row_ = wire::decode_row(packet->payload()).value_or(std::vector<std::string>());
   }
   server_left_ = packet->size - packet->bytes.size();
@@ -63,6 +61,11 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   }
   if (asked && reply_.done()) finish(part != Part::error);
   return packet->bytes.size();
+}
+
+bool MysqlSession::keeps_row() const {
+  return purpose_ == Purpose::probe || purpose_ == Purpose::export_settings || purpose_ == Purpose::export_last_id ||
+         purpose_ == Purpose::check_account;
 }
 
 void MysqlSession::route(std::string_view bytes) {
@@ -110,7 +113,10 @@ void MysqlSession::finish(bool succeeded) {
       ticket_ = {};
       break;
     case Purpose::prepare: finish_prepare(succeeded); break;
-    case Purpose::login:
+    case Purpose::login: succeeded ? vet_login() : finish_login(false); break;
+    case Purpose::check_account:
+      admit(succeeded && !probe_row_.empty() && account_needs_password(std::exchange(probe_row_, {})[0]));
+      break;
     case Purpose::reset: finish_login(succeeded); break;
     case Purpose::change_database: policy()->state_changed(); break;
     case Purpose::probe: policy()->probed(std::exchange(probe_row_, {})); break;

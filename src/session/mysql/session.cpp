@@ -159,6 +159,16 @@ void MysqlSession::refuse_fills(sql::Reason reason) {
   if (ticket_.fill) ticket_.fill->refuse(reason);
 }
 
+bool MysqlSession::ends_with_goodbye(std::string_view input) const {
+  if (!input.ends_with(mysql_errands.goodbye)) return false;
+  // The same bytes could end a value.
+  for (auto packet = wire::peek(input); packet && packet->complete(); packet = wire::peek(input)) {
+    if (packet->bytes == mysql_errands.goodbye) return true;
+    input.remove_prefix(packet->size);
+  }
+  return false;
+}
+
 bool MysqlSession::ping() {
   if (!reply_.done() || client_left_ > 0 || client_continues_) return false;
   inject(wire::encode(Command::ping));

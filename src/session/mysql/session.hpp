@@ -12,6 +12,8 @@
 #include "protocol/mysql/commands.hpp"
 #include "protocol/mysql/reply.hpp"
 #include "protocol/mysql/server_login.hpp"
+#include "session/mysql/password_evidence.hpp"
+#include "session/mysql/settings.hpp"
 #include "session/session.hpp"
 
 namespace cistern::session::mysql {
@@ -61,6 +63,7 @@ class MysqlSession final : public Session {
     // The client hears nothing of these.
     probe,
     hidden,
+    check_account,
     export_settings,
     export_last_id,
     save_warnings,
@@ -70,19 +73,25 @@ class MysqlSession final : public Session {
 
   // A login, for as long as it takes.
   struct Login {
-    enum class Bridge : std::uint8_t { none, full_login, awaits_server_key, awaits_password };
+    // Whose packet is due. A full caching_sha2_password login may take Cistern's help.
+    enum class Turn : std::uint8_t { server, server_key, client, client_full_login, client_password };
 
     std::string nonce;
+    bool offers_tls = false;
     // When it is relayed.
-    bool server_offers_tls = false;
+    bool secures_server = false;
     std::uint8_t server_sequence = 1;
-    Bridge bridge = Bridge::none;
+    Turn turn = Turn::server;
     std::string password;
+    PasswordEvidence evidence;
+    std::string ok;  // The server's, until the client may have it.
     // When it is Cistern's own.
     std::optional<wire::ServerLogin> check;
     Account account;
     Secret secret;
     bool accepted = false;
+    Reset reset = Reset::none;
+    std::shared_ptr<const Settings> earlier_settings;  // Of the same user, before COM_CHANGE_USER.
   };
 
   // What a client with a loan must find again on its next line.
@@ -116,14 +125,19 @@ class MysqlSession final : public Session {
   void send_in_login(std::string_view payload);
   bool awaits_first_catalog();
   Step on_change_user(const wire::Packet& packet);
+  void vet_login();
+  void admit(bool allowed);
   void finish_login(bool succeeded);
   void start_afresh(cache::Stamp login_began);
 
   // own_login.cpp: those that Cistern checks.
   void begin() override;
+  void knocked() override;
   Step on_own_login(const wire::Packet& packet, const std::optional<wire::Credentials>& credentials);
   void greet(const Welcome& welcome) override;
+  bool export_before_reset();
   Step reset_alone(const wire::Packet& packet);
+  void greet_after_reset(Welcome welcome, const std::shared_ptr<const Settings>& kept);
 
   // pooled.cpp: on lines that other clients use too. Statements have other ids there.
   [[nodiscard]] bool is_quiet() const override;
@@ -150,6 +164,7 @@ class MysqlSession final : public Session {
   [[nodiscard]] bool is_filling() const override { return ticket_.fill && ticket_.fill->running(); }
   void refuse_fills(sql::Reason reason) override;
   bool ping() override;
+  [[nodiscard]] bool ends_with_goodbye(std::string_view input) const override;
   [[nodiscard]] std::string encode_refusal(const Refusal& refusal) const override;
   Step on_command(const wire::Packet& packet);
   Step forward(const wire::Packet& packet, wire::Reply::Shape shape, Purpose purpose = Purpose::plain);
@@ -177,6 +192,7 @@ class MysqlSession final : public Session {
   [[nodiscard]] bool has_found_rows(bool succeeded) const;
   void finish(bool succeeded);
   void finish_prepare(bool succeeded);
+  [[nodiscard]] bool keeps_row() const;
   [[nodiscard]] bool is_own_command() const { return purpose_ >= Purpose::probe; }
   [[nodiscard]] sql::Syntax reported_syntax() const;
 

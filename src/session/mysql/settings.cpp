@@ -1,9 +1,38 @@
 #include "session/mysql/settings.hpp"
 
+#include <algorithm>
+
 #include "catalog/names.hpp"
 #include "protocol/crypto.hpp"
 
 namespace cistern::session::mysql {
+namespace {
+
+const std::string by_change_user = "=user";
+const std::string by_reset_connection = "=connection";
+
+bool lists(const Settings* settings, const std::string& name) {
+  return settings != nullptr && settings->contains(name);
+}
+
+}  // namespace
+
+Reset reset_in(const Settings* settings) {
+  if (!lists(settings, reset_setting)) return Reset::none;
+  return settings->at(reset_setting) == by_change_user ? Reset::change_user : Reset::reset_connection;
+}
+
+std::shared_ptr<const Settings> settings_after(Reset reset, const Settings* before, ResetLoss loss) {
+  Settings kept;
+  if (lists(before, role_setting)) kept.insert(*before->find(role_setting));
+  if (reset == Reset::reset_connection) {
+    if (lists(before, database_setting)) kept.insert(*before->find(database_setting));
+    if (loss != ResetLoss::nothing) kept[reset_setting] = by_reset_connection;
+  } else if (loss == ResetLoss::login) {
+    kept[reset_setting] = by_change_user;
+  }
+  return kept.empty() ? nullptr : std::make_shared<const Settings>(std::move(kept));
+}
 
 std::string export_query(const std::set<std::string>& names) {
   const auto column = [](const std::string& value) { return "CONCAT(_binary '=', CAST(" + value + " AS BINARY)) c"; };
@@ -14,13 +43,29 @@ std::string export_query(const std::set<std::string>& names) {
 }
 
 std::optional<Settings> read_export(const std::set<std::string>& names, std::span<const std::string> row,
-                                    const Account& account) {
+                                    const Line& line) {
+  const Account& account = line.profile->account;
   // Nothing but a DROP leaves a connection without a database.
   if (row.size() != names.size() + 1 || (row[0].empty() && !account.database.empty())) return std::nullopt;
   Settings settings;
-  if (!row[0].empty() && row[0].substr(1) != account.database) settings[database_setting] = row[0];
+  if (lists(line.settings.get(), reset_setting)) settings.insert(*line.settings->find(reset_setting));
+  // init_connect may have chosen another.
+  if (!row[0].empty() && (row[0].substr(1) != account.database || line.reset_loss == ResetLoss::login))
+    settings[database_setting] = row[0];
   for (std::size_t column = 0; const std::string& name : names) settings[name] = row[++column];
   return settings;
+}
+
+bool needs_wipe(const Line& line, const Settings* wanted) {
+  const auto stays = [wanted](const auto& setting) { return lists(wanted, setting.first); };
+  return reset_in(line.settings.get()) != reset_in(wanted) ||
+         (line.settings && !std::ranges::all_of(*line.settings, stays));
+}
+
+bool can_restore(const Line& line, const Settings* wanted) {
+  // COM_CHANGE_USER keeps the role, and does not run init_connect again.
+  if (lists(line.settings.get(), role_setting) && !lists(wanted, role_setting)) return false;
+  return line.reset_loss != ResetLoss::login || reset_in(wanted) != Reset::none || !needs_wipe(line, wanted);
 }
 
 std::string to_literal(std::string_view text) {
@@ -31,6 +76,7 @@ std::vector<std::string> restore_queries(const Settings& wanted, Flavour flavour
   std::vector<std::string> queries;
   std::string assignments;
   for (const auto& [name, marked] : wanted) {
+    if (name == reset_setting) continue;
     const std::string value = marked.empty() ? marked : marked.substr(1);
     if (name == database_setting) {
       queries.push_back("USE " + catalog::enclosed(value, '`'));

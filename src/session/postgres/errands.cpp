@@ -11,7 +11,7 @@ namespace {
 
 namespace wire = protocol::postgres;
 
-enum Request : std::uint8_t { accepted = 0, password = 3, md5 = 5, sasl = 10, challenge = 11, signature = 12 };
+using Request = wire::Authentication;
 
 std::size_t one_byte(std::string_view /*input*/) { return 1; }
 
@@ -42,12 +42,13 @@ Task open(Talk& talk) {
 
 std::string answer_without_scram(Request request, std::string_view salt, const std::string& user,
                                  const std::string& secret) {
-  if (request != password && request != md5)
+  if (request != Request::password && request != Request::md5)
     throw Refusal::of_login("the database asks for a kind of login that --users cannot give; leave --users out");
   if (secret.empty())
     throw Refusal::of_login(
         "the database does not ask for SCRAM, so the users file must give a password, not a verifier");
-  return (request == password ? secret : "md5" + protocol::md5_hex(protocol::md5_hex(secret + user).append(salt))) +
+  return (request == Request::password ? secret
+                                       : "md5" + protocol::md5_hex(protocol::md5_hex(secret + user).append(salt))) +
          '\0';
 }
 
@@ -58,17 +59,17 @@ Task authenticate(Talk& talk, const Secret& secret, const std::string& user) {
     protocol::Reader reader(checked(message));
     if (message[0] != 'R') continue;
     const auto request = static_cast<Request>(reader.big_endian(4));
-    if (request == accepted && !scram) co_return;
+    if (request == Request::accepted && !scram) co_return;
     std::optional<std::string> answer;
-    if (request == sasl) {
+    if (request == Request::sasl) {
       answer =
           scram.emplace(secret.keys, protocol::to_base64(protocol::random_bytes(18)), talk.transport.server_binding())
               .start(reader.rest());
     } else if (!scram) {
       answer = answer_without_scram(request, reader.rest(), user, secret.keys.password);
-    } else if (request == challenge) {
+    } else if (request == Request::challenge) {
       answer = scram->answer(reader.rest());
-    } else if (request == signature && scram->trusts(reader.rest())) {
+    } else if (request == Request::signature && scram->trusts(reader.rest())) {
       scram.reset();
       continue;
     }
@@ -77,6 +78,16 @@ Task authenticate(Talk& talk, const Secret& secret, const std::string& user) {
           "the database does not have the verifier that the users file gives; copy it from pg_authid, or give a "
           "password");
     talk.out.append(wire::encode('p', *answer));
+  }
+}
+
+Task detect_login_trigger(Talk& talk, Line& line) {
+  talk.out.append(postgres::encode_lone_query(postgres::mark_login_query()));
+  for (;;) {
+    const std::string message = co_await talk.next(one_message);
+    checked(message);
+    if (message[0] == 'D') line.reset_loss = ResetLoss::login;
+    if (message[0] == 'Z') co_return;
   }
 }
 
@@ -102,14 +113,11 @@ Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
     const std::string name(reader.c_string());
     welcome.parameters[name] = reader.c_string();
   }
-}
-
-// Once a custom setting exists, no statement makes it unknown again.
-bool can_restore(const Settings* has, const Settings* wanted) {
-  return has == nullptr || std::ranges::none_of(*has, [&](const auto& setting) {
-           return setting.first.find('.') != std::string::npos &&
-                  (wanted == nullptr || !wanted->contains(setting.first));
-         });
+  const auto version = welcome.parameters.find("server_version");
+  if (version != welcome.parameters.end() && has_login_triggers(version->second))
+    co_await detect_login_trigger(talk, line);
+  welcome.reset_loss = line.reset_loss;
+  welcome.login_code = line.reset_loss == ResetLoss::login ? "trigger" : "";
 }
 
 Task restore(Talk& talk, const Secret& /*secret*/, Line& line, const Settings* wanted) {

@@ -1,6 +1,8 @@
 #include "protocol/crypto.hpp"
 #include "protocol/postgres/answers.hpp"
+#include "session/lent_identity.hpp"
 #include "session/postgres/session.hpp"
+#include "session/postgres/settings.hpp"
 
 namespace cistern::session::postgres {
 
@@ -42,6 +44,7 @@ Session::Step PostgresSession::on_startup(std::string_view input) {
       identity_.database = startup->database;
       if (logins() != nullptr) return start_own_login(*startup, packet);
       phase_ = Phase::login;
+      relayed_login_ = std::make_unique<RelayedLogin>(transport(), identity_.user);
       break;
   }
   connect();
@@ -50,43 +53,47 @@ Session::Step PostgresSession::on_startup(std::string_view input) {
 }
 
 Session::Step PostgresSession::on_login_answer(const wire::Message& message) {
-  login_answer_due_ = false;
-  // After the mechanism and a length comes the client's word on channel binding. "n" is that it has none.
-  protocol::Reader reader(message.body());
-  const bool is_scram = reader.c_string().starts_with("SCRAM-SHA-256");
-  reader.bytes(4);
-  const std::string ours = transport().client_binding();
-  const std::string theirs = transport().server_binding();
-  if (is_scram && reader.rest().starts_with("p=") && ours != theirs) {
-    fail(Fault::not_allowed,
-         "with TLS on both sides, SCRAM's channel binding cannot be relayed; start Cistern with --users, or connect "
-         "with channel_binding=disable");
-    return stalled;
-  }
-  return pass(message, true);
+  carry_out(relayed_login_->client_answered(message.body()));
+  return {message.size};
+}
+
+void PostgresSession::carry_out(const RelayedLogin::Output& output) {
+  if (output.refusal) return end_with(*output.refusal);
+  to_client().append(output.to_client);
+  send(output.to_server);
+}
+
+bool PostgresSession::awaits_login_answer() const {
+  return own_login_ != nullptr || (relayed_login_ && relayed_login_->awaits_client());
 }
 
 void PostgresSession::on_login_reply(const wire::Message& message) {
-  constexpr std::uint32_t sasl = 10;
-  constexpr std::uint32_t sasl_final = 12;
-  constexpr std::string_view bound{"SCRAM-SHA-256-PLUS\0", 19};
-  const auto request = message.type == 'R' ? protocol::Reader(message.body()).big_endian(4) : 0;
-  if (request == sasl && !transport().client_security().tls && message.body().find(bound) != std::string_view::npos) {
-    // A client without TLS refuses a server that offers this.
-    route(wire::encode('R', std::string(message.body()).erase(message.body().find(bound), bound.size())));
-  } else {
-    route(message.bytes);
+  if (!relayed_login_) return route(message.bytes);
+  if (message.type == 'R') return carry_out(relayed_login_->server_asked(message.body()));
+  if (message.type == 'E' && wire::error_field(message.body(), 'C') == "28000" && transport().withholds_certificate())
+    return end_with({"28000", 0, with_certificate_hint(wire::error_field(message.body(), 'M'))});
+  route(message.bytes);
+  if (message.type == 'S') {
+    on_parameter(message.body());
+    protocol::Reader reader(message.body());
+    if (reader.c_string() == "server_version") identity_.reset_undoes_login = has_login_triggers(reader.c_string());
   }
-  if (message.type == 'R') login_answer_due_ = request != 0 && request != sasl_final;
-  if (message.type == 'S') on_parameter(message.body());
   if (message.type == 'K') {
     identity_.cancel_key = message.body();
     identity_.server_connection = protocol::Reader(message.body()).big_endian(4);
   }
   if (message.type == 'Z') {
+    relayed_login_.reset();
+    identity_.reset_undoes_login = identity_.reset_undoes_login && may_have_login_trigger();
     start_policy(std::exchange(identity_, {}), syntax_, {});
     phase_ = Phase::ready;
   }
+}
+
+bool PostgresSession::may_have_login_trigger() const {
+  const auto published = desk().backend.catalog.peek(identity_.database);
+  const auto schema = published ? published->schema() : nullptr;
+  return !schema || schema->has_event_triggers;
 }
 
 Session::Step PostgresSession::start_own_login(const wire::Startup& startup, std::string_view packet) {
@@ -110,7 +117,6 @@ Session::Step PostgresSession::start_own_login(const wire::Startup& startup, std
                             transport().client_binding());
   to_client().append(wire::negotiate_version(packet) + own_login_->scram->request());
   phase_ = Phase::own_login;
-  login_answer_due_ = true;
   return {packet.size()};
 }
 
@@ -151,7 +157,11 @@ void PostgresSession::greet(const Welcome& welcome) {
   }
   const Account& account = loan()->want().profile->account;
   to_client().append(wire::encode('K', caller().key()));
-  start_policy({.user = account.user, .database = account.database, .cancel_key = caller().key()}, syntax_, {});
+  start_policy({.user = account.user,
+                .database = account.database,
+                .cancel_key = caller().key(),
+                .reset_undoes_login = welcome.reset_loss != ResetLoss::nothing},
+               syntax_, {});
   phase_ = Phase::ready;
   line_left();
   write_ready();

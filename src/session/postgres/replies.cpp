@@ -31,9 +31,8 @@ std::size_t PostgresSession::step_server(std::string_view input) {
   if (!message) return 0;
   const bool whole = is_read_whole(message->type) ||
                      (message->type == 'D' && !owed_.empty() && (owed_.front().probes || owed_.front().exports)) ||
-                     (!owed_.empty() && owed_.front().describes) || (phase_ == Phase::login && message->type == 'R');
-  if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size) ||
-      (phase_ == Phase::login && message->size > max_read_reply)) {
+                     (!owed_.empty() && owed_.front().describes) || phase_ == Phase::login;
+  if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size)) {
     fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
     return 0;
   }

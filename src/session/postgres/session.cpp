@@ -49,7 +49,7 @@ Session::Step PostgresSession::step_client(std::string_view input) {
     if (logins() == nullptr) send(wire::encode('X', {}));
     return quit(message->bytes.size());
   }
-  if (phase_ != Phase::ready) return login_answer_due_ ? reject("the client did not finish its login") : stalled;
+  if (phase_ != Phase::ready) return awaits_login_answer() ? reject("the client did not finish its login") : stalled;
   if (copying_in_ || message->type == 'd') return on_copy_message(*message);
   if (draining_ || server_left_ > 0) return stalled;
   if (owed_.size() >= max_owed) return drain();
@@ -128,6 +128,16 @@ void PostgresSession::refuse_fills(sql::Reason reason) {
   for (const Owed& owed : owed_) {
     if (owed.fill != nullptr) owed.fill->refuse(reason);
   }
+}
+
+bool PostgresSession::ends_with_goodbye(std::string_view input) const {
+  if (!input.ends_with(postgres_errands.goodbye)) return false;
+  // The same bytes could end a value.
+  for (auto message = wire::peek(input); message && message->complete(); message = wire::peek(input)) {
+    if (message->type == 'X') return true;
+    input.remove_prefix(message->size);
+  }
+  return false;
 }
 
 bool PostgresSession::ping() {

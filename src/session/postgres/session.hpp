@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "protocol/postgres/messages.hpp"
+#include "session/postgres/relayed_login.hpp"
 #include "session/postgres/statements.hpp"
 #include "session/session.hpp"
 
@@ -84,6 +85,9 @@ class PostgresSession final : public Session {
   Step on_login_answer(const wire::Message& message);
   Step on_own_login_answer(const wire::Message& message);
   void on_login_reply(const wire::Message& message);
+  void carry_out(const RelayedLogin::Output& output);
+  [[nodiscard]] bool awaits_login_answer() const;
+  [[nodiscard]] bool may_have_login_trigger() const;
 
   // pooled.cpp: on lines that other clients use too. Named statements have other names there.
   [[nodiscard]] bool is_quiet() const override;
@@ -108,6 +112,7 @@ class PostgresSession final : public Session {
   [[nodiscard]] bool is_filling() const override;
   void refuse_fills(sql::Reason reason) override;
   bool ping() override;
+  [[nodiscard]] bool ends_with_goodbye(std::string_view input) const override;
   [[nodiscard]] std::string encode_refusal(const Refusal& refusal) const override;
   Step on_message(const wire::Message& message, std::string_view input);
   Step on_copy_message(const wire::Message& message);
@@ -152,7 +157,7 @@ class PostgresSession final : public Session {
 
   Phase phase_ = Phase::startup;
   int encryption_requests_ = 0;
-  bool login_answer_due_ = false;
+  std::unique_ptr<RelayedLogin> relayed_login_;
   std::unique_ptr<OwnLogin> own_login_;
   Identity identity_;
   sql::Syntax syntax_;
