@@ -11,7 +11,8 @@ struct Parameter {
     null,
     text,     // In `bytes`, in the connection's encoding: a string, or PostgreSQL's text format of no declared type.
     integer,  // In `integer`.
-    binary,   // In `bytes`: PostgreSQL's binary format of a UUID or of no declared type.
+    binary,   // In `bytes`: PostgreSQL's binary format of no declared type.
+    uuid,     // In `bytes`: 16 of them, or text. The server would store other text than this.
     other,    // Of a type that pins no row. If it came as text, that is in `bytes`.
   };
   Kind kind = Kind::other;

@@ -30,9 +30,9 @@ std::uint64_t restrict(std::string& payload, Field field, std::uint64_t allowed)
   return kept;
 }
 
-// It is the same bit of the second byte in both packets.
-void set_tls_flag(std::string& payload, std::size_t flags) {
-  payload[flags + 1] = static_cast<char>(static_cast<std::uint8_t>(payload[flags + 1]) | (capability::tls >> 8U));
+void set_flags(std::string& payload, std::size_t offset, std::uint64_t flags) {
+  for (; flags != 0; flags >>= 8U, ++offset)
+    payload[offset] = static_cast<char>(static_cast<std::uint8_t>(payload[offset]) | flags);
 }
 
 std::string_view read_auth_data(Reader& reader, std::uint64_t capabilities) {
@@ -62,11 +62,11 @@ std::optional<Greeting> restrict_greeting(std::string_view payload, bool with_tl
   for (const Field field : {Field{flags, 2, 0}, Field{flags + 5, 2, 16}, Field{flags + 14, 4, 32}}) {
     greeting.capabilities |= restrict(greeting.payload, field, followed);
   }
-  if (with_tls) set_tls_flag(greeting.payload, flags);
+  if (with_tls) set_flags(greeting.payload, flags, capability::tls);
   return greeting;
 }
 
-std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, bool with_tls) {
+std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, std::uint64_t added) {
   constexpr std::size_t fixed_size = 32;
   const std::uint64_t asked = Reader(payload).little_endian(4);
   if (payload.size() < fixed_size || (asked & capability::protocol_41) == 0) return std::nullopt;
@@ -77,7 +77,7 @@ std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offe
   const bool extended = (login.capabilities & capability::not_mariadb) == 0;
   login.capabilities |= restrict(login.payload, {28, 4, 32}, extended ? offered : 0);
 
-  if (with_tls) set_tls_flag(login.payload, 0);
+  set_flags(login.payload, 0, added);
 
   Reader reader(payload.substr(fixed_size));
   login.user = reader.c_string();

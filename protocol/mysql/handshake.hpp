@@ -31,7 +31,8 @@ struct Login {
   std::string database;
   std::string payload;  // As the server should get it.
 };
-std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, bool with_tls = false);
+// `added` are capabilities for the server's leg alone, from the lower half.
+std::optional<Login> restrict_login(std::string_view payload, std::uint64_t offered, std::uint64_t added = 0);
 
 struct ChangeUser {
   std::string_view user;

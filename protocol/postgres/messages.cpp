@@ -35,8 +35,8 @@ Parameter decode_parameter(std::string_view bytes, std::uint64_t type, bool bina
     case int8: return decode_integer(bytes, binary);
     case Oid::text:
     case varchar: return {Parameter::Kind::text, bytes};
-    case undeclared:
-    case uuid: return {binary ? Parameter::Kind::binary : Parameter::Kind::text, bytes};
+    case undeclared: return {binary ? Parameter::Kind::binary : Parameter::Kind::text, bytes};
+    case uuid: return {Parameter::Kind::uuid, bytes};
     default: return {Parameter::Kind::other, binary ? std::string_view() : bytes};
   }
 }

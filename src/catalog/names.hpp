@@ -18,6 +18,11 @@ inline std::string folded(std::string_view name) {
   return result;
 }
 
+// MySQL's own.
+inline bool is_system_database(std::string_view name) {
+  return name == "mysql" || name == "sys" || name == "performance_schema" || name == "information_schema";
+}
+
 template <typename Object>
 void add(ByName<Object>& objects, std::shared_ptr<const Object> object) {
   auto& namesakes = objects[folded(object->name.name)];

@@ -151,6 +151,8 @@ struct Schema {
   // SQL text that runs what the server runs by itself: events, login triggers and init_connect.
   std::vector<std::string> server_code;
   bool has_event_triggers = false;
+  // PostgreSQL: any user may ask for a transaction's id, and no trigger that runs at commit could notice that.
+  bool tells_transaction_ids = false;
   bool names_ignore_case = false;     // MySQL's lower_case_table_names.
   std::uint64_t server_wide = 0;      // A hash of roles, types, schemas, grants and all else that no one object owns.
   std::uint64_t server_run = 0;       // Changes when the server restarts or another takes its place.

@@ -257,12 +257,12 @@ void Log::apply(const Reply& records) {
     } else if (field == "gone") {
       ledger_.apply({Kind::gone, record[1][1].text});
     } else {
-      const Record decoded = decode_record(record[1][1].text);
+      Record decoded = decode_record(record[1][1].text);
       ledger_.apply(decoded);
       if (decoded.member == options_.member) continue;
-      if (decoded.kind == Kind::commit && decoded.intent != 0) {
-        for (const auto* tags : {&decoded.notice.tags, &decoded.notice.redefines})
-          backend_.carried.add(decoded.intent, *tags);
+      if (decoded.kind == Kind::commit) {
+        decoded.notice.commit_id = decoded.intent;
+        backend_.carried.add(decoded.notice);
       }
       if (decoded.kind == Kind::followed) apply_feed_state(decoded);
     }

@@ -5,18 +5,20 @@
 
 namespace cistern::session {
 
-void CarriedCommits::add(std::uint64_t id, std::span<const cache::Tag> marks) {
+void CarriedCommits::add(const Notice& notice) {
   constexpr std::size_t max_tags = 256;
+  if (notice.commit_id == 0) return;
   const std::scoped_lock lock(mutex_);
   auto& [newer, older] = generations_;
   if (newer.size() >= generation_size) older = std::exchange(newer, {});
-  std::vector<cache::Tag>& tags = newer[id];
-  if (const auto earlier = older.find(id); tags.empty() && earlier != older.end()) tags = earlier->second;
-  for (const cache::Tag tag : marks) {
-    if (cache::is_value_tag(tag)) continue;
+  std::vector<cache::Tag>& tags = newer[notice.commit_id];
+  if (const auto earlier = older.find(notice.commit_id); tags.empty() && earlier != older.end()) tags = earlier->second;
+  const auto note = [&](cache::Tag tag) {
     const auto place = std::ranges::lower_bound(tags, tag);
-    if (place == tags.end() || *place != tag) tags.insert(place, tag);
-  }
+    if (!cache::is_value_tag(tag) && (place == tags.end() || *place != tag)) tags.insert(place, tag);
+  };
+  std::ranges::for_each(notice.tags, note);
+  std::ranges::for_each(notice.redefines, note);
   // They serve only to check the analysis, and a commit this wide goes unchecked.
   if (tags.size() > max_tags) tags = {cache::all_rows};
 }

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "cache/tags.hpp"
+#include "session/fleet.hpp"
 
 namespace cistern::session {
 
@@ -24,8 +24,8 @@ class CarriedCommits {
  public:
   static constexpr std::size_t generation_size = 16'384;
 
-  // `marks` are the tags that the commit marks. Those of earlier commits with the same id are kept.
-  void add(std::uint64_t id, std::span<const cache::Tag> marks);
+  // Does nothing for a notice without an id. The tags of earlier commits with the same id are kept.
+  void add(const Notice& notice);
 
   // Its tags, sorted, but for those of values. Nothing for an outside commit, or one that has been forgotten.
   [[nodiscard]] std::optional<std::vector<cache::Tag>> find(std::uint64_t id) const;

@@ -24,7 +24,8 @@ struct Line {
   cache::Stamp opened{};
   ResetLoss reset_loss = ResetLoss::nothing;
   bool is_replica = false;
-  bool spoiled = false;  // No other client may have it.
+  bool reports_gtids = false;  // MariaDB.
+  bool spoiled = false;        // No other client may have it.
 
   std::shared_ptr<const Settings> settings;  // Null for those of a fresh login.
   std::uint64_t last_turn = 0;               // Names the last loan.

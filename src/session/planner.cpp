@@ -1,7 +1,7 @@
 #include "session/planner.hpp"
 
 #include "cache/hash.hpp"
-#include "catalog/mysql/objects.hpp"
+#include "catalog/names.hpp"
 #include "sql/hints.hpp"
 
 namespace cistern::session {
@@ -20,7 +20,7 @@ std::uint64_t memo_hash(const State& state, std::string_view text, std::uint64_t
 void note_databases(const sql::Plan& plan, UsedDatabases& used) {
   for (const std::string& table : plan.tables) {
     const std::string database = table.substr(0, table.find('.'));
-    if (!catalog::mysql::is_system_database(database)) used.add(database);
+    if (!catalog::is_system_database(database)) used.add(database);
   }
 }
 

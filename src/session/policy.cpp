@@ -424,6 +424,22 @@ void Policy::ready(ServerStatus status) {
   if (std::exchange(state_unanswered_, false) && backend_.engine == Engine::mysql) state_changed();
 }
 
+bool Policy::is_followed() const {
+  return backend_.feed != config::FeedMode::off && catalog_.published->freshness().feed == catalog::FeedState::required;
+}
+
+bool Policy::wants_transaction_id() const {
+  if (!writes_.commits_rows() || !is_followed()) return false;
+  const std::shared_ptr<const catalog::Schema> schema = catalog_.published->schema();
+  return schema && schema->tells_transaction_ids;
+}
+
+void Policy::commit_identified(CommitKey key, std::uint64_t number) {
+  if (!writes_.oldest_commits() || !is_followed()) return;
+  if (const auto schema = catalog_.published->schema())
+    writes_.identify_oldest(backend_.commit_id(key, number, *schema));
+}
+
 void Policy::state_changed() {
   state_.forget();
   privileges_read_ = backend_.versions.now();

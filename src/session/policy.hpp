@@ -103,6 +103,13 @@ class Policy {
   void answered(Ticket& ticket, bool succeeded);
   void ready(ServerStatus status);
 
+  // Whether a change feed will show this session's commits, and so has to be told which they are.
+  [[nodiscard]] bool is_followed() const;
+  // PostgreSQL: whether to ask for the transaction's id before the open batch commits.
+  [[nodiscard]] bool wants_transaction_id() const;
+  // The server has said what the commit of the oldest unanswered batch goes by.
+  void commit_identified(CommitKey key, std::uint64_t number);
+
   // The state changed by other means than a statement.
   void state_changed();
   void syntax_reported(sql::Syntax syntax) { state_.report(syntax); }

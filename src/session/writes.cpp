@@ -117,12 +117,21 @@ Notice Writes::notice_of(const WriteSet& writes, Position known) const {
           database_};
 }
 
-void Writes::announce(const Commit& commit, std::optional<std::uint64_t> server_connection) {
-  if (backend_.fleet == nullptr) return;
+Notice Writes::notice_of(const Commit& commit) const {
   Notice notice = notice_of(commit.writes, commit.known);
   if (std::ranges::binary_search(commit.rows.tags(), cache::all_rows)) notice.tags = {cache::all_rows};
+  return notice;
+}
+
+// `server_connection` is given for a commit that has no answer. The feed is left to mark that one again.
+void Writes::announce(const Commit& commit, std::optional<std::uint64_t> server_connection) {
+  const std::uint64_t id = server_connection ? 0 : commit.id;
+  if (backend_.fleet == nullptr && id == 0) return;
+  Notice notice = notice_of(commit);
   notice.server_connection = server_connection;
-  backend_.fleet->announce(std::move(notice));
+  notice.commit_id = id;
+  backend_.carried.add(notice);
+  if (backend_.fleet != nullptr) backend_.fleet->announce(std::move(notice));
 }
 
 void Writes::seal(bool transaction_may_go_on) {

@@ -58,6 +58,12 @@ class Writes {
   // A statement that has been sent turns out to be able to write any row.
   void reached_anywhere();
   void seal(bool transaction_may_go_on);
+  // Whether the open batch may commit rows.
+  [[nodiscard]] bool commits_rows() const { return open_ && !open_->writes.tables.empty(); }
+  // Whether the oldest unanswered batch may commit anything.
+  [[nodiscard]] bool oldest_commits() const { return (sealed_.empty() ? open_ : sealed_.front()) != nullptr; }
+  // A change feed will show that batch's commit under this id.
+  void identify_oldest(std::uint64_t commit_id) { (sealed_.empty() ? open_ : sealed_.front())->id = commit_id; }
   // The server has answered the oldest sealed batch.
   void answered();
   void transaction_ended() {
@@ -70,10 +76,12 @@ class Writes {
     cache::Hold rows;
     cache::Hold definitions;
     Position known;
+    std::uint64_t id = 0;
     std::vector<std::shared_ptr<void>> intents;
   };
 
   [[nodiscard]] Notice notice_of(const WriteSet& writes, Position known) const;
+  [[nodiscard]] Notice notice_of(const Commit& commit) const;
   void announce(const Commit& commit, std::optional<std::uint64_t> server_connection);
 
   Commit& started(std::unique_ptr<Commit>& commit) const;

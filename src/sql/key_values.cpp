@@ -44,13 +44,15 @@ std::optional<std::int64_t> big_endian(std::string_view bytes) {
 
 std::optional<std::string> uuid_value(const Parameter& given) {
   static constexpr std::string_view digits = "0123456789abcdef";
+  constexpr std::size_t binary_size = 16;
   std::string result;
-  if (given.kind == Parameter::Kind::binary) {
+  const bool is_uuid = given.kind == Parameter::Kind::uuid;
+  if (given.kind == Parameter::Kind::binary || (is_uuid && given.bytes.size() == binary_size)) {
     for (const char byte : given.bytes) {
       result += digits[static_cast<unsigned char>(byte) >> 4U];
       result += digits[static_cast<unsigned char>(byte) & 0xFU];
     }
-  } else if (given.kind == Parameter::Kind::text) {
+  } else if (given.kind == Parameter::Kind::text || is_uuid) {
     result = folded(given.bytes);
     std::erase(result, '-');
   }

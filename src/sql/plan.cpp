@@ -35,6 +35,13 @@ bool run_every_reading(std::string_view text, const Tokens& tokens, Reach& reach
   return true;
 }
 
+bool is_plain_write(const Tokens& tokens, Range statement) {
+  for (std::size_t at = statement.begin; at < statement.end; ++at) {
+    if (tokens.kind(at) == TokenKind::parameter) return false;
+  }
+  return tokens.is_any(statement.begin, {"insert", "update", "delete", "merge", "with", "select"});
+}
+
 void judge_read(const Context& context, Findings& findings) {
   const bool has_table =
       std::ranges::any_of(findings.read, [](const auto& entry) { return is_cacheable(*entry.first); });
@@ -65,6 +72,7 @@ Plan analyse(std::string_view text, const Context& context) {
   const bool single = statements.size() == 1;
   findings.plan.is_read = single && is_query(tokens, statements.front().begin) && !findings.modifies &&
                           findings.plan.bypass != Reason::several_statements;
+  findings.plan.is_plain_write = single && findings.modifies && is_plain_write(tokens, statements.front());
   note_found_rows(tokens, findings.plan);
   const Statement only{tokens, single ? statements.front() : Range{}, {context.search_path}};
   findings.plan.row_keys = prove_rows(reach, single && !tokens.has_gates() ? &only : nullptr);

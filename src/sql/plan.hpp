@@ -152,6 +152,7 @@ struct Plan {
 
   Reason bypass = Reason::none;  // `none` for a read that may be cached.
   bool is_read = false;          // One SELECT, VALUES or TABLE that writes nothing, whether cacheable or not.
+  bool is_plain_write = false;   // One INSERT, UPDATE, DELETE, MERGE or query that writes, without parameters.
   Effects effects;
   std::optional<Offset> offset;  // MySQL.
 

@@ -220,10 +220,6 @@ class TableReader {
 
 }  // namespace
 
-bool is_system_database(const std::string& database) {
-  return is_one_of(database, {"mysql", "sys", "performance_schema", "information_schema"});
-}
-
 std::set<Name> list_tables(Connection& connection) {
   std::set<Name> names;
   for (const Row& row : connection.query("SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES")) {

@@ -24,8 +24,6 @@ struct Table {
   bool blocked = false;  // Read while it was locked or changing.
 };
 
-bool is_system_database(const std::string& database);
-
 // The names of all the relations that the monitor can see.
 std::set<Name> list_tables(Connection& connection);
 

@@ -17,7 +17,7 @@ constexpr const char* plugin_name = "cistern_tls_first";
 
 // As in mysql/client_plugin.h, which needs a header that Debian does not ship.
 struct AuthenticationPlugin {
-  int type = MYSQL_CLIENT_AUTHENTICATION_PLUGIN;
+  int type = 2;  // MYSQL_CLIENT_AUTHENTICATION_PLUGIN.
   unsigned interface_version = 0x0100;
   const char* name = plugin_name;
   const char* author = "";

@@ -192,6 +192,7 @@ class PostgresLoader final : public Loader {
     if (!start_over && !objects_moved && !wide_moved) return false;
 
     shared_.has_event_triggers = wide.flag(0);
+    shared_.tells_transaction_ids = wide.flag(2);
     shared_.server_code.assign(wide.is_null(1) ? 0 : 1, wide.text(1));
     if (start_over) {
       read_indirect_calls();

@@ -34,8 +34,8 @@ SELECT 'r', id, sum(hashtextextended(version, id::int8)) FROM (
 UNION ALL SELECT 'f', p.oid, hashtextextended(p.xmin::text || n.nspname, 0)
   FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.oid >= 16384 AND n.nspname !~ '^pg_temp_')";
 
-// Whether there are event triggers, a call of the login triggers, and a hash of what no one relation or routine owns.
-// A table's row type, and an array type, are left out: creating a table makes both.
+// Whether there are event triggers, a call of the login triggers, `Schema::tells_transaction_ids`, and a hash of what
+// no one relation or routine owns. A table's row type, and an array type, are left out: creating a table makes both.
 inline constexpr const char* server_wide = R"(
 WITH space AS (SELECT * FROM pg_namespace WHERE nspname !~ '^pg_(toast_)?temp_'),
 own_type AS (
@@ -45,6 +45,9 @@ own_type AS (
 SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'),
   (SELECT 'SELECT ' || string_agg(evtfoid::regproc || '()', ', ' ORDER BY oid) FROM pg_event_trigger
    WHERE evtevent = 'login' AND evtenabled <> 'D'),
+  has_function_privilege('public', 'txid_current_if_assigned()', 'EXECUTE') AND NOT EXISTS (
+    SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
+    WHERE tgdeferrable AND NOT tgisinternal AND prosrc ~* 'current_query|pg_stat_activity'),
   sum(hashtextextended(fact, 0)) FROM (
   SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls, rolcanlogin, rolvaliduntil < now())::text
     FROM pg_roles

@@ -6,6 +6,7 @@
 #include "protocol/mysql/handshake.hpp"
 #include "protocol/mysql/reply.hpp"
 #include "protocol/mysql/server_login.hpp"
+#include "session/mysql/gtid_reports.hpp"
 #include "session/mysql/settings.hpp"
 #include "session/talk.hpp"
 
@@ -84,11 +85,12 @@ Task handshake(Login& login, wire::Greeting& greeting) {
   if (!secure && talk.transport.server_tls() == Transport::Demand::always)
     throw Refusal::unreachable("it does not offer TLS");
 
-  login.capabilities = (login.account.capabilities & (greeting.capabilities | capability::not_mariadb) &
-                        ~capability::connect_with_database) |
-                       capability::protocol_41 | capability::secure_connection | capability::plugin_auth |
-                       (login.account.database.empty() ? 0 : capability::connect_with_database) |
-                       (secure ? capability::tls : 0);
+  login.capabilities =
+      (login.account.capabilities & (greeting.capabilities | capability::not_mariadb) &
+       ~capability::connect_with_database) |
+      capability::protocol_41 | capability::secure_connection | capability::plugin_auth |
+      (login.account.database.empty() ? 0 : capability::connect_with_database) | (secure ? capability::tls : 0) |
+      tracking_capability(greeting.is_mariadb ? Flavour::mariadb : Flavour::mysql, greeting.capabilities);
   login.method.nonce = greeting.nonce;
   login.method.plugin = greeting.plugin == wire::sha2_plugin ? wire::sha2_plugin : wire::native_plugin;
   const std::string request = login.request(wire::encode_login);
@@ -159,6 +161,7 @@ Task log_in(Talk& talk, const Secret& secret, Line& line, Welcome& welcome) {
 Task restore(Talk& talk, const Secret& secret, Line& line, const Settings* wanted) {
   const Account& account = line.profile->account;
   Answer answer;
+  line.reports_gtids = false;
   if (needs_wipe(line, wanted)) {
     Login login{talk, account, secret};
     login.method.plugin = line.flavour == Flavour::mariadb ? wire::native_plugin : wire::sha2_plugin;

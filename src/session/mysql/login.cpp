@@ -55,8 +55,9 @@ Session::Step MysqlSession::on_login(const wire::Packet& packet, std::string_vie
   if (phase_ != Phase::login) return login_->turn >= Login::Turn::client ? on_login_answer(packet) : stalled;
 
   const bool secured = transport().client_security().tls;
-  const std::optional<wire::Login> login =
-      wire::restrict_login(packet.payload(), capabilities_, login_->secures_server);
+  const std::uint64_t added =
+      (login_->secures_server ? wire::capability::tls : 0) | tracking_capability(identity_.flavour, capabilities_);
+  const std::optional<wire::Login> login = wire::restrict_login(packet.payload(), capabilities_, added);
   if (!login || packet.sequence != (secured ? 2 : 1))
     return reject("the login packet is malformed, or older than protocol 4.1");
   if (login->asks_for_tls) {
@@ -205,6 +206,7 @@ void MysqlSession::start_afresh(cache::Stamp login_began) {
   prepared_bytes_ = 0;
   unseen_ = {};
   has_diagnostics_ = false;
+  reports_gtids_ = false;
   start_policy(identity_, reported_syntax(), login_began);
 }
 

@@ -64,6 +64,7 @@ bool MysqlSession::set_up(const Statement& statement) {
     prepare_again(*executing_);
     return false;
   }
+  if (policy()->is_followed() && !plan.effects.reads_found_rows && ask_for_gtids(plan)) return false;
   // Setting it to zero shows only on a line that had the old value.
   const bool may_read_id = plan.effects.reads_last_id || plan.effects.moves_sequence;
   if (may_read_id && leftovers.last_id != 0 && !std::exchange(leftovers.last_id_given, true)) {

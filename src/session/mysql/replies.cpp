@@ -1,6 +1,7 @@
 // The server's packets.
 #include <utility>
 
+#include "protocol/mysql/session_tracking.hpp"
 #include "session/mysql/session.hpp"
 
 namespace cistern::session::mysql {
@@ -37,22 +38,14 @@ std::size_t MysqlSession::step_server(std::string_view input) {
     fail(Fault::server_lost, "the database sent a packet that Cistern cannot follow");
     return 0;
   }
-  if (part == Part::ending) on_ending(reply_.ending());
+  const std::string rewritten = part == Part::ending ? on_ending(*packet) : std::string();
   if (part == Part::file_request) uploading_ = true;
   if (purpose_ == Purpose::statement) count(ticket_, part, packet->size, reply_.ending());
   if (part == Part::row && keeps_row()) {
     probe_row_ = wire::decode_row(packet->payload()).value_or(std::vector<std::string>());
   }
   server_left_ = packet->size - packet->bytes.size();
-  if (purpose_ == Purpose::login) {
-    on_login_reply(*packet);
-  } else if (leftovers_ && starts_prepared && part != Part::error) {
-    std::string id;
-    protocol::put_little_endian(id, preparing_->id = ++last_id_given_, 4);
-    route(std::string(packet->bytes).replace(wire::header_size + 1, id.size(), id));
-  } else {
-    route(packet->bytes);
-  }
+  deliver(rewritten.empty() ? *packet : *wire::peek(rewritten), part, starts_prepared);
   if (leftovers_ && part == Part::error && purpose_ >= Purpose::chore && leftovers_->chore_error.empty())
     leftovers_->chore_error = packet->payload();
   if (!is_own_command()) {
@@ -61,6 +54,14 @@ std::size_t MysqlSession::step_server(std::string_view input) {
   }
   if (asked && reply_.done()) finish(part != Part::error);
   return packet->bytes.size();
+}
+
+void MysqlSession::deliver(const wire::Packet& packet, Part part, bool starts_prepared) {
+  if (purpose_ == Purpose::login) return on_login_reply(packet);
+  if (!leftovers_ || !starts_prepared || part == Part::error) return route(packet.bytes);
+  std::string id;
+  protocol::put_little_endian(id, preparing_->id = ++last_id_given_, 4);
+  route(std::string(packet.bytes).replace(wire::header_size + 1, id.size(), id));
 }
 
 bool MysqlSession::keeps_row() const {
@@ -75,7 +76,22 @@ void MysqlSession::route(std::string_view bytes) {
   if (ticket_.fill) ticket_.fill->append(bytes);
 }
 
-void MysqlSession::on_ending(const wire::Ending& ending) {
+std::string MysqlSession::on_ending(const wire::Packet& packet) {
+  wire::Ending ending = reply_.ending();
+  std::string rewritten;
+  if ((ending.status & wire::status::state_changed) != 0 && identity_.flavour == Flavour::mariadb) {
+    const auto gtid = wire::tracked_variable(packet.payload(), ending, gtid_variable);
+    if (gtid && purpose_ == Purpose::statement) policy()->commit_identified(CommitKey::gtid, cache::hash(*gtid));
+    if ((capabilities_ & wire::capability::session_track) == 0) {
+      rewritten = wire::frame(packet.sequence, wire::without_tracking(packet.payload(), ending));
+      ending.status &= ~unsigned{wire::status::state_changed};
+    }
+  }
+  follow_ending(ending);
+  return rewritten;
+}
+
+void MysqlSession::follow_ending(const wire::Ending& ending) {
   const bool syntax_changed = ((status_ ^ ending.status) & wire::status::no_backslash_escapes) != 0;
   status_ = ending.status;
   status_certain_ = true;
@@ -109,6 +125,10 @@ void MysqlSession::finish(bool succeeded) {
       // An empty page does not show how many rows FOUND_ROWS() counts before it.
       if (ticket_.fill && succeeded && skipped_rows_ > 0 && ticket_.traffic.rows == 0)
         ticket_.fill->refuse(sql::Reason::result_empty);
+      if (identity_.flavour == Flavour::mysql) {
+        policy()->commit_identified(CommitKey::connection,
+                                    leftovers_ ? loan()->line()->server_connection : identity_.server_connection);
+      }
       policy()->answered(ticket_, succeeded);
       ticket_ = {};
       break;

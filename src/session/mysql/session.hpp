@@ -12,6 +12,7 @@
 #include "protocol/mysql/commands.hpp"
 #include "protocol/mysql/reply.hpp"
 #include "protocol/mysql/server_login.hpp"
+#include "session/mysql/gtid_reports.hpp"
 #include "session/mysql/password_evidence.hpp"
 #include "session/mysql/settings.hpp"
 #include "session/session.hpp"
@@ -181,6 +182,8 @@ class MysqlSession final : public Session {
   Step on_statement_command(const wire::Packet& packet);
   Prepared* find_prepared(const wire::Packet& packet);
   std::optional<Step> offer(const wire::Packet& packet, Statement& statement, const Request& request);
+  bool ask_for_gtids(const sql::Plan& plan);
+  bool& reports_gtids() { return loan() != nullptr ? loan()->line()->reports_gtids : reports_gtids_; }
   Step obey(Action action, const wire::Packet& packet);
   void serve(const cache::Entry& entry);
   Step replay_hits();
@@ -188,7 +191,10 @@ class MysqlSession final : public Session {
   // replies.cpp: what the server says.
   std::size_t step_server(std::string_view input) override;
   void route(std::string_view bytes);
-  void on_ending(const wire::Ending& ending);
+  void deliver(const wire::Packet& packet, wire::Reply::Part part, bool starts_prepared);
+  // Returns the packet to pass on in its place, if that is another.
+  std::string on_ending(const wire::Packet& packet);
+  void follow_ending(const wire::Ending& ending);
   [[nodiscard]] bool has_found_rows(bool succeeded) const;
   void finish(bool succeeded);
   void finish_prepare(bool succeeded);
@@ -221,6 +227,7 @@ class MysqlSession final : public Session {
   bool status_certain_ = false;
   bool has_diagnostics_ = false;  // The server may be keeping a warning or an error.
   bool reply_warned_ = false;
+  bool reports_gtids_ = false;  // Without a loan.
   Unseen unseen_;
   std::uint64_t skipped_rows_ = 0;  // By the LIMIT of the statement that was offered last.
 

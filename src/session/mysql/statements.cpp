@@ -1,5 +1,7 @@
 // The commands that carry or name a statement, and hits.
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "protocol/crypto.hpp"
 #include "session/mysql/session.hpp"
@@ -137,6 +139,8 @@ std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Sta
                                                  const Request& request) {
   if (loan() != nullptr) {
     if (const auto step = answer_alone(packet, statement)) return step;
+  } else if (policy()->is_followed() && ask_for_gtids(policy()->plan(statement))) {
+    return stalled;
   } else if (unseen_.found_rows) {
     const sql::Effects& effects = policy()->plan(statement).effects;
     if (effects.reads_found_rows || (effects.reads_diagnostics && unseen_.last_statement)) return replay_hits();
@@ -149,6 +153,7 @@ std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Sta
   switch (decision.action) {
     case Action::relay:
       ticket_ = std::move(decision.ticket);
+      if (std::ranges::count(ticket_.planned->plan.effects.sets, tracked_list_variable) > 0) reports_gtids() = false;
       unseen_.last_statement = false;
       return std::nullopt;
     case Action::hit:
@@ -160,6 +165,17 @@ std::optional<Session::Step> MysqlSession::offer(const wire::Packet& packet, Sta
       return Step{packet.size};
     default: return obey(decision.action, packet);
   }
+}
+
+// Returns true if the statement must wait for the answer. The question would replace ROW_COUNT().
+bool MysqlSession::ask_for_gtids(const sql::Plan& plan) {
+  const bool writes = !plan.table_writes.empty() || plan.change;
+  if (!writes || identity_.flavour != Flavour::mariadb || plan.effects.reads_diagnostics ||
+      std::exchange(reports_gtids(), true)) {
+    return false;
+  }
+  inject(wire::encode_query(report_gtids_query, capabilities_));
+  return true;
 }
 
 Session::Step MysqlSession::obey(Action action, const wire::Packet& packet) {

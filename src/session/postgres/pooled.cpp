@@ -29,7 +29,7 @@ bool PostgresSession::is_quiet() const {
 
 bool PostgresSession::tidy() {
   if (!loan()->must_export()) return false;
-  send_own(export_query(loan()->names()), &Owed::exports);
+  send_own(export_query(loan()->names()), Question::settings);
   draining_ = true;
   return true;
 }
@@ -40,7 +40,7 @@ bool PostgresSession::set_up(const Statement& statement) {
   if (status_ == 'E') return true;
   const bool uses_sequences =
       effects.reads_last_id || effects.moves_sequence || effects.private_view || !plan.table_writes.empty();
-  if (uses_sequences && loan()->claim_sequences()) send_own("DISCARD SEQUENCES", nullptr);
+  if (uses_sequences && loan()->claim_sequences()) send_own("DISCARD SEQUENCES", Question::none);
   // DEALLOCATE needs something of that name to drop.
   for (const std::string& name : effects.deallocates) {
     const PreparedPtr prepared = name.empty() ? nullptr : statements_.find(name, batch_).prepared;

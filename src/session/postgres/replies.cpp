@@ -1,5 +1,6 @@
 // The server's messages, matched with the queue of replies owed.
 #include <algorithm>
+#include <ranges>
 
 #include "session/postgres/session.hpp"
 #include "session/postgres/settings.hpp"
@@ -30,7 +31,7 @@ std::size_t PostgresSession::step_server(std::string_view input) {
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return 0;
   const bool whole = is_read_whole(message->type) ||
-                     (message->type == 'D' && !owed_.empty() && (owed_.front().probes || owed_.front().exports)) ||
+                     (message->type == 'D' && !owed_.empty() && owed_.front().question != Question::none) ||
                      (!owed_.empty() && owed_.front().describes) || phase_ == Phase::login;
   if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size)) {
     fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
@@ -62,10 +63,16 @@ void PostgresSession::on_reply(const wire::Message& message) {
   if (owed_.empty() && message.type == 'E' && can_lose_line()) reply_relayed_ = false;
   if (owed_.empty() || message.type == 'S' || message.type == 'A') return route(message.bytes);
 
+  constexpr std::size_t query_prelude = 3;
+  const auto is_as_query = [](const Owed& owed) { return owed.fate == Fate::as_query; };
   const Fate fate = owed_.front().fate;
-  reply_relayed_ = fate == Fate::relay;
+  reply_relayed_ = fate == Fate::relay || fate == Fate::as_query;
   switch (message.type) {
-    case 'N': noticed_ = noticed_ || reply_relayed_; return route(message.bytes);
+    case 'N':
+      // The Parse that stands in for a Query's may warn of its text.
+      reply_relayed_ = reply_relayed_ || std::ranges::any_of(owed_ | std::views::take(query_prelude), is_as_query);
+      noticed_ = noticed_ || reply_relayed_;
+      return route(message.bytes);
     case 'E':
       if (fate == Fate::cancel) {
         to_client().append(wire::encode_error("ERROR", "57014", "canceling statement due to user request"));
@@ -73,12 +80,14 @@ void PostgresSession::on_reply(const wire::Message& message) {
       if (fate == Fate::changed)
         to_client().append(
             wire::encode_error("ERROR", "0A000", "cached plan must not change result type", "RevalidateCachedQuery"));
-      reply_relayed_ = fate == Fate::relay || fate == Fate::swallow;
+      reply_relayed_ = reply_relayed_ || fate == Fate::swallow;
+      completion_.clear();
       route(message.bytes);
       return on_error();
     case 'Z':
       reply_relayed_ = fate != Fate::hide;
       on_ready(message);
+      to_client().append(std::exchange(completion_, {}));
       return route(message.bytes);
     default: return on_result(message);
   }
@@ -97,12 +106,16 @@ void PostgresSession::on_result(const wire::Message& message) {
   Owed& owed = owed_.front();
   reply_fill_ = owed.fill;
   owed.ticket.traffic.bytes += message.size;
+  if (owed.fate == Fate::as_query && (message.type == 'C' || message.type == 'n')) {
+    reply_relayed_ = false;
+    if (message.type == 'C') completion_ = message.bytes;
+  }
   route(message.bytes);
   if (owed.describes) on_description(*owed.describes, message);
   switch (message.type) {
     case 'D':
       ++owed.ticket.traffic.rows;
-      if (owed.probes || owed.exports)
+      if (owed.question != Question::none)
         probe_row_ = wire::decode_row(message.body()).value_or(std::vector<std::string>());
       return;
     case 'G':
@@ -156,6 +169,15 @@ void PostgresSession::on_ready(const wire::Message& message) {
   }
 }
 
+void PostgresSession::take_answer(Question question) {
+  const std::vector<std::string> row = std::exchange(probe_row_, {});
+  if (question == Question::probe) policy()->probed(row);
+  if (question == Question::settings) loan()->exported(read_export(row));
+  // NULL if the transaction has written nothing. The feed shows only the low half.
+  if (question == Question::transaction_id && !row.empty() && !row[0].empty())
+    policy()->commit_identified(CommitKey::transaction, protocol::Reader(row[0]).big_endian(8) & UINT32_MAX);
+}
+
 void PostgresSession::finish_oldest(bool succeeded) {
   Owed& owed = owed_.front();
   if (owed.defines) {
@@ -167,8 +189,7 @@ void PostgresSession::finish_oldest(bool succeeded) {
       statements_.skip();
     }
   }
-  if (owed.probes) policy()->probed(std::exchange(probe_row_, {}));
-  if (owed.exports) loan()->exported(read_export(std::exchange(probe_row_, {})));
+  if (owed.question != Question::none) take_answer(owed.question);
   if (owed.places != 0) settle_placing(owed.places, succeeded);
   if (owed.ticket.planned) {
     // A notice may have come with the Parse or the Bind.

@@ -9,6 +9,8 @@ namespace cistern::session::postgres {
 namespace {
 
 constexpr std::size_t max_portals = 1024;
+constexpr std::string_view transaction_id_query = "SELECT pg_catalog.txid_current_if_assigned()";
+constexpr std::string_view no_arguments{"\0\0\0\0\0\0", 6};
 
 Statement& unread_statement(Desk& desk, sql::Reason reason) {
   desk.statement = {.unread = reason};
@@ -33,7 +35,8 @@ Session::Step PostgresSession::on_query(const wire::Message& message) {
 
   // Only the server can end a batch that it has begun.
   const sql::Reason refusal = batch_on_server_ ? sql::Reason::pipelined : sql::Reason::none;
-  Decision decision = policy()->decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = !owed_.empty()});
+  const bool pipelined = !owed_.empty();
+  Decision decision = policy()->decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = pipelined});
   if (decision.action == Action::cancel && (loan() == nullptr || loan()->line() != nullptr)) {
     statements_.propose({}, nullptr, batch_);
     inject(wire::encode_query(own_name), Kind::query, Fate::cancel);
@@ -48,6 +51,13 @@ Session::Step PostgresSession::on_query(const wire::Message& message) {
     statements_.replace_unnamed_locally(nullptr);
     to_client().append(*decision.entry, decision.entry->reply());
     write_ready();
+    return {message.size};
+  }
+  const sql::Plan& plan = decision.ticket.planned->plan;
+  const bool commits_itself = plan.is_plain_write && !plan.effects.may_commit && status_ == 'I';
+  if (!pipelined && !batch_on_server_ &&
+      (may_ask_transaction_id(plan) || (commits_itself && policy()->wants_transaction_id()))) {
+    send_query_with_transaction_id(statement.text, std::move(decision.ticket));
     return {message.size};
   }
   const bool drops_unnamed = message.type == 'Q' && statements_.may_have_unnamed();
@@ -135,6 +145,8 @@ Session::Step PostgresSession::on_close(const wire::Message& message) {
 Session::Step PostgresSession::on_sync(const wire::Message& message) {
   if (message.size != wire::header_size) return reject("a Sync message is malformed");
   if (batch_on_server_ || !owed_.empty()) {
+    if (batch_on_server_ && !skipping_ && !policy()->transaction().may_be_open() && policy()->wants_transaction_id())
+      send_own(transaction_id_query, Question::transaction_id);
     inject(wire::sync, Kind::sync, Fate::relay);
     end_batch();
   } else {
@@ -185,6 +197,8 @@ void PostgresSession::send_execute(const wire::Message& message, Kind kind, Tick
   const sql::Effects& effects = ticket.planned->plan.effects;
   // What follows depends on whether the server asks for data, and on which statements are left.
   const bool must_hear = effects.copies || !effects.deallocates.empty() || message.size > max_statement_size;
+  if (kind == Kind::execute && batch_on_server_ && may_ask_transaction_id(ticket.planned->plan))
+    send_own(transaction_id_query, Question::transaction_id);
   Owed& owed = owe(kind);
   owed.fill = ticket.fill.get();
   owed.ticket = std::move(ticket);
@@ -192,6 +206,29 @@ void PostgresSession::send_execute(const wire::Message& message, Kind kind, Tick
   pass(message, true);
   flushed_ = kind == Kind::query;
   if (must_hear) drain();  // Only a Query streams, and that needs no Flush.
+}
+
+// Before a COMMIT. In a transaction that has failed, the question would fail, and the COMMIT would not end it.
+bool PostgresSession::may_ask_transaction_id(const sql::Plan& plan) const {
+  const auto ends_batch = [](const Owed& owed) { return owed.kind == Kind::sync || owed.kind == Kind::query; };
+  return plan.effects.plain_end && plan.effects.may_commit && status_ != 'E' && policy()->wants_transaction_id() &&
+         std::ranges::none_of(owed_, ends_batch);
+}
+
+// Nothing can come between a Query and its commit, so the text goes by the extended protocol.
+void PostgresSession::send_query_with_transaction_id(std::string_view text, Ticket ticket) {
+  const bool is_commit = ticket.planned->plan.effects.plain_end;
+  statements_.replace_unnamed_locally(nullptr);
+  statements_.forget_server();
+  inject(wire::encode(wire::Parse{{}, text}), Kind::parse, Fate::swallow);
+  inject(wire::encode(wire::Bind{{}, {}, no_arguments}), Kind::bind, Fate::swallow);
+  if (is_commit) send_own(transaction_id_query, Question::transaction_id);
+  inject(wire::encode_describe({true, {}}), Kind::describe, Fate::as_query);
+  inject(wire::encode(wire::Execute{}), Kind::execute, Fate::as_query);
+  owed_.back().ticket = std::move(ticket);
+  if (!is_commit) send_own(transaction_id_query, Question::transaction_id);
+  inject(wire::sync, Kind::sync, Fate::relay);
+  end_batch();
 }
 
 void PostgresSession::restore_statement(const Statements::Found& found) {
@@ -243,7 +280,7 @@ Session::Step PostgresSession::obey(Action action, const wire::Message& message)
     return fail_alone(message, action);
   switch (action) {
     case Action::probe:
-    case Action::catch_up: send_own(policy()->start_probe(), &Owed::probes); break;
+    case Action::catch_up: send_own(policy()->start_probe(), Question::probe); break;
     // A Parse that fails puts the server's transaction where a cancelled statement would.
     case Action::cancel: inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Fate::cancel); break;
     default: break;
@@ -258,7 +295,7 @@ Session::Step PostgresSession::drain() {
 }
 
 // It has names of its own, so the client's unnamed statement and portal survive it.
-void PostgresSession::send_own(std::string_view query, bool Owed::* purpose) {
+void PostgresSession::send_own(std::string_view query, Question question) {
   const bool own_batch = !batch_on_server_;
   const Fate fate = own_batch ? Fate::hide : Fate::swallow;
   // An earlier one that failed may have left its statement behind.
@@ -266,7 +303,7 @@ void PostgresSession::send_own(std::string_view query, bool Owed::* purpose) {
   inject(wire::encode(wire::Parse{own_name, query}), Kind::parse, fate);
   inject(wire::encode(wire::Bind{own_name, own_name, binary_results}), Kind::bind, fate);
   inject(wire::encode(wire::Execute{own_name}), Kind::execute, fate);
-  if (purpose != nullptr) owed_.back().*purpose = true;
+  owed_.back().question = question;
   inject(wire::encode_close({true, own_name}), Kind::close, fate);
   inject(wire::encode_close({false, own_name}), Kind::close, fate);
   if (!own_batch) return;

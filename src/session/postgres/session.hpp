@@ -35,17 +35,20 @@ class PostgresSession final : public Session {
     enum class Kind : std::uint8_t { parse, bind, describe, execute, close, sync, query };
     enum class Fate : std::uint8_t {
       relay,
-      swallow,  // Cistern sent it for the client, who hears only of an error.
-      hide,     // Cistern sent it for itself, in a batch of its own.
-      cancel,   // It fails on purpose, and the client hears that its statement was cancelled.
-      changed,  // The same, but it hears that the statement's result has other columns now.
+      swallow,   // Cistern sent it for the client, who hears only of an error.
+      as_query,  // It stands in for part of the client's Query, who gets the replies that a Query has.
+      hide,      // Cistern sent it for itself, in a batch of its own.
+      cancel,    // It fails on purpose, and the client hears that its statement was cancelled.
+      changed,   // The same, but it hears that the statement's result has other columns now.
     };
+
+    // What Cistern reads from the row of a query of its own.
+    enum class Question : std::uint8_t { none, probe, settings, transaction_id };
 
     Kind kind = Kind::sync;
     Fate fate = Fate::relay;
-    bool defines = false;  // It has a proposal in `statements_`.
-    bool probes = false;
-    bool exports = false;
+    Question question = Question::none;
+    bool defines = false;      // It has a proposal in `statements_`.
     std::uint64_t places = 0;  // The key under which the line gets a statement.
     PreparedPtr describes;
     bool failed = false;
@@ -54,6 +57,7 @@ class PostgresSession final : public Session {
   };
   using Kind = Owed::Kind;
   using Fate = Owed::Fate;
+  using Question = Owed::Question;
 
   // An unnamed portal's whole life: [Parse] Bind [Describe] Execute.
   struct Run {
@@ -137,7 +141,9 @@ class PostgresSession final : public Session {
   void end_batch();
   Step obey(Action action, const wire::Message& message);
   Step drain();
-  void send_own(std::string_view query, bool Owed::* purpose);
+  void send_own(std::string_view query, Question question);
+  [[nodiscard]] bool may_ask_transaction_id(const sql::Plan& plan) const;
+  void send_query_with_transaction_id(std::string_view text, Ticket ticket);
   void write_ready();
 
   // runs.cpp: executions that may hit.
@@ -153,6 +159,7 @@ class PostgresSession final : public Session {
   void on_result(const wire::Message& message);
   void on_error();
   void on_ready(const wire::Message& message);
+  void take_answer(Question question);
   void finish_oldest(bool succeeded);
 
   Phase phase_ = Phase::startup;
@@ -167,6 +174,7 @@ class PostgresSession final : public Session {
   UnsentPortal unsent_portal_;
   boost::container::devector<Owed> owed_;
   std::vector<std::string> probe_row_;
+  std::string completion_;  // A Query reports success only once it has committed.
 
   std::uint64_t batch_ = 0;
   bool batch_on_server_ = false;  // The server has had part of the client's open batch.

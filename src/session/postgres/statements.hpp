@@ -51,7 +51,7 @@ class Statements {
 
   // A hit answered the Parse, or the Query, that replaced the unnamed statement.
   void replace_unnamed_locally(PreparedPtr prepared);
-  // The next server connection will not have the unnamed statement.
+  // The server's unnamed statement is not the client's, or will not be on the next connection.
   void forget_server() { unnamed_on_server_ = false; }
   [[nodiscard]] bool has_room(const Prepared& prepared) const;
   // An object to read the next unnamed statement into.
