@@ -121,6 +121,7 @@ def test_advice_names_the_planted_faults_and_predicts_the_hit_rate(server, make_
     client, admin = proxy.connect(), proxy.admin()
     shop.play(client, seed=1, faults=False)
     assert admin.rows("SELECT kind FROM advice") == [("cache",)]
+    proxy.kill()
 
     proxy = start_cistern("", console=True)
     client, admin = proxy.connect(), proxy.admin()

@@ -7,9 +7,15 @@ from harness import SERVERS
 
 
 @pytest.fixture(scope="module", params=SERVERS)
-def rig(request):
+def servers(request):
     with Rig(request.param) as started:
         yield started
+
+
+@pytest.fixture
+def rig(servers):
+    yield servers
+    servers.stop_instances()
 
 
 def test_every_answer_is_the_databases(rig):
@@ -31,7 +37,7 @@ def test_so_is_every_answer_through_a_pool(rig):
 
 def test_two_instances_that_do_not_hear_of_each_others_writes_are_caught(rig):
     with pytest.raises(Difference, match="through Cistern"):
-        rig.play([rig.start_cistern(), rig.start_cistern()], Options())
+        rig.play([rig.start_cistern(["--consistency", "ttl", "--no-follow-changes"]) for _ in range(2)], Options())
 
 
 @pytest.mark.parametrize("engine", SERVERS)
@@ -40,5 +46,14 @@ def test_with_the_feed_no_answer_is_a_second_behind_writes_that_are_sent_direct(
     with Rig(engine, change_feed=True) as rig:
         tally = rig.play([rig.start_cistern(["--follow-changes"])], options)
         assert tally.hits > 0.15 * tally.reads, tally
+        rig.stop_instances()
         with pytest.raises(Difference, match="through Cistern"):
-            rig.play([rig.start_cistern()], options)
+            rig.play([rig.start_cistern(["--no-follow-changes"])], options)
+
+
+@pytest.mark.parametrize("flags", [[], ["--pool-size", "8"]], ids=["relayed", "pooled"])
+@pytest.mark.parametrize("engine", SERVERS)
+def test_under_the_feed_every_answer_is_still_the_databases(engine, flags):
+    with Rig(engine, change_feed=True) as rig:
+        tally = rig.play([rig.start_cistern(flags)], Options(seed=5, statements=4_000, round_size=4_000))
+        assert tally.hits > 0.2 * tally.reads, tally

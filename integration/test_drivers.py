@@ -1,6 +1,7 @@
 """Real drivers, with their default settings, get right answers and hits."""
 
 import asyncio
+import uuid
 from contextlib import closing
 
 import asyncpg
@@ -118,3 +119,17 @@ def test_pymysql_keeps_its_snapshot_under_its_default_isolation(proxy, table):
         assert stock() == 10
         connection.commit()
         assert stock() == 0
+
+
+@pytest.mark.only("postgres")
+@pytest.mark.parametrize("mark", ["%t", "%b"], ids=["text", "binary"])
+def test_a_uuid_parameter_names_the_same_row_of_a_text_key_as_its_text(server, table, proxy, mark):
+    client, ref, read = proxy.connect(), uuid.uuid4(), f"SELECT stock FROM {table} WHERE name = "
+    client.run(f"CREATE INDEX ON {table} (name)")
+    assert proxy.warm(client, read + "?", str(ref)).rows == []
+    with psycopg.connect(proxy.url(), autocommit=True) as typed:
+        typed.execute(f"INSERT INTO {table} VALUES (4, {mark}, 1)", [ref])
+        assert client.value(read + "?", str(ref)) == "1"
+        server.until_hit(lambda: typed.execute(f"{read}{mark}::text", [ref]).fetchall(), read)
+        client.run(f"UPDATE {table} SET stock = 2 WHERE name = ?", str(ref))
+        assert typed.execute(f"{read}{mark}::text", [ref]).fetchall() == [(2,)]

@@ -98,3 +98,9 @@ def test_bad_and_silent_connections_do_not_fail_a_health_check(proxy):
 def test_passwords_cannot_be_tried_quickly(proxy):
     eventually(lambda: proxy.http("/api/state", login="admin:guess")[0] == 429, "the limit")
     eventually(lambda: proxy.http("/api/state", login=ADMIN)[0] == 200, "the limit to lift")
+
+
+def test_the_manual_lists_every_cause_of_a_stop():
+    causes = re.findall(r'^    {"(\w+)",', (ROOT / "src/session/stop_cause.cpp").read_text(), re.MULTILINE)
+    section = (ROOT / "docs/monitoring.md").read_text().partition("## Why hits stop")[2]
+    assert len(causes) > 10 and [name for name in causes if f"`{name}`" not in section] == ["none"]

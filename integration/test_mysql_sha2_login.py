@@ -35,6 +35,10 @@ def test_the_mysql_client_fetches_the_servers_key(server, proxy):
     assert [run(client, "SELECT CURRENT_USER()") for _ in range(2)] == ["by_sha2@%\n"] * 2
 
 
+def test_the_stock_client_logs_in_with_no_option_while_the_server_has_no_cached_password(server, proxy):
+    assert run(mysql_tool(server, "mysql", proxy, "--skip-column-names", user="by_sha2"), "SELECT 42") == "42\n"
+
+
 def test_a_wrong_password_gets_the_servers_error(proxy):
     with pytest.raises(pymysql.OperationalError, match="1045"):
         pymysql.connect(**mysql_login(proxy) | {"user": "by_sha2", "password": "wrong"})

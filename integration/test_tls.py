@@ -1,8 +1,9 @@
 """TLS on each leg, with relayed logins and with Cistern's own."""
 
+import re
 import shutil
 import ssl
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psycopg2
 import pymysql
@@ -12,7 +13,8 @@ from drivers import DbApi, mysql_login
 from harness import PASSWORD, SERVERS, USERS, Cistern, DatabaseError, cistern_binary, eventually, run, scratch_directory
 from harness.certificates import Authority
 from harness.mysql_server import is_mariadb
-from harness.tools import mysql_tool
+from harness.relay import Relay
+from harness.tools import mysql_tool, shell
 
 SSL_REQUEST = bytes.fromhex("0000000804d2162f")
 READ = "SELECT name FROM fruit WHERE id = 1"
@@ -34,6 +36,14 @@ def secured(request, authority):
                                 "INSERT INTO fruit VALUES (1, 'apple')")
         server.pem = pem
         yield server
+
+
+class Recorder(Relay):
+    sent = b""
+
+    def forward(self, request, client, server):
+        self.sent += request
+        super().forward(request, client, server)
 
 
 def connect(proxy, authority=None, **options):
@@ -68,10 +78,6 @@ def test_each_combination_logs_in_and_hits(secured, authority, users, back):
                  users=users and users.replace("reader", "by_sha2")) as proxy:
         for account, front in ((account, front) for account in accounts for front in (authority, None)):
             options = {"user": account}
-            if secured.engine == "postgres" and front and back and not users:
-                with pytest.raises(psycopg2.OperationalError, match="--users.*channel_binding=disable"):
-                    connect(proxy, front)
-                options["channel_binding"] = "disable"
             if account == "by_sha2":
                 secured.administer("FLUSH PRIVILEGES")  # So that the server asks for the full exchange.
             with connect(proxy, front, **options) as driver:
@@ -114,6 +120,15 @@ def test_tls_can_be_required_and_its_certificate_reloads(secured, authority):
             assert run(client, READ) == "apple\n"
 
 
+def test_a_default_client_keeps_tls_on_both_legs(secured, authority):
+    with Cistern(secured, flags=["--tls-cert", str(authority.issue("cistern"))]) as proxy, Recorder(proxy) as path:
+        question = ("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()" if secured.engine == "postgres"
+                    else "SHOW STATUS LIKE 'Ssl_version'")
+        client = [*shell(secured, path), *(["--ssl"] if secured.engine == "mysql" and is_mariadb() else [])]
+        assert run(client, question).startswith("t" if secured.engine == "postgres" else "Ssl_version\tTLS")
+        assert question.encode() not in path.sent and PASSWORD.encode() not in path.sent
+
+
 def test_bytes_ahead_of_the_handshake_are_refused(secured, authority):
     with Cistern(secured, flags=["--tls-cert", str(authority.issue("cistern"))]) as proxy:
         client = proxy.dial()
@@ -126,12 +141,14 @@ def test_bytes_ahead_of_the_handshake_are_refused(secured, authority):
                 client.wire.read(100)
 
 
-def test_a_server_without_tls_is_refused_where_it_is_required(server, start_cistern):
-    if server.engine == "mysql" and not is_mariadb():
-        with SERVERS["mysql"]({"tls-version": ""}) as plain, Cistern(
-                plain, backend=plain.url("monitor") + "?sslmode=require") as proxy:
-            with pytest.raises(DatabaseError, match="does not offer TLS"):
-                proxy.connect()
-        return
-    with pytest.raises(DatabaseError, match="does not offer TLS"):
-        start_cistern(backend=server.url("monitor") + "?sslmode=require").connect()
+@pytest.mark.parametrize("users", [None, USERS], ids=["relayed", "own"])
+def test_a_server_without_tls_is_told_nothing_where_it_is_required(server, users):
+    with ExitStack() as running:
+        if server.engine == "mysql" and not is_mariadb():
+            server = running.enter_context(SERVERS["mysql"]({"tls-version": ""}))
+        path = running.enter_context(Recorder(server))
+        proxy = running.enter_context(Cistern(server, backend=path.url("monitor") + "?sslmode=require", users=users))
+        with pytest.raises(DatabaseError, match="does not offer TLS"):
+            proxy.connect()
+        eventually(lambda: re.search("cannot check the server.*(TLS|SSL)", proxy.process.output()), "the monitor")
+        assert b"monitor" not in path.sent and b"app" not in path.sent

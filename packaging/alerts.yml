@@ -1,12 +1,30 @@
 groups:
   - name: cistern
     rules:
+      - alert: CisternDatabaseDown
+        expr: cistern_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database {{ $labels.backend }} does not answer.
       - alert: CisternNotCaching
-        expr: cistern_caching == 0
+        expr: (cistern_caching == 0) * ignoring(cause) group_right cistern_caching_stopped
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Every read of {{ $labels.backend }} goes to the database.
+          summary: Every read of {{ $labels.backend }} goes to the database, because of {{ $labels.cause }}.
+      - alert: CisternFeedUnavailable
+        expr: cistern_feeds_unavailable > 0 and max_over_time(cistern_feed_lag_seconds[1d]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A change feed of {{ $labels.backend }} no longer runs, so the ttl bounds outside writes.
+      - alert: CisternUnpredictedCommits
+        expr: increase(cistern_unpredicted_commits_total[15m]) > 0
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: A write to {{ $labels.backend }} reached a table that Cistern had not predicted; the log names it.
       - alert: CisternRedisDown
         expr: cistern_redis_up == 0
         for: 2m

@@ -1,6 +1,6 @@
 # Cistern as a native sidecar, for Kubernetes 1.29 or later. Replace both images, and make the secret first:
 #   kubectl create secret generic cistern --from-literal=backend=postgres://monitor:...@db/shop \
-#     --from-literal=admin-password=...
+#     --from-literal=redis=redis://:...@cache --from-literal=admin-password=...
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -16,8 +16,9 @@ kind: Deployment
 metadata:
   name: shop
 spec:
-  replicas: 1  # For more, set CISTERN_REDIS, so that each instance hears of the others' writes.
-  strategy: {type: Recreate}  # The same goes for a rolling update.
+  # The sidecars hear of each other's writes through Redis. One that cannot serves no hits, so any number is safe.
+  replicas: 3
+  strategy: {type: RollingUpdate}
   selector:
     matchLabels: {app: shop}
   template:
@@ -32,6 +33,7 @@ spec:
           restartPolicy: Always
           env:
             - {name: CISTERN_BACKEND_FILE, value: /secrets/backend}
+            - {name: CISTERN_REDIS_FILE, value: /secrets/redis}
             - {name: CISTERN_ADMIN_PASSWORD_FILE, value: /secrets/admin-password}
             - {name: CISTERN_LISTEN, value: "127.0.0.1:6432"}
             - {name: CISTERN_HTTP, value: "0.0.0.0:9187"}

@@ -6,7 +6,9 @@ doctest_dep = declare_dependency(
 suites = {}
 subdir('cache')
 subdir('catalog')
+subdir('changes')
 subdir('config')
+subdir('monitor')
 subdir('net')
 subdir('observe')
 subdir('protocol')

@@ -46,20 +46,24 @@ class Rig:
                 self.server.create_database("depot")
                 self._twin.create_database("depot")
             self._cleanup = cleanup.pop_all()
+        self._instances = self._cleanup.enter_context(ExitStack())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
     def start_cistern(self, flags: Sequence[str] = ()) -> Cistern:
-        """An instance that caches everything, and ends with the rig."""
+        """An instance that caches everything, and ends with the rig or at `stop_instances`."""
         users = USERS if "--pool-size" in flags else None
-        return self._cleanup.enter_context(Cistern(self.server, flags=flags, users=users))
+        return self._instances.enter_context(Cistern(self.server, flags=flags, users=users))
 
     def start_fleet(self, size: int, flags: Sequence[str] = ()) -> list[Cistern]:
         """Strict instances on a Redis of their own."""
-        url = self._cleanup.enter_context(RedisServer()).url()
+        url = self._instances.enter_context(RedisServer()).url()
         return [self.start_cistern(["--redis", url, "--consistency", "strict", *flags]) for _ in range(size)]
+
+    def stop_instances(self) -> None:
+        self._instances.close()
 
     def play(self, proxies: Sequence[Endpoint], options: Options,
              progress: Callable[[int, Tally], None] = lambda *_: None) -> Tally:

@@ -35,13 +35,14 @@ class Cistern(Endpoint):
 
     def __init__(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (),
                  listen: Address | None = None, backend: str | None = None, console: bool = False,
-                 users: str | None = None, wrapper: Sequence[str] = ()) -> None:
+                 users: str | None = None, wrapper: Sequence[str] = (), backend_file: Path | None = None) -> None:
         super().__init__(server.engine, listen or free_port())
         self.server = server
         self._rules = rules
         self._users = users
         self._wrapper = wrapper
-        self._flags = ["--backend", backend or server.url("monitor"), *flags]
+        self._flags = [*([] if backend_file else ["--backend", backend or server.url("monitor")]), *flags]
+        self._variables = {"CISTERN_BACKEND_FILE": str(backend_file)} if backend_file else {}
         self._doomed = False
         self.consoles = {wire: Endpoint(wire, free_port(), "admin") for wire in ("postgres", "mysql") if console}
         for wire, endpoint in self.consoles.items():
@@ -62,7 +63,7 @@ class Cistern(Endpoint):
             self.process = Process([*self._wrapper, cistern_binary(), "--listen", listen, "--rules", rules,
                                     *self._flags], directory / "cistern.log",
                                    env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
-                                        "CISTERN_DRAIN_TIMEOUT": "200ms"})
+                                        "CISTERN_DRAIN_TIMEOUT": "200ms", **self._variables})
             addresses = [self.address, *(console.address for console in self.consoles.values()),
                          *([self.http_port] if self.http_port else [])]
             self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")

@@ -27,9 +27,10 @@ std::optional<std::string_view> tracked_variable(std::string_view payload, const
 }
 
 std::string without_tracking(std::string_view payload, const Ending& ending) {
-  if (!has_changes(payload, ending)) return std::string(payload);
   std::string plain(payload.substr(0, ending.status_offset));
   put_little_endian(plain, ending.status & ~unsigned{status::state_changed}, 2);
+  // An EOF packet has only the flag.
+  if (!has_changes(payload, ending)) return plain.append(payload.substr(plain.size()));
   put_little_endian(plain, ending.warnings, 2);
   Reader rest(payload.substr(text_offset(ending)));
   if (const std::string_view text = read_string(rest); !text.empty()) {

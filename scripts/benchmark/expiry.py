@@ -56,7 +56,8 @@ def drive(engine: str, ports: list[int], start: float) -> list[tuple[float, floa
 
 def start_variant(server: Server, running: ExitStack, rule: str, size: int) -> tuple[SlowRelay, list[int]]:
     relay = running.enter_context(SlowRelay(server))
-    flags = ["--threads", "1", *(["--redis", running.enter_context(RedisServer()).url()] if size > 1 else [])]
+    flags = ["--threads", "1", "--consistency", "ttl",  # The variants run side by side, and only read.
+             *(["--redis", running.enter_context(RedisServer()).url()] if size > 1 else [])]
     return relay, [running.enter_context(Cistern(server, f'[[rule]]\nname = "r"\n{rule}\n', flags, users=USERS,
                                                  backend=relay.url("monitor"))).port for _ in range(size)]
 

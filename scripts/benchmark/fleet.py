@@ -31,7 +31,11 @@ def cost_rows(setup: Setup, server: Server) -> list[list[str]]:
         modes: dict[str, list[str]] = {"alone": []}
         for mode in ("bounded", "strict"):
             modes[mode] = ["--redis", f"{redis.url()}?prefix={mode}", "--consistency", mode]
-        proxies = {mode: running.enter_context(setup.cistern(server, flags=flags)) for mode, flags in modes.items()}
+        # Instances of different fleets serve no hits from one database.
+        servers = {mode: server if mode == "alone" else running.enter_context(setup.database()) for mode in modes}
+        for own in list(servers.values())[1:]:
+            stock(own)
+        proxies = {mode: running.enter_context(setup.cistern(servers[mode], flags=modes[mode])) for mode in modes}
         time.sleep(SETTLE)
         reads = [Contender(mode, proxy, point_load(server, False)) for mode, proxy in proxies.items()]
         writes = [Contender(mode, proxy, mix(write=POINT_WRITE, writes_percent=100)) for mode, proxy in proxies.items()]

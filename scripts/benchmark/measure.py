@@ -51,6 +51,8 @@ class Setup:
 
     def cistern(self, server: Server, rules: str = CACHE_EVERYTHING, flags: Sequence[str] = (), console: bool = True,
                 wrapper: Sequence[str] = ()) -> AbstractContextManager[Cistern]:
+        # Contenders run side by side on one database, and take turns with the load.
+        flags = flags if "--consistency" in flags else ["--consistency", "ttl", *flags]
         return self.pinned(Cistern(server, rules, flags if "--threads" in flags else ["--threads", "1", *flags],
                                    console=console, users=USERS if "--pool-size" in flags else None, wrapper=wrapper))
 

@@ -23,9 +23,14 @@ void add_flag(CLI::App& app, const Option& option, Flags& flags) {
     return true;
   };
   if (option.value_name == switched) {
-    const auto note = [&](std::int64_t count) { flags.values[std::string(option.key)] = count > 0 ? "true" : "false"; };
+    const auto note = [&](bool meant) {
+      return [&, meant](std::int64_t count) {
+        flags.values[std::string(option.key)] = (count > 0) == meant ? "true" : "false";
+      };
+    };
     const std::string name = flag_name(option.key);
-    app.add_flag_function(name + ",!--no-" + name.substr(2), note, std::string(option.help));
+    app.add_flag_function(name, note(true), std::string(option.help));
+    app.add_flag_function("--no-" + name.substr(2), note(false))->group({});
     return;
   }
   app.add_option(flag_name(option.key), keep, std::string(option.help))

@@ -91,13 +91,14 @@ TEST_CASE_FIXTURE(Press, "only the newest eras are kept") {
   CHECK(era_of(versions.now()) == 40);
 }
 
-TEST_CASE("polls that stay slow are spaced to a fiftieth of the time") {
+TEST_CASE("polls that stay slow are spaced to a fiftieth of the time, but put off by at most a second") {
   PollPace pace;
   pace.record(1ms);
   pace.record(100ms);
   CHECK(pace.pause(1s) == 1s);
   pace.record(100ms);
-  CHECK(pace.pause(1s) == 4900ms);
+  CHECK(pace.pause(1s) == 2s);
+  CHECK(pace.pause(4s) == 4900ms);
 }
 
 }  // namespace

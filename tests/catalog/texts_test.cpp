@@ -3,6 +3,7 @@
 
 #include "catalog/activity.hpp"
 #include "catalog/mysql/bodies.hpp"
+#include "catalog/mysql/change_detector.hpp"
 #include "catalog/mysql/grants.hpp"
 #include "catalog/notices.hpp"
 
@@ -39,6 +40,26 @@ TEST_CASE("the monitor's rights come from SHOW GRANTS") {
   CHECK_FALSE(rights.has("TRIGGER", "shop_old"));
   CHECK(rights.has("SHOW VIEW", "a`b"));
   CHECK_FALSE(rights.has("TRIGGER", "one"));
+}
+
+TEST_CASE("a running statement counts as DDL unless it is clearly none") {
+  CHECK_FALSE(may_be_ddl("/* app */ (SELECT 1)"));
+  CHECK_FALSE(may_be_ddl("update t set a = 1"));
+  for (const char* text : {"ALTER VIEW v AS SELECT 1", "CALL p()", "/*! DROP TABLE t */ SELECT 1", "EXECUTE s", ""})
+    CHECK_MESSAGE(may_be_ddl(text), text);
+}
+
+TEST_CASE("a table's storage id follows its partitions and its encoded name") {
+  const auto id_of = [](std::string_view stored, std::uint64_t id, const Name& table) {
+    mysql::StorageIds ids;
+    ids.add("my@002dshop/item#P#p0", 1);
+    ids.add(stored, id);
+    return ids.of(table);
+  };
+  const Name item{"My-Shop", "Item"};
+  CHECK(id_of("my@002dshop/item#P#p1", 2, item) != id_of("my@002dshop/item#P#p1", 3, item));
+  CHECK(id_of("my@002dshop/line", 2, item) == id_of("my@002dshop/line", 3, item));
+  CHECK(id_of("shop/caf@0p", 2, {"shop", "café"}) != id_of("shop/caf@0p", 3, {"shop", "café"}));
 }
 
 TEST_CASE("a stored program's body is cut from its CREATE statement") {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "config/options.hpp"
+#include "config/rotation.hpp"
 #include "tests/rules/refusal.hpp"
 
 namespace cistern::config {
@@ -50,6 +51,30 @@ class Invocation {
 };
 
 }  // namespace
+
+TEST_CASE_FIXTURE(Invocation, "the feed is automatic, required or off") {
+  write_file(one_backend);
+  CHECK(parse().settings.feed == FeedMode::automatic);
+  CHECK(parse({"--follow-changes"}).settings.feed == FeedMode::required);
+  CHECK(parse({"--no-follow-changes"}).settings.feed == FeedMode::off);
+  variables["CISTERN_FOLLOW_CHANGES"] = "false";
+  CHECK(parse().settings.feed == FeedMode::off);
+}
+
+TEST_CASE_FIXTURE(Invocation, "a rotated password is taken up, but never for another server") {
+  write_file(one_backend);
+  const Settings running = parse().settings;
+  Rotation rotation(running, [this] { return parse().settings; });
+  const auto rotate_to = [&](const std::string& url) {
+    write_file("[[backend]]\nurl = '" + url + "'\nlisten = 'localhost:1'\n");
+    running.backends.at(0).password.report_refusal();
+    rotation.poll(false);
+    return running.backends.at(0).password.get();
+  };
+  CHECK(rotate_to("postgres://m:second@pg/shop") == "second");
+  CHECK(rotate_to("postgres://m:third@elsewhere/shop") == "second");
+  CHECK(rotate_to("not a URL") == "second");
+}
 
 TEST_CASE_FIXTURE(Invocation, "a backend and an address are enough") {
   const Command command = parse({"--backend", "mysql://m@db", "--listen=localhost:1"});

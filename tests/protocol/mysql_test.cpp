@@ -3,6 +3,7 @@
 #include "protocol/mysql/commands.hpp"
 #include "protocol/mysql/handshake.hpp"
 #include "protocol/mysql/reply.hpp"
+#include "protocol/mysql/session_tracking.hpp"
 
 namespace cistern::protocol::mysql {
 namespace {
@@ -24,6 +25,20 @@ std::vector<Part> follow(Reply::Shape shape, std::uint64_t capabilities, const s
 }
 
 const std::string eof = "\xfe\0\0\2\0"s;
+
+TEST_CASE("tracked changes are read from an OK packet, and taken out of it") {
+  const std::string change =
+      "\0\x10\x09last_gtid\x05"
+      "0-1-7"s;
+  for (const std::string& text : {""s, "Rows matched: 1"s}) {
+    const std::string shown = text.empty() ? "" : static_cast<char>(text.size()) + text;
+    const std::string payload = "\0\1\0\x02\x40\0\0"s + static_cast<char>(text.size()) + text + "\x12" + change;
+    const Ending ending = decode_ok(payload).value();
+    CHECK(tracked_variable(payload, ending, "last_gtid") == "0-1-7");
+    CHECK_FALSE(tracked_variable(payload, ending, "time_zone"));
+    CHECK(without_tracking(payload, ending) == "\0\1\0\x02\0\0\0"s + shown);
+  }
+}
 
 TEST_CASE("a result set ends at its EOF, or at the OK that replaces it") {
   CHECK(follow(Reply::Shape::results, 0, {"\1", "def", eof, "\0"s, eof}) ==

@@ -18,6 +18,12 @@ TEST_CASE("a startup packet names its user, and the database defaults to the use
   CHECK(decode_startup("\0\0\0\x08\0\2\0\0"s)->kind == Startup::Kind::unsupported_version);
 }
 
+TEST_CASE("a UUID parameter is not taken for the text that it was sent as") {
+  std::vector<Parameter> out;
+  REQUIRE(decode_parameters("\0\0\0\1\0\0\0\1A\0\0"s, "\0\0\x0b\x86"s, out));
+  CHECK(out.at(0).kind == Kind::uuid);
+}
+
 TEST_CASE("parameters are decoded by their declared type and format") {
   const std::string types = "\0\0\0\x15\0\0\0\x14\0\0\0\x19\0\0\2\xbd"s;  // int2, int8, text, float8.
   const std::string arguments =

@@ -1,0 +1,4 @@
+suites += {'monitor': {
+  'sources': files('server_check_test.cpp'),
+  'dependencies': [monitor_dep],
+}}
