@@ -1,6 +1,7 @@
 """The change feed runs wherever it can, costs the server little and the cache nothing, and says when it cannot."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -144,7 +145,7 @@ def test_its_own_commits_cost_no_hits(server, table, make_table, start_cistern, 
     log = server.watch()
     for stock in range(20):
         for sql in ["BEGIN"] * explicit + [f"UPDATE {table} SET stock = {stock} WHERE id = 1"] + ["COMMIT"] * explicit:
-            client.run(sql)
+            client.script(sql) if sql == "BEGIN" else client.run(sql)  # MySQL cannot prepare it.
         assert client.value(read) == str(stock)
         if stock % 5 == 0:
             let_the_feed_catch_up(proxy, client, marker)
@@ -197,3 +198,43 @@ def test_a_write_whose_gtid_is_reported_gets_the_servers_own_replies(server, tab
         return [*seen, client.run(f"DELETE FROM {table} WHERE id = 9{returning}"), client.status]
 
     assert replies(proxy) == replies(server)
+
+
+@pytest.mark.only("postgres")
+def test_a_write_gets_the_rows_that_a_rule_adds(server, table, start_cistern):
+    direct = server.connect()
+    direct.script(f"CREATE VIEW ruled AS SELECT * FROM {table}",
+                  f"CREATE RULE answer AS ON UPDATE TO ruled DO INSTEAD (UPDATE {table} SET stock = 1; SELECT 42)")
+    try:
+        proxy = start_cistern()
+        through, write = proxy.connect(), pg.query("UPDATE ruled SET stock = 1 WHERE id = 1")
+        let_the_feed_catch_up(proxy, through, table)
+        assert through.exchange(write) == direct.exchange(write)
+    finally:
+        direct.run("DROP VIEW ruled")
+
+
+@pytest.mark.only("postgres")
+def test_it_stays_current_behind_an_open_write_on_a_quiet_server(server, proxy, table, apple, make_table):
+    other, client, writer = make_table(), proxy.connect(), server.connect()
+    let_the_feed_catch_up(proxy, client, table)
+    proxy.warm(client, apple)
+    # Several pages of WAL, of which the server flushes only the whole ones.
+    writer.script("BEGIN", f"INSERT INTO {other} SELECT n, 'fig', 1 FROM generate_series(10, 300) n")
+    time.sleep(3)
+    assert proxy.runs(client, apple) == 0
+    writer.run("ROLLBACK")
+
+
+@pytest.mark.only("mysql")
+def test_an_outside_commit_that_reuses_the_gtid_of_its_own_is_followed(server, proxy, table, apple, make_table):
+    reset = "RESET MASTER" if is_mariadb() else "RESET BINARY LOGS AND GTIDS"
+    client, marker = proxy.connect(), make_table()
+    for own_writes in (20, 0):
+        server.administer(reset)
+        let_the_feed_catch_up(proxy, client, marker)
+        for stock in range(own_writes):
+            client.run(f"UPDATE {table} SET stock = {stock} WHERE id = 2")
+    proxy.warm(client, apple)
+    server.connect().run(f"UPDATE {table} SET name = 'new' WHERE id = 1")
+    eventually(lambda: client.value(apple) == "new", "the feed", 5)

@@ -101,6 +101,6 @@ def test_passwords_cannot_be_tried_quickly(proxy):
 
 
 def test_the_manual_lists_every_cause_of_a_stop():
-    causes = re.findall(r'^    {"(\w+)",', (ROOT / "src/session/stop_cause.cpp").read_text(), re.MULTILINE)
+    causes = re.findall(r'^    {"(\w+)",', (ROOT / "src/policy/stop_cause.cpp").read_text(), re.MULTILINE)
     section = (ROOT / "docs/monitoring.md").read_text().partition("## Why hits stop")[2]
     assert len(causes) > 10 and [name for name in causes if f"`{name}`" not in section] == ["none"]

@@ -65,6 +65,23 @@ def test_instances_of_different_databases_do_not_stop_each_other(server, table, 
     assert first.runs(client, apple) == 0
 
 
+@pytest.mark.only("mysql")
+def test_a_long_write_of_unknown_reach_from_another_database_is_noticed(server, table, apple, make_database,
+                                                                        start_cistern):
+    elsewhere = make_database()
+    server.connect(database=elsewhere).run(
+        "CREATE PROCEDURE run(code text) BEGIN SET @code = code; PREPARE s FROM @code; EXECUTE s; END")
+    first = start_cistern(flags=NO_FEED)
+    client = first.connect()
+    first.warm(client, apple)
+    writer = start_cistern(flags=NO_FEED, backend=server.url("monitor", elsewhere)).connect(database=elsewhere)
+    writer.script("BEGIN", f"CALL run('UPDATE shop.{table} SET name = ''fig'' WHERE id = 1')")
+    time.sleep(5)  # Longer than a finished write counts.
+    client.run(apple)
+    writer.run("COMMIT")
+    assert client.value(apple) == "fig"
+
+
 def test_with_a_feed_two_instances_hit_and_are_at_most_a_second_late(table, start_cistern):
     writer, reader = (start_cistern(flags=["--threads", "1"]) for _ in range(2))
     client, pear = reader.connect(), f"SELECT name FROM {table} WHERE id = 2"

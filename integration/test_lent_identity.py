@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import PASSWORD, Process, cistern_binary, eventually, run
+from harness import PASSWORD, Process, cistern_binary, eventually
 
 # Addresses in a local route belong to no interface, so a connection to this one seems to come from another host.
 AFAR = "192.0.2.1"
@@ -32,7 +32,7 @@ def login(server, tmp_path):
         return done.stdout.strip() or done.stderr
 
     try:
-        eventually(lambda: "192.0.2.9" in run([*inside, "ip", "route", "show", "table", "local"]), "the namespace")
+        eventually(lambda: "6432" in cistern.output(), "Cistern to listen in its namespace")
         eventually(lambda: attempt("127.0.0.1", "app", PASSWORD) == "42", "Cistern")
         yield attempt
     finally:

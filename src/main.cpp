@@ -9,11 +9,11 @@
 #include "app/secrets.hpp"
 #include "app/serve.hpp"
 #include "catalog/inspect.hpp"
-#include "catalog/topology.hpp"
 #include "changes/follower.hpp"
 #include "config/command.hpp"
 #include "fleet/hub.hpp"
 #include "monitor/server_monitor.hpp"
+#include "monitor/topology.hpp"
 
 namespace cistern {
 namespace {
@@ -54,8 +54,8 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
     healthy = healthy && finding.level != catalog::Finding::Level::fault;
   };
   for (const config::Backend& backend : settings.backends) {
-    const catalog::Topology topology(backend, settings.replica_lag, [](const auto& change_host) { change_host(); });
-    for (std::size_t index = 0; const catalog::Topology::Host& host : topology.hosts()) {
+    const monitor::Topology topology(backend, settings.replica_lag, [](const auto& change_host) { change_host(); });
+    for (std::size_t index = 0; const monitor::Topology::Host& host : topology.hosts()) {
       const std::string name = to_string(backend.host(index++));
       if (!host.error.empty()) report(backend.name, {catalog::Finding::Level::fault, name + ": " + host.error});
     }
@@ -80,7 +80,7 @@ int run(const std::vector<std::string>& arguments) {
   const config::Settings& settings = command.settings;
   app::set_up_log(settings);
 
-  admin::RuleKeeper rules(settings.rules);
+  admin::RuleManager rules(settings.rules);
   if (command.action == config::Action::check) return check(settings, *rules.current());
   for (const std::string& warning : warnings(settings, *rules.current())) spdlog::warn("{}", warning);
   return app::serve(settings, rules, [&] { return parse().settings; });

@@ -2,20 +2,28 @@ doctest_dep = declare_dependency(
   link_with: library('doctest_main', 'main.cpp', override_options: ['optimization=0'], build_by_default: false),
   include_directories: includes)
 
+subdir('model')
+
 # Each folder adds `name: {'sources': files, 'dependencies': list}`, which becomes the program `tests/NAME_test`.
 suites = {}
+subdir('admin')
 subdir('cache')
 subdir('catalog')
 subdir('changes')
 subdir('config')
+subdir('fleet')
+subdir('invalidation')
 subdir('monitor')
 subdir('net')
-subdir('observe')
+subdir('policy')
+subdir('pool')
 subdir('protocol')
 subdir('refresh')
 subdir('rules')
 subdir('session')
 subdir('sql')
+subdir('stats')
+subdir('tls')
 
 foreach name, suite : suites
   test(name, executable(name + '_test', suite['sources'],

@@ -1,13 +1,13 @@
 #include "admin/backend_status.hpp"
 
-#include "catalog/notices.hpp"
+#include "catalog/problem_log.hpp"
 
 namespace cistern::admin {
 namespace {
 
-using session::StopCause;
+using policy::StopCause;
 
-StopCause cause_for(const session::Backend& backend, const catalog::Published& published) {
+StopCause cause_for(const policy::Backend& backend, const catalog::Published& published) {
   // In strict mode an idle instance is only as current as its last heartbeat.
   constexpr std::chrono::milliseconds heartbeat{250};
   const cache::Instant now = std::chrono::steady_clock::now();
@@ -18,10 +18,10 @@ StopCause cause_for(const session::Backend& backend, const catalog::Published& p
     return StopCause::missing_grants;
   if (backend.fleet != nullptr && !backend.fleet->vouches_for(backend.fleet->strict() ? now - heartbeat : now))
     return StopCause::redis;
-  const StopCause missing = session::missing_proof(published.freshness(), backend.promise(), now);
+  const StopCause missing = policy::missing_proof(published.freshness(), backend.promise(), now);
   if (missing != StopCause::none) return missing;
-  if (backend.versions.is_held(cache::all_definitions)) return StopCause::schema_changing;
-  return backend.versions.is_held(cache::all_rows) ? StopCause::writes_running : StopCause::none;
+  if (backend.versions.is_held(invalidation::all_definitions)) return StopCause::schema_changing;
+  return backend.versions.is_held(invalidation::all_rows) ? StopCause::writes_running : StopCause::none;
 }
 
 std::string for_database(const std::string& database, const std::string& text) {
@@ -34,7 +34,7 @@ std::string BackendStatus::explanation() const { return for_database(database, s
 
 BackendStatus Monitors::status() const {
   const bool is_up = server.health() != monitor::ServerMonitor::Health::down;
-  for (const catalog::Keeper::Watched& each : keeper.watched()) {
+  for (const monitor::CatalogManager::Watched& each : catalog_manager.watched()) {
     // One that has been dropped concerns nobody.
     const bool matters = each.is_home || each.idle == catalog::Clock::duration();
     const StopCause cause = matters ? cause_for(backend, *each.published) : StopCause::none;
@@ -51,7 +51,8 @@ std::string Monitors::outside_writes() const {
   std::size_t current = 0;
   for (const changes::FeedStatus& feed : feeds) {
     const bool is_required = backend.feed == config::FeedMode::required;
-    if (feed.state == "unavailable" || (feed.state == "failed" && is_required))
+    if (feed.state == changes::FeedStatus::State::unavailable ||
+        (feed.state == changes::FeedStatus::State::failed && is_required))
       return changes::outside_writes_bound(backend.feed,
                                            feeds.size() == 1 ? feed.error : for_database(feed.database, feed.error));
     current += feed.lag && *feed.lag <= catalog::max_feed_lag ? 1 : 0;

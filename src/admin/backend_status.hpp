@@ -3,26 +3,26 @@
 
 #include <string>
 
-#include "catalog/keeper.hpp"
 #include "changes/follower.hpp"
+#include "monitor/catalog_manager.hpp"
 #include "monitor/server_monitor.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
 
 namespace cistern::admin {
 
 struct BackendStatus {
   bool database_up = false;
-  session::StopCause cause = session::StopCause::none;
+  policy::StopCause cause = policy::StopCause::none;
   std::string database;  // The first that gets no hits, on PostgreSQL.
 
-  [[nodiscard]] bool is_caching() const { return cause == session::StopCause::none; }
+  [[nodiscard]] bool is_caching() const { return cause == policy::StopCause::none; }
   [[nodiscard]] std::string explanation() const;
 };
 
 // The threads that watch one backend.
 struct Monitors {
-  const session::Backend& backend;
-  const catalog::Keeper& keeper;
+  const policy::Backend& backend;
+  const monitor::CatalogManager& catalog_manager;
   const monitor::ServerMonitor& server;
   const changes::Follower* follower;  // Null while the feed is turned off.
 

@@ -1,41 +1,41 @@
 // What goes on without a client: the fleet, background queries and change feeds.
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 
 namespace cistern::admin {
 namespace {
 
-Rows members(const Site& site) {
+Rows members(const ProxyView& proxy) {
   Rows rows;
-  for (const fleet::Peer& peer : site.hub != nullptr ? site.hub->peers() : std::vector<fleet::Peer>()) {
+  for (const fleet::Peer& peer : proxy.hub != nullptr ? proxy.hub->peers() : std::vector<fleet::Peer>()) {
     rows.push_back(
         {peer.backend, peer.name, number(peer.is_self), peer.lag ? Cell(*peer.lag) : Cell(), text_or_null(peer.error)});
   }
   return rows;
 }
 
-Rows jobs(const Site& site) {
+Rows jobs(const ProxyView& proxy) {
   const refresh::Scheduler::Usage usage =
-      site.scheduler != nullptr ? site.scheduler->usage() : refresh::Scheduler::Usage();
+      proxy.scheduler != nullptr ? proxy.scheduler->usage() : refresh::Scheduler::Usage();
   return {
       {number(usage.queued), number(usage.running), number(usage.done), number(usage.failed), number(usage.dropped)}};
 }
 
-Rows dead_letters(const Site& site) {
+Rows dead_letters(const ProxyView& proxy) {
   Rows rows;
-  if (site.scheduler == nullptr) return rows;
-  for (const refresh::Scheduler::DeadLetter& letter : site.scheduler->dead_letters()) {
+  if (proxy.scheduler == nullptr) return rows;
+  for (const refresh::Scheduler::DeadLetter& letter : proxy.scheduler->dead_letters()) {
     rows.push_back({letter.backend, letter.database, letter.user, letter.digest_text, letter.error});
   }
   return rows;
 }
 
-Rows feeds(const Site& site) {
+Rows feeds(const ProxyView& proxy) {
   Rows rows;
-  for (const Monitors& monitors : site.monitors) {
+  for (const Monitors& monitors : proxy.monitors) {
     const changes::Follower* const follower = monitors.follower;
     if (follower == nullptr) continue;
     for (const changes::FeedStatus& feed : follower->status()) {
-      rows.push_back({follower->backend(), text_or_null(feed.database), feed.state,
+      rows.push_back({follower->backend(), text_or_null(feed.database), feed.state_name(),
                       feed.lag ? number(feed.lag->count()) : Cell(), text_or_null(feed.error),
                       text_or_null(feed.unfollowed)});
     }
@@ -45,21 +45,21 @@ Rows feeds(const Site& site) {
 
 }  // namespace
 
-void add_background(Menu& menu, Site& site) {
-  const auto add = [&](const char* name, const char* help, const char* columns, Rows (*fill)(const Site&)) {
-    menu.tables.push_back({name, help, columns_of(columns), [&site, fill](const Draft&) { return fill(site); }});
+void add_background(CommandRegistry& registry, ProxyView& proxy) {
+  const auto add = [&](const char* name, const char* help, const char* columns, Rows (*fill)(const ProxyView&)) {
+    registry.tables.push_back({name, help, columns_of(columns), [&proxy, fill](const Draft&) { return fill(proxy); }});
   };
   add("members", "The fleet's instances", "backend name self:b lag_ms:i error", members);
   add("jobs", "Background queries", "queued:i running:i done:i failed:i dropped:i", jobs);
   add("dead_letters", "Those that were given up", "backend database user digest_text error", dead_letters);
   add("feeds", "The change feeds", "backend database state lag_ms:i error unfollowed", feeds);
-  const auto clear = [&site](bool retry) {
-    return action([&site, retry](auto) {
-      if (site.scheduler != nullptr) site.scheduler->clear_dead_letters(retry);
+  const auto clear = [&proxy](bool retry) {
+    return action([&proxy, retry](auto) {
+      if (proxy.scheduler != nullptr) proxy.scheduler->clear_dead_letters(retry);
     });
   };
-  menu.commands.push_back({"RETRY DEAD LETTERS", "Queues them again", Command::Effect::acts, clear(true)});
-  menu.commands.push_back({"CLEAR DEAD LETTERS", "Forgets them", Command::Effect::acts, clear(false)});
+  registry.commands.push_back({"RETRY DEAD LETTERS", "Queues them again", Command::Effect::acts, clear(true)});
+  registry.commands.push_back({"CLEAR DEAD LETTERS", "Forgets them", Command::Effect::acts, clear(false)});
 }
 
 }  // namespace cistern::admin

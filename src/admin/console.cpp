@@ -35,31 +35,34 @@ bool controls_transaction(Words words) {
 
 }  // namespace
 
-const Account* Office::account(std::string_view name) const {
+const Account* ConsoleState::account(std::string_view name) const {
   const auto found = std::ranges::find(accounts, name, &Account::name);
   return found == accounts.end() ? nullptr : &*found;
 }
 
-void Office::refuse_login(std::string_view user) const {
+void ConsoleState::refuse_login(std::string_view user) const {
   spdlog::warn("the console refused a login as {}", rules::quote(user));
   std::this_thread::sleep_for(pause_after_refusal);
 }
 
-Console::Console(Office& office, const Account& account, Engine wire)
-    : office_(office), account_(account), wire_(wire), database_(office.menu, account.name, office.closing) {}
+Console::Console(ConsoleState& console_state, const Account& account, Engine wire)
+    : console_state_(console_state),
+      account_(account),
+      wire_(wire),
+      database_(console_state.registry, account.name, console_state.closing) {}
 
 Description Console::describe(std::string_view text) {
   const std::vector<std::string_view> words = one_statement(text);
   if (words.empty() || controls_transaction(words)) return {};
-  for (const Command& command : office_.menu.commands) {
+  for (const Command& command : console_state_.registry.commands) {
     if (!match_syntax(command.syntax, words, {})) continue;
     // The parameters of a query under EXPLAIN CACHE are part of its text.
     if (command.syntax.ends_with("...")) return {command.columns};
-    return {command.columns, std::vector(parameter_types(words, office_.menu).size(), Type::text)};
+    return {command.columns, std::vector(parameter_types(words, console_state_.registry).size(), Type::text)};
   }
-  if (const std::optional<Result> answer = answer_small_talk(words)) return {answer->columns};
+  if (const std::optional<Result> answer = answer_driver_query(words)) return {answer->columns};
   const Database::Query query = database_.compile(to_sqlite(words));
-  Description description{.parameters = parameter_types(words, office_.menu)};
+  Description description{.parameters = parameter_types(words, console_state_.registry)};
   description.columns = database_.describe(query, Row(query.parameter_count(), number(1)), rules());
   return description;
 }
@@ -82,10 +85,10 @@ void Console::reset() {
 }
 
 Result Console::dispatch(Words words, std::span<const Cell> parameters) {
-  for (const Command& command : office_.menu.commands) {
+  for (const Command& command : console_state_.registry.commands) {
     if (const auto arguments = match_syntax(command.syntax, words, parameters)) return run_command(command, *arguments);
   }
-  if (std::optional<Result> answer = answer_small_talk(words)) return std::move(*answer);
+  if (std::optional<Result> answer = answer_driver_query(words)) return std::move(*answer);
 
   const Database::Query query = database_.compile(to_sqlite(words));
   const auto run = [&](Draft& draft) { return database_.run(query, parameters, draft); };
@@ -117,13 +120,13 @@ Result Console::run_command(const Command& command, std::span<const std::string>
 
 Result Console::edit(const std::function<Result(Draft&)>& change) {
   require_writer();
-  const std::scoped_lock lock(office_.menu.writing);
+  const std::scoped_lock lock(console_state_.registry.writing);
   const Draft before = rules();
   Draft after = before;
   Result result = change(after);
   if (after == before) return result;
   if (transaction_ == Transaction::none && autocommit_) {
-    office_.keeper.commit(before, after);
+    console_state_.rule_manager.commit(before, after);
   } else {
     transaction_ = Transaction::open;
     edit_ = {edit_.base ? edit_.base : before, after};
@@ -153,7 +156,7 @@ Result Console::end_transaction(bool commit) {
   commit = std::exchange(transaction_, Transaction::none) != Transaction::failed && commit;
   const Edit edit = std::exchange(edit_, {});
   savepoints_.clear();
-  if (commit && edit.edited) office_.keeper.commit(edit.base, edit.edited);
+  if (commit && edit.edited) console_state_.rule_manager.commit(edit.base, edit.edited);
   return {.verb = commit ? "COMMIT" : "ROLLBACK"};
 }
 

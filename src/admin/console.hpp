@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "admin/database.hpp"
-#include "admin/rule_keeper.hpp"
+#include "admin/rule_manager.hpp"
 #include "admin/words.hpp"
 #include "config/secret.hpp"
 #include "protocol/engine.hpp"
@@ -20,9 +20,9 @@ struct Account {
 };
 
 // What all console connections share.
-struct Office {
-  Menu& menu;
-  RuleKeeper& keeper;
+struct ConsoleState {
+  CommandRegistry& registry;
+  RuleManager& rule_manager;
   std::vector<Account> accounts;
   std::chrono::milliseconds pause_after_refusal{250};
   std::atomic<bool> closing{false};
@@ -38,7 +38,7 @@ class Console {
   enum class Transaction : std::uint8_t { none, open, failed };
 
   // As on PostgreSQL itself, an error on its `wire` spoils the whole transaction.
-  Console(Office& office, const Account& account, Engine wire);
+  Console(ConsoleState& console_state, const Account& account, Engine wire);
 
   // Each takes at most one statement, and throws `Mistake`.
   Description describe(std::string_view text);
@@ -64,9 +64,9 @@ class Console {
   Result edit(const std::function<Result(Draft&)>& change);
   Result run_command(const Command& command, std::span<const std::string> arguments);
   void require_writer() const;
-  [[nodiscard]] Draft rules() const { return edit_.edited ? edit_.edited : office_.keeper.current(); }
+  [[nodiscard]] Draft rules() const { return edit_.edited ? edit_.edited : console_state_.rule_manager.current(); }
 
-  Office& office_;
+  ConsoleState& console_state_;
   const Account& account_;
   Engine wire_;
   Database database_;

@@ -80,8 +80,8 @@ Columns result_columns(sqlite3_stmt* statement, const Rows& rows) {
 
 std::size_t Database::Query::parameter_count() const { return sqlite3_bind_parameter_count(statement.get()); }
 
-Database::Database(const Menu& menu, std::string user, const std::atomic<bool>& closing)
-    : menu_(menu), closing_(closing), handle_(nullptr, sqlite3_close) {
+Database::Database(const CommandRegistry& registry, std::string user, const std::atomic<bool>& closing)
+    : registry_(registry), closing_(closing), handle_(nullptr, sqlite3_close) {
   sqlite3_hard_heap_limit64(max_heap_bytes);
   sqlite3* handle = nullptr;
   const int status = sqlite3_open(":memory:", &handle);
@@ -94,7 +94,7 @@ Database::Database(const Menu& menu, std::string user, const std::atomic<bool>& 
   sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   execute("PRAGMA temp_store = MEMORY");
   execute("PRAGMA auto_vacuum = FULL");
-  for (const Table& table : menu.tables) execute(definition(table));
+  for (const Table& table : registry.tables) execute(definition(table));
 
   // Clients ask for these as they connect.
   add_constant("version", "Cistern " CISTERN_VERSION);
@@ -129,8 +129,8 @@ void Database::add_constant(const char* function, std::string value) {
 int Database::authorise(int action, std::string_view first, std::string_view second) {
   if (compiling_ == nullptr || action == SQLITE_SELECT || action == SQLITE_RECURSIVE) return SQLITE_OK;
   if (action == SQLITE_FUNCTION && second != "load_extension" && second != "fts3_tokenizer") return SQLITE_OK;
-  const auto found = std::ranges::find(menu_.tables, rules::lower_case(first), &Table::name);
-  const Table* const table = found == menu_.tables.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(registry_.tables, rules::lower_case(first), &Table::name);
+  const Table* const table = found == registry_.tables.end() ? nullptr : &*found;
   const bool writes =
       table != nullptr && (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE);
   if (action == SQLITE_READ || (writes && table->store)) {
@@ -164,10 +164,11 @@ Database::Query Database::compile(const std::string& sql) {
 Result Database::run(const Query& query, std::span<const Cell> parameters, Draft& draft) {
   if (parameters.size() < query.parameter_count()) throw Refusal(Kind::syntax, "a parameter has no value");
   // The rollback empties the tables again.
-  const std::shared_ptr<void> clean_up(nullptr, [this](void*) {
-    deadline_ = std::chrono::steady_clock::time_point::max();
-    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
-  });
+  const auto roll_back = [](Database* self) {
+    self->deadline_ = std::chrono::steady_clock::time_point::max();
+    sqlite3_exec(self->handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  };
+  const std::unique_ptr<Database, decltype(roll_back)> clean_up(this);
   execute("BEGIN");
   for (const Table* table : query.used) load(*table, draft);
   deadline_ = std::chrono::steady_clock::now() + time_limit;

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "admin/menu.hpp"
+#include "admin/registry.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -27,7 +27,7 @@ class Database {
   };
 
   // A running statement stops once `closing` is set.
-  Database(const Menu& menu, std::string user, const std::atomic<bool>& closing);
+  Database(const CommandRegistry& registry, std::string user, const std::atomic<bool>& closing);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
 
@@ -46,7 +46,7 @@ class Database {
   void add_constant(const char* function, std::string value);
   [[noreturn]] void fail() const;
 
-  const Menu& menu_;
+  const CommandRegistry& registry_;
   const std::atomic<bool>& closing_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::time_point::max();

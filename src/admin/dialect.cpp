@@ -35,17 +35,18 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> key
   return std::ranges::any_of(keywords, [&](std::string_view keyword) { return is_word(word, keyword); });
 }
 
-const Table* table_named(const Menu& menu, std::string_view word) {
-  const auto found = std::ranges::find(menu.tables, rules::lower_case(unquote(word)), &Table::name);
-  return found == menu.tables.end() ? nullptr : &*found;
+const Table* table_named(const CommandRegistry& registry, std::string_view word) {
+  const auto found = std::ranges::find(registry.tables, rules::lower_case(unquote(word)), &Table::name);
+  return found == registry.tables.end() ? nullptr : &*found;
 }
 
 // Follows a statement word by word, and knows the type that a parameter would have next.
 class Expectation {
  public:
-  Expectation(Words words, const Menu& menu) : inserting_(is_among(words.front(), {"insert", "replace"})) {
+  Expectation(Words words, const CommandRegistry& registry)
+      : inserting_(is_among(words.front(), {"insert", "replace"})) {
     for (const std::string_view word : words) {
-      if (const Table* const table = table_named(menu, word)) tables_.push_back(table);
+      if (const Table* const table = table_named(registry, word)) tables_.push_back(table);
     }
   }
 
@@ -126,9 +127,9 @@ std::string to_sqlite(Words words) {
   return sql;
 }
 
-std::vector<Type> parameter_types(Words words, const Menu& menu) {
+std::vector<Type> parameter_types(Words words, const CommandRegistry& registry) {
   std::vector<Type> types;
-  Expectation expectation(words, menu);
+  Expectation expectation(words, registry);
   for (const std::string_view word : words) {
     expectation.pass(word);
     if (!is_parameter(word)) continue;
@@ -142,7 +143,7 @@ std::vector<Type> parameter_types(Words words, const Menu& menu) {
   return types;
 }
 
-std::optional<Result> answer_small_talk(Words words) {
+std::optional<Result> answer_driver_query(Words words) {
   const std::string_view verb = words.front();
   if (words.size() < 2) return std::nullopt;
   if (is_word(verb, "show")) return show(words.subspan(1));

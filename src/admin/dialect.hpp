@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "admin/menu.hpp"
+#include "admin/registry.hpp"
 #include "admin/words.hpp"
 
 namespace cistern::admin {
@@ -12,10 +12,10 @@ namespace cistern::admin {
 std::string to_sqlite(Words words);
 
 // Each parameter has the type of the column that it is compared with or stored in, or else is text.
-std::vector<Type> parameter_types(Words words, const Menu& menu);
+std::vector<Type> parameter_types(Words words, const CommandRegistry& registry);
 
 // The answer to what a driver sends of its own accord, such as SET NAMES. Throws `Mistake` for a SET that a DBA may
 // expect to do something.
-std::optional<Result> answer_small_talk(Words words);
+std::optional<Result> answer_driver_query(Words words);
 
 }  // namespace cistern::admin

@@ -3,7 +3,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <future>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "catalog/loader.hpp"
 #include "rules/quantity.hpp"
 
@@ -22,15 +22,15 @@ std::size_t choose_backend(const std::vector<config::Backend>& backends, const s
   return found - backends.begin();
 }
 
-session::CatalogView await_catalog(catalog::Source& source, const std::string& database) {
-  session::CatalogView view{source.watch(database)};
+policy::CatalogView await_catalog(catalog::Source& source, const std::string& database) {
+  policy::CatalogView view{source.watch(database)};
   const auto loaded = std::make_shared<std::promise<void>>();
   std::future<void> done = loaded->get_future();
   if (source.await_load(database, [loaded] { loaded->set_value(); })) done.wait_for(catalog_wait);
   return view;
 }
 
-Reason reason_for(const session::Planned& planned, const session::Statement& statement) {
+Reason reason_for(const policy::Planned& planned, const policy::Statement& statement) {
   const Reason reason = planned.refusal();
   if (reason != Reason::none) return reason;
   sql::ReadTags tags;
@@ -38,21 +38,21 @@ Reason reason_for(const session::Planned& planned, const session::Statement& sta
   return planned.allows(tags.bypass) ? Reason::none : tags.bypass;
 }
 
-Rows explain(Site& site, std::span<const std::string> arguments) {
-  const std::size_t index = choose_backend(site.settings.backends, arguments[0]);
-  const config::Backend& config = site.settings.backends[index];
+Rows explain(ProxyView& proxy, std::span<const std::string> arguments) {
+  const std::size_t index = choose_backend(proxy.settings.backends, arguments[0]);
+  const config::Backend& config = proxy.settings.backends[index];
   const bool postgres = config.engine == Engine::postgres;
-  session::State state{.known = true, .user = arguments[2], .database = arguments[1]};
+  policy::State state{.known = true, .user = arguments[2], .database = arguments[1]};
   if (state.database.empty()) state.database = postgres ? catalog::home_database(config) : config.database;
   state.syntax = {config.engine, !postgres, sql::Encoding::utf8,
                   postgres ? sql::DoubleQuotes::identifier : sql::DoubleQuotes::string};
   state.search_path = postgres ? std::vector<std::string>{state.user, "public"} : std::vector{state.database};
 
-  session::Statement statement{.text = arguments[3], .syntax = state.syntax, .unread = Reason::none};
+  policy::Statement statement{.text = arguments[3], .syntax = state.syntax, .unread = Reason::none};
   sql::scan(statement.text, statement.syntax, statement.scan);
-  session::Backend& backend = *site.backends[index];
-  const auto planned = session::Planner(backend).plan(statement, state, await_catalog(backend.catalog, state.database),
-                                                      [](std::string_view) { return std::nullopt; });
+  policy::Backend& backend = *proxy.backends[index];
+  const auto planned = policy::Planner(backend).plan(statement, state, await_catalog(backend.catalog, state.database),
+                                                     [](std::string_view) { return std::nullopt; });
   const sql::Plan& plan = planned->plan;
   const Reason reason = reason_for(*planned, statement);
   const sql::Explanation why = reason == Reason::none ? sql::Explanation() : sql::explain(reason);
@@ -65,11 +65,11 @@ Rows explain(Site& site, std::span<const std::string> arguments) {
 
 }  // namespace
 
-void add_explain(Menu& menu, Site& site) {
-  menu.commands.push_back({"EXPLAIN CACHE [BACKEND name] [DATABASE name] [USER name] query...",
-                           "The query's rule, tables and row keys, or why it is not cached", Command::Effect::reads,
-                           [&site](auto arguments, Draft&) { return explain(site, arguments); },
-                           columns_of("cached:b rule ttl tables row_keys reason meaning cure digest digest_text")});
+void add_explain(CommandRegistry& registry, ProxyView& proxy) {
+  registry.commands.push_back({"EXPLAIN CACHE [BACKEND name] [DATABASE name] [USER name] query...",
+                               "The query's rule, tables and row keys, or why it is not cached", Command::Effect::reads,
+                               [&proxy](auto arguments, Draft&) { return explain(proxy, arguments); },
+                               columns_of("cached:b rule ttl tables row_keys reason meaning cure digest digest_text")});
 }
 
 }  // namespace cistern::admin

@@ -1,15 +1,15 @@
 // FLUSH CACHE marks tags, as a write does, so that a fill under way is outdated too.
 #include <future>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "rules/quantity.hpp"
 
 namespace cistern::admin {
 namespace {
 
-void flush(Site& site, cache::Tag tag) {
-  for (session::Backend* backend : site.backends) {
-    const cache::Hold hold(backend->versions, {&tag, 1});
+void flush(ProxyView& proxy, invalidation::Tag tag) {
+  for (policy::Backend* backend : proxy.backends) {
+    const invalidation::Hold hold(backend->versions, {&tag, 1});
     if (backend->fleet == nullptr) continue;
     const auto logged = std::make_shared<std::promise<void>>();
     const auto intent = backend->fleet->intend({.tags = {tag}}, [logged] { logged->set_value(); });
@@ -18,36 +18,37 @@ void flush(Site& site, cache::Tag tag) {
   }
 }
 
-void flush_rule(Site& site, const std::string& name) {
-  if (site.keeper.current()->find(name) == nullptr && name != rules::hint_rule) {
+void flush_rule(ProxyView& proxy, const std::string& name) {
+  if (proxy.rule_manager.current()->find(name) == nullptr && name != rules::hint_rule) {
     throw rules::Mistake("no rule is named " + rules::quote(name));
   }
-  flush(site, cache::rule_tag(name));
+  flush(proxy, invalidation::rule_tag(name));
 }
 
 }  // namespace
 
-void flush_everything(Site& site) {
-  flush(site, cache::all_definitions);
-  site.store.clear();
+void flush_everything(ProxyView& proxy) {
+  flush(proxy, invalidation::all_definitions);
+  proxy.store.clear();
 }
 
-void add_flushes(Menu& menu, Site& site) {
-  const auto add = [&](const char* syntax, const char* help, void (*act)(Site&, const std::string&)) {
-    menu.commands.push_back(
-        {syntax, help, Command::Effect::acts, action([&site, act](auto arguments) { act(site, arguments[0]); })});
+void add_flushes(CommandRegistry& registry, ProxyView& proxy) {
+  const auto add = [&](const char* syntax, const char* help, void (*act)(ProxyView&, const std::string&)) {
+    registry.commands.push_back(
+        {syntax, help, Command::Effect::acts, action([&proxy, act](auto arguments) { act(proxy, arguments[0]); })});
   };
-  menu.commands.push_back({"FLUSH CACHE", "Drops every cached result", Command::Effect::acts,
-                           action([&site](auto) { flush_everything(site); })});
+  registry.commands.push_back({"FLUSH CACHE", "Drops every cached result", Command::Effect::acts,
+                               action([&proxy](auto) { flush_everything(proxy); })});
   add("FLUSH CACHE RULE name", "Drops those that this rule would serve", flush_rule);
   add("FLUSH CACHE TABLE name", "Drops those that rest on a table or view of this name, in any schema",
-      [](Site& target, const std::string& name) {
+      [](ProxyView& target, const std::string& name) {
         // A dot may end the schema, or be part of the name.
-        flush(target, cache::definition_tag(name));
-        flush(target, cache::definition_tag(name.substr(name.find('.') + 1)));
+        flush(target, invalidation::definition_tag(name));
+        flush(target, invalidation::definition_tag(name.substr(name.find('.') + 1)));
       });
-  add("FLUSH CACHE DIGEST digest", "Drops those of this digest",
-      [](Site& target, const std::string& digest) { flush(target, cache::digest_tag(rules::parse_digest(digest))); });
+  add("FLUSH CACHE DIGEST digest", "Drops those of this digest", [](ProxyView& target, const std::string& digest) {
+    flush(target, invalidation::digest_tag(rules::parse_digest(digest)));
+  });
 }
 
 }  // namespace cistern::admin

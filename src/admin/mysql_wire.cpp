@@ -76,7 +76,7 @@ Cell to_cell(const protocol::Parameter& parameter) {
 
 class Conversation {
  public:
-  Conversation(Channel& channel, Office& office) : channel_(channel), office_(office) {}
+  Conversation(Channel& channel, ConsoleState& console_state) : channel_(channel), console_state_(console_state) {}
 
   void run() {
     log_in();
@@ -137,7 +137,7 @@ class Conversation {
     write(wire::encode(wire::ServerGreeting{"8.0.0-Cistern-" CISTERN_VERSION, 1, capabilities, status(), nonce}));
     const std::optional<wire::Credentials> credentials = wire::decode_credentials(read_packet(), capabilities);
     if (!credentials) fail(bad_packet, "the login packet is malformed, or asks for TLS");
-    const Account* const account = office_.account(credentials->user);
+    const Account* const account = console_state_.account(credentials->user);
     wire::ServerLogin login(
         wire::PasswordHashes::from_password(account != nullptr ? account->password.get() : wire::make_nonce()), nonce);
     wire::ServerLogin::Step step = login.start(*credentials);
@@ -146,10 +146,10 @@ class Conversation {
       if (step.verdict != Verdict::pending) break;
     }
     if (step.verdict == Verdict::refused || account == nullptr) {
-      office_.refuse_login(credentials->user);
+      console_state_.refuse_login(credentials->user);
       fail(access_denied, "Access denied for user " + rules::quote(credentials->user));
     }
-    console_.emplace(office_, *account, Engine::mysql);
+    console_.emplace(console_state_, *account, Engine::mysql);
     channel_.logged_in();
     write(wire::ok_payload(status()));
   }
@@ -230,7 +230,7 @@ class Conversation {
   }
 
   Channel& channel_;
-  Office& office_;
+  ConsoleState& console_state_;
   std::optional<Console> console_;
   std::map<std::uint32_t, Prepared> statements_;
   std::uint32_t last_statement_ = 0;
@@ -240,6 +240,8 @@ class Conversation {
 }  // namespace
 }  // namespace mysql
 
-void converse_mysql(Channel& channel, Office& office) { mysql::Conversation(channel, office).run(); }
+void converse_mysql(Channel& channel, ConsoleState& console_state) {
+  mysql::Conversation(channel, console_state).run();
+}
 
 }  // namespace cistern::admin

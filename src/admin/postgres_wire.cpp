@@ -67,7 +67,7 @@ Value well_formed(std::optional<Value> decoded) {
 
 class Conversation {
  public:
-  Conversation(Channel& channel, Office& office) : channel_(channel), office_(office) {}
+  Conversation(Channel& channel, ConsoleState& console_state) : channel_(channel), console_state_(console_state) {}
 
   void run() {
     log_in();
@@ -138,7 +138,7 @@ class Conversation {
   void log_in() {
     using Verdict = wire::ScramServer::Verdict;
     const std::string user = read_user();
-    const Account* const account = office_.account(user);
+    const Account* const account = console_state_.account(user);
     wire::ScramVerifier verifier = wire::ScramVerifier::decoy(user);
     if (account != nullptr) verifier = wire::ScramVerifier::from_password(account->password.get(), verifier.salt);
     wire::ScramServer scram(verifier, protocol::to_base64(protocol::random_bytes(18)));
@@ -151,10 +151,10 @@ class Conversation {
       channel_.write(answer);
     }
     if (verdict == Verdict::refused || account == nullptr) {
-      office_.refuse_login(user);
+      console_state_.refuse_login(user);
       fail("28P01", "password authentication failed for user " + rules::quote(user));
     }
-    console_.emplace(office_, *account, Engine::postgres);
+    console_.emplace(console_state_, *account, Engine::postgres);
     channel_.logged_in();
     channel_.write(wire::authentication_ok);
     for (const auto& [name, value] : {std::pair{"server_version", "15.0 (Cistern " CISTERN_VERSION ")"},
@@ -299,7 +299,7 @@ class Conversation {
   }
 
   Channel& channel_;
-  Office& office_;
+  ConsoleState& console_state_;
   std::optional<Console> console_;
   std::map<std::string, Prepared> statements_;
   std::map<std::string, Portal> portals_;
@@ -309,6 +309,8 @@ class Conversation {
 }  // namespace
 }  // namespace postgres
 
-void converse_postgres(Channel& channel, Office& office) { postgres::Conversation(channel, office).run(); }
+void converse_postgres(Channel& channel, ConsoleState& console_state) {
+  postgres::Conversation(channel, console_state).run();
+}
 
 }  // namespace cistern::admin

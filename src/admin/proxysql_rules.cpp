@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "rules/document.hpp"
 #include "rules/quantity.hpp"
 
@@ -162,30 +162,30 @@ class Staging {
 
 }  // namespace
 
-void add_proxysql_rules(Menu& menu, Site& site) {
+void add_proxysql_rules(CommandRegistry& registry, ProxyView& proxy) {
   const auto staging = std::make_shared<Staging>();
-  menu.tables.push_back(
+  registry.tables.push_back(
       {"mysql_query_rules", "ProxySQL's rules; changes wait for LOAD", columns(),
        [staging](const Draft& draft) { return staging->rows(draft); },
        [staging](const Rows& rows, Draft& draft) { staging->set(to_query_rules(with_rows(draft, rows), false)); }});
-  menu.tables.push_back({"runtime_mysql_query_rules", "Those of them in force", columns(),
-                         [](const Draft& draft) { return to_query_rules(draft, true); }});
+  registry.tables.push_back({"runtime_mysql_query_rules", "Those of them in force", columns(),
+                             [](const Draft& draft) { return to_query_rules(draft, true); }});
 
-  const auto load = action([staging, &menu, &site](auto) {
-    const std::scoped_lock lock(menu.writing);
-    const Draft base = site.keeper.current();
-    site.keeper.commit(base, staging->applied_to(base));
+  const auto load = action([staging, &registry, &proxy](auto) {
+    const std::scoped_lock lock(registry.writing);
+    const Draft base = proxy.rule_manager.current();
+    proxy.rule_manager.commit(base, staging->applied_to(base));
     staging->set({});
   });
-  const auto save =
-      action([staging, &site](auto) { site.keeper.save(false, staging->applied_to(site.keeper.current())); });
+  const auto save = action(
+      [staging, &proxy](auto) { proxy.rule_manager.save(false, staging->applied_to(proxy.rule_manager.current())); });
   using enum Command::Effect;
-  menu.commands.insert(
-      menu.commands.end(),
+  registry.commands.insert(
+      registry.commands.end(),
       {{"LOAD MYSQL QUERY RULES TO RUNTIME", "Puts mysql_query_rules in force", acts, load},
        {"LOAD MYSQL QUERY RULES TO RUN", "", acts, load},
        {"LOAD MYSQL QUERY RULES FROM MEMORY", "", acts, load},
-       {"SAVE MYSQL QUERY RULES TO DISK", "Writes it, with the other rules, to the rules file", acts, save},
+       {"SAVE MYSQL QUERY RULES TO DISK", "CommitTracker it, with the other rules, to the rules file", acts, save},
        {"SAVE MYSQL QUERY RULES FROM RUNTIME", "Drops its waiting changes", acts,
         action([staging](auto) { staging->set({}); })}});
 }

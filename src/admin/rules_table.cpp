@@ -4,7 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "rules/document.hpp"
 #include "rules/fields.hpp"
 #include "rules/quantity.hpp"
@@ -114,11 +114,11 @@ std::vector<Rule>::iterator default_place(std::vector<Rule>& rules) {
   return std::ranges::find_if(rules, [](const Rule& rule) { return rule.enabled && rule.matches_everything(); });
 }
 
-void add_rules(Menu& menu, Site& site) {
+void add_rules(CommandRegistry& registry, ProxyView& proxy) {
   Columns columns;
   for (const rules::Field& field : rules::fields()) columns.push_back(column_of(field));
   columns.push_back({"position", Type::integer});
-  menu.tables.push_back({"rules", "The rules in force; takes INSERT, UPDATE and DELETE", columns, to_rows, store});
+  registry.tables.push_back({"rules", "The rules in force; takes INSERT, UPDATE and DELETE", columns, to_rows, store});
 
   const auto set_hints = [](bool hints) {
     return [hints](auto, Draft& draft) {
@@ -126,17 +126,19 @@ void add_rules(Menu& menu, Site& site) {
       return Rows();
     };
   };
-  const auto reload = [&site](bool force) { return action([&site, force](auto) { site.keeper.reload(force); }); };
-  const auto save = [&site](bool force) { return action([&site, force](auto) { site.keeper.save(force); }); };
+  const auto reload = [&proxy](bool force) {
+    return action([&proxy, force](auto) { proxy.rule_manager.reload(force); });
+  };
+  const auto save = [&proxy](bool force) { return action([&proxy, force](auto) { proxy.rule_manager.save(force); }); };
   using enum Command::Effect;
-  menu.commands.insert(
-      menu.commands.end(),
+  registry.commands.insert(
+      registry.commands.end(),
       {{"CACHE DIGEST digest [TTL duration]", "Adds a rule that caches this digest", edits, cache_digest},
        {"ENABLE HINTS", "Lets /* cache_ttl=... */ in a query ask for caching", edits, set_hints(true)},
        {"DISABLE HINTS", "Ignores such comments", edits, set_hints(false)},
        {"RELOAD [RULES]", "Reads the rules file, and keeps the console's unsaved changes", acts, reload(false)},
        {"RELOAD [RULES] FORCE", "Reads the rules file, and drops the console's unsaved changes", acts, reload(true)},
-       {"SAVE RULES", "Writes the rules in force to the file", acts, save(false)},
+       {"SAVE RULES", "CommitTracker the rules in force to the file", acts, save(false)},
        {"SAVE RULES FORCE", "The same, and drops changes to the file that are not in force", acts, save(true)}});
 }
 

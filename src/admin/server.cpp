@@ -25,12 +25,12 @@ void turn_away(Engine wire, int descriptor) {
   close(descriptor);
 }
 
-void converse(Engine wire, int descriptor, Office& office) {
+void converse(Engine wire, int descriptor, ConsoleState& console_state) {
   setpriority(PRIO_PROCESS, gettid(), niceness);
   net::tune(descriptor);
   try {
     Channel channel(descriptor);
-    (wire == Engine::postgres ? converse_postgres : converse_mysql)(channel, office);
+    (wire == Engine::postgres ? converse_postgres : converse_mysql)(channel, console_state);
   } catch (const Hangup&) {
     spdlog::debug("a console connection ended without a goodbye");
   } catch (const std::exception& error) {
@@ -46,7 +46,7 @@ Server::Visit::~Visit() {
   close(descriptor);
 }
 
-Server::~Server() { office_.closing = true; }
+Server::~Server() { console_state_.closing = true; }
 
 void Server::adopt(Engine wire, int descriptor) {
   visits_.remove_if([](const Visit& visit) { return visit.over.load(); });
@@ -54,7 +54,7 @@ void Server::adopt(Engine wire, int descriptor) {
   Visit& visit = visits_.emplace_back();
   visit.descriptor = descriptor;
   visit.thread = std::thread([this, wire, &visit] {
-    converse(wire, visit.descriptor, office_);
+    converse(wire, visit.descriptor, console_state_);
     shutdown(visit.descriptor, SHUT_RDWR);
     visit.over = true;
   });

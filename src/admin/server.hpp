@@ -11,7 +11,7 @@ namespace cistern::admin {
 
 class Server {
  public:
-  explicit Server(Office& office) : office_(office) {}
+  explicit Server(ConsoleState& console_state) : console_state_(console_state) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   // Ends every conversation.
@@ -29,7 +29,7 @@ class Server {
     std::thread thread;
   };
 
-  Office& office_;
+  ConsoleState& console_state_;
   std::list<Visit> visits_;
 };
 

@@ -4,18 +4,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "catalog/failure.hpp"
 #include "catalog/loader.hpp"
 #include "catalog/row_counts.hpp"
-#include "observe/advice.hpp"
 #include "rules/quantity.hpp"
+#include "stats/advice.hpp"
 
 namespace cistern::admin {
 namespace {
 
-using observe::Outcome;
 using sql::Reason;
+using stats::Outcome;
 
 constexpr std::string_view count_columns =
     "calls:i hits:i misses:i merged:i stale:i bypasses:i hit_rate:r database_ms:r saved_ms:r rows:i bytes:i";
@@ -24,8 +24,8 @@ Cell milliseconds(std::uint64_t microseconds) { return static_cast<double>(micro
 
 Cell rounded(double per_cent) { return std::round(per_cent * 10) / 10; }
 
-Row with_counts(Row row, const observe::Counts& counts) {
-  const observe::Traffic all = counts.all();
+Row with_counts(Row row, const stats::Counts& counts) {
+  const stats::Traffic all = counts.all();
   const double rate = 100.0 * static_cast<double>(counts.served().calls) / static_cast<double>(all.calls);
   row.insert(row.end(), {number(all.calls), number(counts[Outcome::hit].calls), number(counts[Outcome::miss].calls),
                          number(counts[Outcome::merged].calls), number(counts[Outcome::stale].calls),
@@ -35,14 +35,14 @@ Row with_counts(Row row, const observe::Counts& counts) {
   return row;
 }
 
-Row identify(const observe::DigestKey& key, const observe::DigestCounts& counts) {
-  return {key == observe::DigestKey() ? Cell() : rules::format_digest(key.digest), counts.text,
-          text_or_null(key.backend), text_or_null(key.database), text_or_null(key.user)};
+Row identify(const stats::DigestKey& key, const stats::DigestCounts& counts) {
+  return {key == stats::DigestKey() ? Cell() : rules::format_digest(key.digest), counts.text, text_or_null(key.backend),
+          text_or_null(key.database), text_or_null(key.user)};
 }
 
-Rows digests(const Site& site) {
+Rows digests(const ProxyView& proxy) {
   Rows rows;
-  for (const auto& [key, counts] : site.report().digests) {
+  for (const auto& [key, counts] : proxy.report().digests) {
     Row& row = rows.emplace_back(with_counts(identify(key, counts), counts));
     const auto* const commonest = std::ranges::max_element(counts.by_reason);
     const auto reason = static_cast<Reason>(commonest - counts.by_reason.begin());
@@ -52,9 +52,9 @@ Rows digests(const Site& site) {
   return rows;
 }
 
-Rows bypasses(const Site& site) {
+Rows bypasses(const ProxyView& proxy) {
   Rows rows;
-  for (const auto& [key, counts] : site.report().digests) {
+  for (const auto& [key, counts] : proxy.report().digests) {
     for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
       if (counts.by_reason[reason] == 0) continue;
       const auto& [name, meaning, cure] = sql::explain(static_cast<Reason>(reason));
@@ -66,27 +66,27 @@ Rows bypasses(const Site& site) {
   return rows;
 }
 
-Rows rule_stats(const Site& site) {
-  observe::Report report = site.report();
+Rows rule_stats(const ProxyView& proxy) {
+  stats::Report report = proxy.report();
   Rows rows;
-  const Draft current = site.keeper.current();
+  const Draft current = proxy.rule_manager.current();
   for (const rules::Rule& rule : current->rules()) rows.push_back(with_counts({rule.name}, report.rules[rule.name]));
   const auto hinted = report.rules.find(std::string(rules::hint_rule));
   if (hinted != report.rules.end()) rows.push_back(with_counts({hinted->first}, hinted->second));
   return rows;
 }
 
-Rows table_stats(const Site& site) {
+Rows table_stats(const ProxyView& proxy) {
   Rows rows;
-  for (const auto& [key, count] : site.report().invalidations) {
+  for (const auto& [key, count] : proxy.report().invalidations) {
     rows.push_back({text_or_null(key.backend), text_or_null(key.database), key.name, number(count)});
   }
   return rows;
 }
 
-Rows connections(const Site& site) {
+Rows connections(const ProxyView& proxy) {
   Rows rows;
-  for (const session::Summary& client : site.clients()) {
+  for (const session::Summary& client : proxy.clients()) {
     rows.push_back({client.backend, client.address, text_or_null(client.user), text_or_null(client.database),
                     std::string(client.state), text_or_null(client.pinned), number(client.tls),
                     client.server_connection == 0 ? Cell() : number(client.server_connection),
@@ -95,20 +95,20 @@ Rows connections(const Site& site) {
   return rows;
 }
 
-Rows cache_usage(const Site& site) {
-  const cache::Store::Usage usage = site.store.usage();
-  observe::Totals totals;
-  site.visit_recorders([&](observe::Recorder& recorder) { totals += recorder.totals(); });
-  return {with_counts({number(usage.entries), number(usage.bytes), number(site.settings.memory),
+Rows cache_usage(const ProxyView& proxy) {
+  const cache::Store::Usage usage = proxy.store.usage();
+  stats::Totals totals;
+  proxy.visit_recorders([&](stats::Recorder& recorder) { totals += recorder.totals(); });
+  return {with_counts({number(usage.entries), number(usage.bytes), number(proxy.settings.memory),
                        number(usage.evictions), number(usage.pinned_bytes), number(usage.pins_refused)},
                       totals)};
 }
 
-Rows backends(const Site& site) {
-  const std::vector<session::Summary> clients = site.clients();
+Rows backends(const ProxyView& proxy) {
+  const std::vector<session::Summary> clients = proxy.clients();
   Rows rows;
-  for (const config::Backend& config : site.settings.backends) {
-    const Monitors& monitors = site.monitors[rows.size()];
+  for (const config::Backend& config : proxy.settings.backends) {
+    const Monitors& monitors = proxy.monitors[rows.size()];
     const BackendStatus status = monitors.status();
     rows.push_back({config.name, config.engine == Engine::postgres ? "postgres" : "mysql",
                     to_string(config.host(*config.primary)), to_string(config.listen),
@@ -120,12 +120,12 @@ Rows backends(const Site& site) {
   return rows;
 }
 
-Rows hosts(const Site& site) {
+Rows hosts(const ProxyView& proxy) {
   Rows rows;
-  for (auto monitors = site.monitors.begin(); const net::Hosts* backend : site.hosts) {
-    const std::vector<catalog::Topology::Host> known = backend->topology.hosts();
+  for (auto monitors = proxy.monitors.begin(); const net::Hosts* backend : proxy.hosts) {
+    const std::vector<monitor::Topology::Host> known = backend->topology.hosts();
     for (std::size_t index = 0; index < known.size(); ++index) {
-      const catalog::Topology::Host& host = known[index];
+      const monitor::Topology::Host& host = known[index];
       const bool up = host.asked ? host.standing.has_value() : monitors->status().database_up;
       const auto lag =
           std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - host.as_of);
@@ -139,9 +139,9 @@ Rows hosts(const Site& site) {
   return rows;
 }
 
-Rows pools(const Site& site) {
+Rows pools(const ProxyView& proxy) {
   Rows rows;
-  for (const net::Hosts* backend : site.hosts) {
+  for (const net::Hosts* backend : proxy.hosts) {
     for (const auto& [key, pool] : backend->pools()) {
       const auto& [user, database, host] = key;
       const net::Pool::Usage usage = pool->usage();
@@ -152,18 +152,18 @@ Rows pools(const Site& site) {
   return rows;
 }
 
-Rows status(const Site& site) {
-  const RuleKeeper::Status file = site.keeper.status();
-  return {{CISTERN_VERSION, number(unix_time(site.started)), number(site.keeper.current()->hints()),
+Rows status(const ProxyView& proxy) {
+  const RuleManager::Status file = proxy.rule_manager.status();
+  return {{CISTERN_VERSION, number(unix_time(proxy.started)), number(proxy.rule_manager.current()->hints()),
            text_or_null(file.file), number(file.unsaved), text_or_null(file.error)}};
 }
 
-Rows advice(const Site& site) {
+Rows advice(const ProxyView& proxy) {
   std::map<std::tuple<std::string, std::string, catalog::Name>, std::uint64_t> sizes;
   bool reachable = true;
-  const auto count_rows = [&](const observe::DigestKey& where, const catalog::Name& table) {
+  const auto count_rows = [&](const stats::DigestKey& where, const catalog::Name& table) {
     const auto [size, fresh] = sizes.try_emplace({where.backend, where.database, table});
-    const auto backend = std::ranges::find(site.settings.backends, where.backend, &config::Backend::name);
+    const auto backend = std::ranges::find(proxy.settings.backends, where.backend, &config::Backend::name);
     try {
       if (fresh && reachable) size->second = catalog::estimate_rows(*backend, where.database, table);
     } catch (const catalog::Failure& failure) {
@@ -173,7 +173,7 @@ Rows advice(const Site& site) {
     return size->second;
   };
   Rows rows;
-  for (const observe::Advice& piece : observe::advise(site.report(), *site.keeper.current(), count_rows)) {
+  for (const stats::Advice& piece : stats::advise(proxy.report(), *proxy.rule_manager.current(), count_rows)) {
     rows.push_back({piece.kind, piece.digest ? Cell(rules::format_digest(*piece.digest)) : Cell(),
                     text_or_null(piece.digest_text), piece.detail, piece.hit_rate ? rounded(*piece.hit_rate) : Cell(),
                     milliseconds(piece.microseconds), text_or_null(piece.statement)});
@@ -188,24 +188,24 @@ std::int64_t unix_time(cache::Instant instant) {
   return std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch()).count();
 }
 
-bool Site::has_catalog(std::size_t backend) const {
+bool ProxyView::has_catalog(std::size_t backend) const {
   return backends[backend]->catalog.watch(catalog::home_database(settings.backends[backend]))->generation() > 0;
 }
 
-observe::Report Site::report(void (observe::Recorder::*then)()) const {
-  observe::Report sum;
-  std::vector<observe::Report> parts;
-  visit_recorders([&](observe::Recorder& recorder) {
+stats::Report ProxyView::report(void (stats::Recorder::*then)()) const {
+  stats::Report sum;
+  std::vector<stats::Report> parts;
+  visit_recorders([&](stats::Recorder& recorder) {
     parts.push_back(recorder.report());
     if (then != nullptr) (recorder.*then)();
   });
-  for (const observe::Report& part : parts) sum += part;
+  for (const stats::Report& part : parts) sum += part;
   return sum;
 }
 
-void add_statistics(Menu& menu, Site& site) {
-  const auto add = [&](const char* name, const char* help, const std::string& columns, Rows (*fill)(const Site&)) {
-    menu.tables.push_back({name, help, columns_of(columns), [&site, fill](const Draft&) { return fill(site); }});
+void add_statistics(CommandRegistry& registry, ProxyView& proxy) {
+  const auto add = [&](const char* name, const char* help, const std::string& columns, Rows (*fill)(const ProxyView&)) {
+    registry.tables.push_back({name, help, columns_of(columns), [&proxy, fill](const Draft&) { return fill(proxy); }});
   };
   const std::string identity = "digest digest_text backend database user ";
   const std::string counts(count_columns);
@@ -226,8 +226,9 @@ void add_statistics(Menu& menu, Site& site) {
   add("hosts", "Each database's primary and replicas", "backend host role up:b lag_ms:i error", hosts);
   add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i", pools);
   add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);
-  menu.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables", Command::Effect::acts,
-                           action([&site](auto) { site.visit_recorders(&observe::Recorder::reset); })});
+  registry.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables",
+                               Command::Effect::acts,
+                               action([&proxy](auto) { proxy.visit_recorders(&stats::Recorder::reset); })});
 }
 
 }  // namespace cistern::admin

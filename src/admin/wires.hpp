@@ -8,8 +8,8 @@
 
 namespace cistern::admin {
 
-void converse_postgres(Channel& channel, Office& office);
-void converse_mysql(Channel& channel, Office& office);
+void converse_postgres(Channel& channel, ConsoleState& console_state);
+void converse_mysql(Channel& channel, ConsoleState& console_state);
 
 // The prepared statements and open portals of one connection.
 inline constexpr std::size_t max_prepared = 256;

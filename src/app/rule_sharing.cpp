@@ -9,22 +9,22 @@
 namespace cistern::app {
 
 void RuleSharing::exchange() {
-  const auto write = [](const admin::RuleKeeper::Rules& rules) {
+  const auto write = [](const admin::RuleManager::Rules& rules) {
     return rules::rewrite_rules("version = 1\n", *rules);
   };
   const auto read = [](const std::string& text) {
     return std::make_shared<const rules::RuleSet>(rules::parse_rules(text, "the rules in Redis"));
   };
   try {
-    const auto changes = keeper_.unshared(version_.empty());
+    const auto changes = rule_manager_.unshared(version_.empty());
     std::optional<fleet::SharedRules> offer;
     if (changes)
       offer = {protocol::to_base64(protocol::random_bytes(12)), write(changes->base), write(changes->edited)};
     const std::optional<fleet::SharedRules> there = hub_.exchange_rules(version_, offer);
     if (!there) return;
     version_ = there->version;
-    if (offer && offer->version == version_) keeper_.mark_shared(*changes);
-    if (!there->edited.empty()) keeper_.adopt({read(there->base), read(there->edited)});
+    if (offer && offer->version == version_) rule_manager_.mark_shared(*changes);
+    if (!there->edited.empty()) rule_manager_.adopt({read(there->base), read(there->edited)});
   } catch (const rules::Mistake& mistake) {
     spdlog::error("cannot share rules with the fleet: {}", mistake.what());
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "admin/rule_keeper.hpp"
+#include "admin/rule_manager.hpp"
 #include "fleet/hub.hpp"
 
 namespace cistern::app {
@@ -8,13 +8,13 @@ namespace cistern::app {
 // Carries the consoles' rule changes between this instance and the fleet.
 class RuleSharing {
  public:
-  RuleSharing(admin::RuleKeeper& keeper, fleet::Hub& hub) : keeper_(keeper), hub_(hub) {}
+  RuleSharing(admin::RuleManager& rule_manager, fleet::Hub& hub) : rule_manager_(rule_manager), hub_(hub) {}
 
   // Call a few times a second. It waits for Redis.
   void exchange();
 
  private:
-  admin::RuleKeeper& keeper_;
+  admin::RuleManager& rule_manager_;
   fleet::Hub& hub_;
   std::string version_;
 };

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <deque>
 
-#include "app/back_office.hpp"
+#include "app/admin_services.hpp"
 #include "app/upstream.hpp"
 #include "net/dial.hpp"
 #include "net/listener.hpp"
@@ -37,7 +37,7 @@ void keep_large_blocks_apart() {
 
 class Proxy {
  public:
-  Proxy(const config::Settings& settings, admin::RuleKeeper& rules, config::Rotation::Reread reread)
+  Proxy(const config::Settings& settings, admin::RuleManager& rules, config::Rotation::Reread reread)
       : settings_(settings),
         secrets_(settings),
         rotation_(settings, std::move(reread)),
@@ -49,19 +49,21 @@ class Proxy {
       net::Worker& worker = workers_.emplace_back(store_, std::bind_front(&Proxy::dial, this));
       for (Upstream& upstream : upstreams_) worker.add_route(upstream.hosts, upstream.backend);
     }
-    admin::Site whole = site(rules);
+    admin::ProxyView whole = proxy(rules);
     if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
     whole.hub = hub_.get();
     if (settings.users) {
-      whole.scheduler = &scheduler_.emplace(settings, whole.backends, hub_.get(),
-                                            [this](std::size_t route, session::Recipe recipe, session::OnEnding done) {
-                                              workers_[accepted_++ % workers_.size()].run_in_background(
-                                                  route, std::move(recipe), true, std::move(done));
-                                            });
+      std::vector<pool::Logins*> logins(whole.hosts.size());
+      std::ranges::transform(whole.hosts, logins.begin(), &net::Hosts::logins);
+      whole.scheduler = &scheduler_.emplace(
+          settings, whole.backends, std::move(logins), hub_.get(),
+          [this](std::size_t route, policy::RefreshRequest request, policy::OnRefreshed done) {
+            workers_[accepted_++ % workers_.size()].run_in_background(route, std::move(request), true, std::move(done));
+          });
     }
     for (Upstream& upstream : upstreams_) whole.monitors.push_back(upstream.start_monitors(hub_.get()));
     for (net::Worker& worker : workers_) worker.start(&worker == &workers_.front(), !settings.epoll_only);
-    back_office_.emplace(std::move(whole), [this](bool at_once) { poll_files(at_once); });
+    admin_services_.emplace(std::move(whole), [this](bool at_once) { poll_files(at_once); });
   }
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
@@ -70,23 +72,24 @@ class Proxy {
   ~Proxy() {
     stop();
     hub_.reset();
-    for (Upstream& upstream : upstreams_) upstream.keeper.reset();
+    for (Upstream& upstream : upstreams_) upstream.catalog_manager.reset();
   }
 
   bool listen() {
     for (std::size_t route = 0; route < upstreams_.size(); ++route) {
       const config::Backend& backend = settings_.backends[route];
       const auto adopt = [this, route](net::Protocol, int descriptor) {
-        workers_[accepted_++ % workers_.size()].adopt(route, descriptor, take_seat());
+        workers_[accepted_++ % workers_.size()].adopt(route, descriptor, take_client_slot());
       };
       if (!listen(doors_, backend.listen, to_string(backend.server), adopt)) return false;
     }
     const auto console = [this](const std::optional<config::Address>& address, Engine wire) {
-      return !address || listen(back_doors_, *address, "the console",
-                                [this, wire](net::Protocol, int descriptor) { back_office_->adopt(wire, descriptor); });
+      return !address || listen(back_doors_, *address, "the console", [this, wire](net::Protocol, int descriptor) {
+        admin_services_->adopt(wire, descriptor);
+      });
     };
     const auto http = [this](net::Protocol protocol, int descriptor) {
-      back_office_->portal()->adopt(protocol, descriptor);
+      admin_services_->router()->adopt(protocol, descriptor);
     };
     return console(settings_.admin_postgres, Engine::postgres) && console(settings_.admin_mysql, Engine::mysql) &&
            (!settings_.http || listen(back_doors_, *settings_.http, "HTTP", http));
@@ -97,9 +100,9 @@ class Proxy {
     tick();
     context_.run();
     stop();
-    observe::Totals totals;
+    stats::Totals totals;
     for (const net::Worker& worker : workers_) totals += worker.totals();
-    observe::log_totals(totals);
+    stats::log_totals(totals);
   }
 
  private:
@@ -126,7 +129,7 @@ class Proxy {
   }
 
   void stop() {
-    back_office_.reset();
+    admin_services_.reset();
     if (scheduler_) scheduler_->stop();
     for (Upstream& upstream : upstreams_) upstream.hosts.close();
     for (net::Worker& worker : workers_) worker.stop();
@@ -143,7 +146,7 @@ class Proxy {
   void await_signal() {
     signals_.async_wait([this](net::ErrorCode, int signal) {
       if (signal == SIGHUP) {
-        back_office_->request_reload();
+        admin_services_->request_reload();
       } else if (signal == SIGINT || drain_deadline_) {
         context_.stop();
       } else {
@@ -156,7 +159,7 @@ class Proxy {
   void drain() {
     spdlog::info("shutting down once the open transactions have ended");
     for (net::Listener& door : doors_) door.close();
-    if (back_office_->portal()) back_office_->portal()->withdraw();
+    if (admin_services_->router()) admin_services_->router()->withdraw();
     for (net::Worker& worker : workers_) worker.drain();
     if (clients_ == 0) context_.stop();
     drain_deadline_ = std::chrono::steady_clock::now() + settings_.drain_timeout;
@@ -172,27 +175,26 @@ class Proxy {
     timer_.async_wait([this](net::ErrorCode) { tick(); });
   }
 
-  admin::Site site(admin::RuleKeeper& rules) {
-    admin::Site site{settings_, rules, store_};
+  admin::ProxyView proxy(admin::RuleManager& rules) {
+    admin::ProxyView proxy{settings_, rules, store_};
     for (Upstream& upstream : upstreams_) {
-      site.backends.push_back(&upstream.backend);
-      site.hosts.push_back(&upstream.hosts);
+      proxy.backends.push_back(&upstream.backend);
+      proxy.hosts.push_back(&upstream.hosts);
     }
-    site.visit_recorders = [this](const auto& visitor) {
+    proxy.visit_recorders = [this](const auto& visitor) {
       for (net::Worker& worker : workers_) worker.visit(visitor);
     };
-    site.clients = [this] {
+    proxy.clients = [this] {
       std::vector<session::Summary> clients;
       for (net::Worker& worker : workers_) worker.list_clients(clients);
       return clients;
     };
-    return site;
+    return proxy;
   }
 
-  net::Seat take_seat() {
+  std::shared_ptr<net::ClientSlot> take_client_slot() {
     if (clients_.load() >= settings_.max_clients) return nullptr;
-    ++clients_;
-    return {&clients_, [](std::atomic<std::size_t>* clients) { --*clients; }};
+    return std::make_shared<net::ClientSlot>(clients_);
   }
 
   const config::Settings& settings_;
@@ -205,7 +207,7 @@ class Proxy {
   std::deque<net::Worker> workers_;
   std::unique_ptr<fleet::Hub> hub_;
   std::optional<refresh::Scheduler> scheduler_;
-  std::optional<BackOffice> back_office_;
+  std::optional<AdminServices> admin_services_;
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
   boost::asio::steady_timer timer_{context_};
@@ -216,7 +218,7 @@ class Proxy {
 
 }  // namespace
 
-int serve(const config::Settings& settings, admin::RuleKeeper& rules, config::Rotation::Reread reread) {
+int serve(const config::Settings& settings, admin::RuleManager& rules, config::Rotation::Reread reread) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
   keep_large_blocks_apart();

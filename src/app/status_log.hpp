@@ -17,9 +17,9 @@ class StatusLog {
 
  private:
   const admin::Monitors& monitors_;
-  session::StopCause seen_ = session::StopCause::none;
+  policy::StopCause seen_ = policy::StopCause::none;
   cache::Instant seen_since_;
-  session::StopCause logged_ = session::StopCause::none;
+  policy::StopCause logged_ = policy::StopCause::none;
   std::string bound_logged_;
 };
 

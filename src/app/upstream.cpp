@@ -11,33 +11,34 @@ constexpr std::chrono::milliseconds failover_pause{300};
 
 Upstream::Upstream(const config::Backend& config, const config::Settings& settings, cache::Store& store,
                    const rules::RuleBook& rules, const Secrets& secrets)
-    : keeper(std::make_unique<catalog::Keeper>(config, versions, settings.catalog_poll)),
-      backend{config.name, config.engine, settings.fill_wait, store, versions, *keeper, rules},
+    : catalog_manager(std::make_unique<monitor::CatalogManager>(config, versions, settings.catalog_poll)),
+      backend{config.name, config.engine, settings.fill_wait, store, versions, *catalog_manager, rules},
       hosts(config, settings, secrets.certificate ? &*secrets.certificate : nullptr,
             std::bind_front(&Upstream::fail_over, this)) {
   backend.feed = settings.feed;
   backend.consistency = settings.consistency;
   if (config.engine == Engine::mysql && !config.database.empty()) backend.used_databases.add(config.database);
-  if (settings.has_console()) backend.shadow = &shadow;
-  if (secrets.users) backend.logins = &logins.emplace([&secrets] { return secrets.users->current(); });
+  if (settings.has_console()) backend.simulated_cache = &simulated_cache;
+  if (secrets.users) hosts.logins = &logins.emplace([&secrets] { return secrets.users->current(); });
 }
 
 admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
-  server_monitor.emplace(hosts.config, backend, *keeper, [this](std::optional<cache::Stamp> opened_before) {
-    spdlog::warn("{}: {} now leads to another server, or one that has restarted", backend.name,
-                 to_string(hosts.config.host(*hosts.config.primary)));
-    fail_over([&] {
-      ++*hosts.config.moves;
-      if (opened_before) hosts.moved_at = *opened_before;
-    });
-  });
+  server_monitor.emplace(hosts.config, backend, *catalog_manager,
+                         [this](std::optional<invalidation::Stamp> opened_before) {
+                           spdlog::warn("{}: {} now leads to another server, or one that has restarted", backend.name,
+                                        to_string(hosts.config.host(*hosts.config.primary)));
+                           fail_over([&] {
+                             ++*hosts.config.moves;
+                             if (opened_before) hosts.moved_at = *opened_before;
+                           });
+                         });
   backend.check_server = [this] { return server_monitor->hurry(); };
   if (backend.feed != config::FeedMode::off) {
-    follower.emplace(hosts.config, hosts.settings, backend, *keeper, hub);
+    follower.emplace(hosts.config, hosts.settings, backend, *catalog_manager, hub);
     backend.start_feed = std::bind_front(&changes::Follower::start_feed, &*follower);
     backend.stop_feeds = std::bind_front(&changes::Follower::stop_feeds, &*follower);
   }
-  return {backend, *keeper, *server_monitor, follower ? &*follower : nullptr};
+  return {backend, *catalog_manager, *server_monitor, follower ? &*follower : nullptr};
 }
 
 void Upstream::stop_monitors() {
@@ -46,9 +47,9 @@ void Upstream::stop_monitors() {
 }
 
 void Upstream::fail_over(const std::function<void()>& change_server) {
-  const cache::Hold hold(versions, std::array{cache::all_rows, cache::all_definitions});
+  const invalidation::Hold hold(versions, std::array{invalidation::all_rows, invalidation::all_definitions});
   change_server();
-  keeper->doubt_everything();
+  catalog_manager->doubt_everything();
   std::this_thread::sleep_for(failover_pause);
 }
 

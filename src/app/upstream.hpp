@@ -3,9 +3,10 @@
 #include <optional>
 #include "admin/backend_status.hpp"
 #include "app/secrets.hpp"
-#include "catalog/keeper.hpp"
+#include "monitor/catalog_manager.hpp"
 #include "net/hosts.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
+#include "pool/logins.hpp"
 
 namespace cistern::app {
 
@@ -19,11 +20,11 @@ struct Upstream {
   // Once no session is left. Until then the others must see this instance.
   void stop_monitors();
 
-  cache::Versions versions;
-  observe::Shadow shadow;
-  std::optional<session::Logins> logins;
-  std::unique_ptr<catalog::Keeper> keeper;
-  session::Backend backend;
+  invalidation::Versions versions;
+  stats::SimulatedCache simulated_cache;
+  std::optional<pool::Logins> logins;
+  std::unique_ptr<monitor::CatalogManager> catalog_manager;
+  policy::Backend backend;
   net::Hosts hosts;
   std::optional<monitor::ServerMonitor> server_monitor;
   std::optional<changes::Follower> follower;

@@ -4,36 +4,39 @@
 
 namespace cistern::cache {
 
-Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, Birth birth, Dependencies dependencies)
+Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot_time,
+             Dependencies dependencies)
     : facts_(facts),
-      birth_(birth),
+      snapshot_time_(snapshot_time),
       key_size_(static_cast<std::uint32_t>(key_size)),
       reply_size_(static_cast<std::uint32_t>(reply_size)),
       tag_count_(static_cast<std::uint32_t>(dependencies.definitions.size() + dependencies.rows.size())),
       definition_count_(static_cast<std::uint32_t>(dependencies.definitions.size())) {}
 
-boost::intrusive_ptr<Entry> Entry::make(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth,
-                                        Dependencies dependencies) {
+boost::intrusive_ptr<Entry> Entry::make(std::string_view key, std::string_view reply, ReplyFacts facts,
+                                        SnapshotTime snapshot_time, Dependencies dependencies) {
   const auto [definitions, rows] = dependencies;
   void* const memory =
       ::operator new(sizeof(Entry) + definitions.size_bytes() + rows.size_bytes() + key.size() + reply.size());
-  auto* const entry = ::new (memory) Entry(key.size(), reply.size(), facts, birth, dependencies);
-  Tag* const after_tags =
-      std::ranges::copy(rows, std::ranges::copy(definitions, reinterpret_cast<Tag*>(entry + 1)).out).out;
+  auto* const entry = ::new (memory) Entry(key.size(), reply.size(), facts, snapshot_time, dependencies);
+  invalidation::Tag* const after_tags =
+      std::ranges::copy(rows, std::ranges::copy(definitions, reinterpret_cast<invalidation::Tag*>(entry + 1)).out).out;
   std::ranges::copy(reply, std::ranges::copy(key, reinterpret_cast<char*>(after_tags)).out);
   return entry;
 }
 
 std::size_t Entry::cost() const {
   constexpr std::size_t allocator_and_index = 32;
-  return sizeof(Entry) + (tag_count_ * sizeof(Tag)) + key_size_ + reply_size_ + allocator_and_index;
+  return sizeof(Entry) + (tag_count_ * sizeof(invalidation::Tag)) + key_size_ + reply_size_ + allocator_and_index;
 }
 
-bool was_written(const Entry& entry, const Versions& versions, bool heeds_rows) {
-  const auto written = [&](Tag tag) { return tag == outdated || !versions.unstamped_since(tag, entry.birth().stamp); };
+bool was_written(const Entry& entry, const invalidation::Versions& versions, bool heeds_rows) {
+  const auto written = [&](invalidation::Tag tag) {
+    return tag == invalidation::outdated || !versions.unstamped_since(tag, entry.snapshot_time().stamp);
+  };
   const auto [definitions, rows] = entry.dependencies();
   return std::ranges::any_of(definitions, written) ||
-         (heeds_rows && (written(all_rows) || std::ranges::any_of(rows, written)));
+         (heeds_rows && (written(invalidation::all_rows) || std::ranges::any_of(rows, written)));
 }
 
 }  // namespace cistern::cache

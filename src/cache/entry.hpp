@@ -10,7 +10,7 @@
 #include <span>
 #include <string_view>
 
-#include "cache/versions.hpp"
+#include "invalidation/versions.hpp"
 
 namespace cistern::cache {
 
@@ -18,8 +18,8 @@ namespace cistern::cache {
 using Instant = std::chrono::steady_clock::time_point;
 
 // A moment before the snapshot of a read began.
-struct Birth {
-  Stamp stamp{};
+struct SnapshotTime {
+  invalidation::Stamp stamp{};
   Instant time;
 };
 
@@ -33,23 +33,23 @@ struct ReplyFacts {
 
 // What a read depends on. A rule with `invalidate = false` heeds only the definitions.
 struct Dependencies {
-  std::span<const Tag> definitions;
-  std::span<const Tag> rows;
+  std::span<const invalidation::Tag> definitions;
+  std::span<const invalidation::Tag> rows;
 };
 
 // A reply with its key and tags. It is immutable, but for the marks that the store keeps on it.
 class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive_ref_counter<Entry> {
  public:
   // The tags, the key and the reply follow the object in one allocation, which spares a hit a miss of the CPU's cache.
-  static boost::intrusive_ptr<Entry> make(std::string_view key, std::string_view reply, ReplyFacts facts, Birth birth,
-                                          Dependencies dependencies);
+  static boost::intrusive_ptr<Entry> make(std::string_view key, std::string_view reply, ReplyFacts facts,
+                                          SnapshotTime snapshot_time, Dependencies dependencies);
   static void* operator new(std::size_t size) = delete;
   static void operator delete(void* memory) { ::operator delete(memory); }
 
   [[nodiscard]] std::string_view key() const { return {text(), key_size_}; }
   [[nodiscard]] std::string_view reply() const { return {text() + key_size_, reply_size_}; }
   [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
-  [[nodiscard]] Birth birth() const { return birth_; }
+  [[nodiscard]] SnapshotTime snapshot_time() const { return snapshot_time_; }
   [[nodiscard]] Dependencies dependencies() const {
     const std::span tags(first_tag(), tag_count_);
     return {tags.first(definition_count_), tags.subspan(definition_count_)};
@@ -69,9 +69,12 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
 
   static constexpr std::uint8_t max_uses = 3;
 
-  Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, Birth birth, Dependencies dependencies);
+  Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot_time,
+        Dependencies dependencies);
 
-  [[nodiscard]] const Tag* first_tag() const { return reinterpret_cast<const Tag*>(this + 1); }
+  [[nodiscard]] const invalidation::Tag* first_tag() const {
+    return reinterpret_cast<const invalidation::Tag*>(this + 1);
+  }
   [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(first_tag() + tag_count_); }
   // A hot entry is never written to, so its cache line stays shared between threads.
   void note_use() const {
@@ -80,7 +83,7 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
   }
 
   ReplyFacts facts_;  // Fills the word that the reference count begins.
-  Birth birth_;
+  SnapshotTime snapshot_time_;
   std::uint32_t key_size_;
   std::uint32_t reply_size_;
   std::uint32_t tag_count_;
@@ -93,8 +96,8 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
   bool pinned_ = false;
 };
 
-// Whether a write or a schema change has ended since the entry's birth. One that is in progress does not count.
-bool was_written(const Entry& entry, const Versions& versions, bool heeds_rows);
+// Whether a write or a schema change has ended since the entry's snapshot_time. One that is in progress does not count.
+bool was_written(const Entry& entry, const invalidation::Versions& versions, bool heeds_rows);
 
 using EntryPtr = boost::intrusive_ptr<const Entry>;
 

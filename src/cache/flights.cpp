@@ -8,17 +8,18 @@ void Permit::land(Flight::Outcome outcome, EntryPtr entry) {
   if (flight_ && flight_->outcome() == Flight::Outcome::running) flights_->land(*flight_, outcome, std::move(entry));
 }
 
-Flights::Admission Flights::admit(const Key& key, Birth birth, const std::function<bool(Birth)>& is_current,
-                                  const Waker* waker) {
+Flights::Admission Flights::admit(const Key& key, SnapshotTime snapshot_time,
+                                  const std::function<bool(SnapshotTime)>& is_current, const Waker* waker) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Flight>& running = running_[key.hashed];
-  if (running && running->key() == key.bytes && unshareable(key.hashed) != key.hashed && is_current(running->birth())) {
+  if (running && running->key() == key.bytes && unshareable(key.hashed) != key.hashed &&
+      is_current(running->snapshot_time())) {
     if (waker == nullptr) return Busy{};
     running->waiters_.push_back(*waker);
     return running;
   }
   // A flight that this replaces is still owned by its permit, and answers those who joined in time.
-  running = std::make_shared<Flight>(key, birth);
+  running = std::make_shared<Flight>(key, snapshot_time);
   return Permit(*this, running);
 }
 

@@ -31,20 +31,21 @@ class Flight {
     failed,       // Another leader may do better.
   };
 
-  Flight(const Key& key, Birth birth) : key_(key.bytes), hashed_(key.hashed), birth_(birth) {}
+  Flight(const Key& key, SnapshotTime snapshot_time)
+      : key_(key.bytes), hashed_(key.hashed), snapshot_time_(snapshot_time) {}
 
   [[nodiscard]] Outcome outcome() const { return outcome_.load(); }
   // Once the outcome is `answered`.
   [[nodiscard]] const EntryPtr& entry() const { return entry_; }
   [[nodiscard]] std::string_view key() const { return key_; }
-  [[nodiscard]] Birth birth() const { return birth_; }
+  [[nodiscard]] SnapshotTime snapshot_time() const { return snapshot_time_; }
 
  private:
   friend class Flights;
 
   std::string key_;
   std::uint64_t hashed_;
-  Birth birth_;
+  SnapshotTime snapshot_time_;
   std::vector<Waker> waiters_;  // Under the lock of `Flights`.
   EntryPtr entry_;
   std::atomic<Outcome> outcome_{Outcome::running};
@@ -74,9 +75,10 @@ class Flights {
   struct Busy {};  // A flight is under way, and the caller would not wait.
   using Admission = std::variant<Permit, std::shared_ptr<const Flight>, Busy>;
 
-  // Joins the key's flight if `is_current` accepts its birth, or else starts one. `waker` is null for a caller that
-  // cannot wait. A key whose last reply was unshareable makes no queue.
-  Admission admit(const Key& key, Birth birth, const std::function<bool(Birth)>& is_current, const Waker* waker);
+  // Joins the key's flight if `is_current` accepts its snapshot_time, or else starts one. `waker` is null for a caller
+  // that cannot wait. A key whose last reply was unshareable makes no queue.
+  Admission admit(const Key& key, SnapshotTime snapshot_time, const std::function<bool(SnapshotTime)>& is_current,
+                  const Waker* waker);
 
  private:
   friend class Permit;

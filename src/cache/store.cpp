@@ -39,7 +39,7 @@ void Store::insert(const Owned& entry, const std::optional<Pin>& pin) {
   const std::scoped_lock lock(queue_mutex_);
   bool in_main = ghost(key) == ghost_mark(key);
   if (const Owned old = find_owned(key)) {
-    if (old->birth().time > entry->birth().time) return;
+    if (old->snapshot_time().time > entry->snapshot_time().time) return;
     in_main = old->in_main_queue_;
     entry->uses_ = old->uses_.load();
     retire(*old);
@@ -121,7 +121,7 @@ void Store::retire(Entry& entry) {
 
 bool Store::has_room_to_pin(const Entry& entry) {
   constexpr std::chrono::milliseconds sweep_interval{100};
-  const Instant now = entry.birth().time;
+  const Instant now = entry.snapshot_time().time;
   if (pinned_bytes_ + entry.cost() > pin_budget_ && now - pins_swept_ > sweep_interval) {
     pins_swept_ = now;
     std::vector<Entry*> dead;

@@ -19,12 +19,12 @@
 #include <vector>
 
 #include "cache/entry.hpp"
-#include "cache/hash.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::cache {
 
 struct Key {
-  explicit Key(std::string_view key_bytes) : bytes(key_bytes), hashed(hash(key_bytes)) {}
+  explicit Key(std::string_view key_bytes) : bytes(key_bytes), hashed(protocol::hash(key_bytes)) {}
 
   std::string_view bytes;
   std::uint64_t hashed;
@@ -43,7 +43,7 @@ class Store {
   // Keeps an entry from eviction until it has expired or been invalidated.
   struct Pin {
     Instant until;
-    const Versions* versions = nullptr;
+    const invalidation::Versions* versions = nullptr;
     bool heeds_rows = true;
   };
 
@@ -76,9 +76,9 @@ class Store {
     using is_transparent = void;
     using is_avalanching = void;
     std::size_t operator()(const Key& key) const { return key.hashed; }
-    std::size_t operator()(const Owned& entry) const { return hash(entry->key()); }
+    std::size_t operator()(const Owned& entry) const { return protocol::hash(entry->key()); }
     std::size_t operator()(std::uint64_t hashed) const { return hashed; }
-    bool operator()(std::uint64_t hashed, const Owned& entry) const { return hashed == hash(entry->key()); }
+    bool operator()(std::uint64_t hashed, const Owned& entry) const { return hashed == protocol::hash(entry->key()); }
     bool operator()(const Key& key, const Owned& entry) const { return key.bytes == entry->key(); }
     bool operator()(const Owned& left, const Owned& right) const { return left->key() == right->key(); }
   };

@@ -62,8 +62,8 @@ bool is_built_in(const std::shared_ptr<const Routine>& routine) { return routine
 
 }  // namespace
 
-std::vector<cache::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced) {
-  std::vector<cache::Tag> tags;
+std::vector<invalidation::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced) {
+  std::vector<invalidation::Tag> tags;
   // Entries from before an event was known must not come back into use when it is gone.
   bool missed_writes = before.server_code != after.server_code;
   bool redefines_all = before.server_wide != after.server_wide || before.settings != after.settings ||
@@ -72,18 +72,18 @@ std::vector<cache::Tag> changed_tags(const Schema& before, const Schema& after, 
                        before.names_ignore_case != after.names_ignore_case;
 
   for_each_changed(before.relations, after.relations, [&](const auto& name, const auto& old, const auto& fresh) {
-    tags.push_back(cache::definition_tag(name));
+    tags.push_back(invalidation::definition_tag(name));
     missed_writes = missed_writes || (!announced(name) && reaches_further(old, fresh, announced));
   });
   for_each_changed(before.routines, after.routines, [&](const auto& name, const auto& old, const auto& fresh) {
-    tags.push_back(cache::definition_tag(name));
+    tags.push_back(invalidation::definition_tag(name));
     missed_writes = missed_writes || (!announced(name) && !old.empty() && !fresh.empty());
     // A plan carries no tag for a built-in.
     redefines_all = redefines_all || std::ranges::any_of(old, is_built_in);
   });
 
-  if (redefines_all) tags.push_back(cache::all_definitions);
-  if (missed_writes) tags.push_back(cache::all_rows);
+  if (redefines_all) tags.push_back(invalidation::all_definitions);
+  if (missed_writes) tags.push_back(invalidation::all_rows);
   return tags;
 }
 

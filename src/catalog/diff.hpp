@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cache/tags.hpp"
 #include "catalog/schema.hpp"
+#include "invalidation/tags.hpp"
 
 namespace cistern::catalog {
 
@@ -13,6 +13,6 @@ namespace cistern::catalog {
 using Announced = std::function<bool(std::string_view name)>;
 
 // The tags to hold while `after` replaces `before`; none if they define the same things. Eras are not compared.
-std::vector<cache::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced);
+std::vector<invalidation::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced);
 
 }  // namespace cistern::catalog

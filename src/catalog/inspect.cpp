@@ -4,7 +4,7 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/loader.hpp"
-#include "catalog/notices.hpp"
+#include "catalog/problem_log.hpp"
 
 namespace cistern::catalog {
 namespace {
@@ -46,7 +46,7 @@ std::vector<Finding> inspect(const config::Backend& backend) {
     findings.push_back({.text = one_line("the monitor logs in as " + backend.user.get() + " and sees " +
                                          std::to_string(relations) + " tables, views and sequences")});
     add_problems(loaded.problems);
-    const Census census = loader->census();
+    const ProcessList census = loader->list_processes();
     if (census.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
     add_problems(census.problems);
   } catch (const Failure& failure) {

@@ -1,4 +1,4 @@
-// All that the keeper needs from an engine.
+// All that the catalog_manager needs from an engine.
 #pragma once
 
 #include <chrono>
@@ -38,7 +38,7 @@ struct ServerSession {
   Activity activity = Activity::harmless;
 };
 
-struct Census {
+struct ProcessList {
   std::optional<std::vector<ServerSession>> sessions;  // Of clients. Absent if the monitor cannot list them.
   std::vector<std::string> problems;
 };
@@ -52,10 +52,10 @@ class Loader {
   virtual ~Loader() = default;
 
   // Reads at least what `change` names, and everything the first time.
-  virtual Loaded load(const Change& change) = 0;
+  virtual Loaded load(const invalidation::SchemaChange& change) = 0;
   // Looks for changes that nobody announced.
   virtual Loaded poll() = 0;
-  virtual Census census() = 0;
+  virtual ProcessList list_processes() = 0;
   virtual void disconnect() = 0;
 };
 

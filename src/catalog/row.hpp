@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "cache/hash.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::catalog {
 
@@ -33,7 +33,7 @@ class Row {
   // Of the fields from `first` on.
   [[nodiscard]] std::uint64_t hash(std::size_t first = 0) const {
     std::uint64_t result = 0;
-    for (const auto& field : std::span(fields_).subspan(first)) result = cache::hash(field.value_or(""), result + 1);
+    for (const auto& field : std::span(fields_).subspan(first)) result = protocol::hash(field.value_or(""), result + 1);
     return result;
   }
 

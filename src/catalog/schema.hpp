@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/tags.hpp"
+#include "invalidation/tags.hpp"
 
 namespace cistern::catalog {
 
@@ -88,7 +88,7 @@ enum class RelationKind : std::uint8_t {
 
 struct Relation {
   Name name;
-  cache::TableId id{};
+  invalidation::TableId id{};
   RelationKind kind = RelationKind::table;
   std::vector<Column> columns;
   std::vector<std::string> indexes;
@@ -151,7 +151,8 @@ struct Schema {
   // SQL text that runs what the server runs by itself: events, login triggers and init_connect.
   std::vector<std::string> server_code;
   bool has_event_triggers = false;
-  // PostgreSQL: any user may ask for a transaction's id, and no trigger that runs at commit could notice that.
+  // PostgreSQL: any user may ask for a transaction's id, and no trigger that runs at commit could notice that. There is
+  // also no rule on writes, whose rows the extended protocol would drop.
   bool tells_transaction_ids = false;
   bool names_ignore_case = false;     // MySQL's lower_case_table_names.
   std::uint64_t server_wide = 0;      // A hash of roles, types, schemas, grants and all else that no one object owns.

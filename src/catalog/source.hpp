@@ -10,9 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "cache/versions.hpp"
 #include "catalog/freshness.hpp"
 #include "catalog/schema.hpp"
+#include "invalidation/schema_change.hpp"
+#include "invalidation/versions.hpp"
 
 namespace cistern::catalog {
 
@@ -43,13 +44,6 @@ class Published {
   std::atomic<std::uint64_t> generation_{0};
 };
 
-// What a committed statement may have redefined.
-struct Change {
-  std::vector<std::string> names;  // Bare names of relations and routines.
-  bool privileges = false;
-  bool anything = false;
-};
-
 class Source {
  public:
   Source() = default;
@@ -64,13 +58,13 @@ class Source {
   virtual std::shared_ptr<const Published> peek(const std::string& database) = 0;
 
   // Reloads, and releases `hold` once a load that began after this call is published.
-  virtual void reload(const std::string& database, Change change, cache::Hold hold) = 0;
+  virtual void reload(const std::string& database, invalidation::SchemaChange change, invalidation::Hold hold) = 0;
 
   // If a load is due or running and the monitor is well, calls `done` after it, on any thread, and returns true.
   virtual bool await_load(const std::string& database, std::function<void()> done) = 0;
 
   // For a commit whose connection broke: the same as `reload`, once that connection has left the server.
-  virtual void outlive(std::uint64_t server_connection, const std::string& database, cache::Hold hold) = 0;
+  virtual void outlive(std::uint64_t server_connection, const std::string& database, invalidation::Hold hold) = 0;
 
   // For when writes may have passed unseen: nothing is cached until every schema has been read again, and the writes
   // now running on the server have ended.

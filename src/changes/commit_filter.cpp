@@ -12,13 +12,13 @@ constexpr std::chrono::milliseconds acknowledgement_time{20};
 constexpr std::size_t max_reported = 1024;
 
 std::vector<const catalog::Relation*> unpredicted_tables(const Commit& commit,
-                                                         const std::vector<cache::Tag>& predicted) {
-  const auto has = [&](cache::Tag tag) { return std::ranges::binary_search(predicted, tag); };
+                                                         const std::vector<invalidation::Tag>& predicted) {
+  const auto has = [&](invalidation::Tag tag) { return std::ranges::binary_search(predicted, tag); };
   std::vector<const catalog::Relation*> missed;
-  if (has(cache::all_rows) || has(cache::all_definitions)) return missed;
+  if (has(invalidation::all_rows) || has(invalidation::all_definitions)) return missed;
   for (const catalog::Relation* table : commit.marks.logged_tables()) {
-    if (sql::is_cacheable(*table) && !has(cache::any_row_tag(table->id)) &&
-        !has(cache::definition_tag(table->name.name)))
+    if (sql::is_cacheable(*table) && !has(invalidation::any_row_tag(table->id)) &&
+        !has(invalidation::definition_tag(table->name.name)))
       missed.push_back(table);
   }
   return missed;
@@ -63,10 +63,10 @@ CommitFilter::Verdict CommitFilter::judge(const Waiting& waiting, Clock::time_po
 bool CommitFilter::may_be_claimed_soon(const Waiting& waiting) const {
   if (backend_.fleet != nullptr && !backend_.fleet->has_heard_until(waiting.arrived + acknowledgement_time))
     return true;
-  const auto is_held = [this](cache::Tag tag) { return backend_.versions.is_held(tag); };
-  const session::Notice notice = waiting.commit.marks.finish(waiting.commit.marks.schema());
-  return is_held(cache::all_rows) || is_held(cache::all_definitions) || std::ranges::any_of(notice.tags, is_held) ||
-         std::ranges::any_of(notice.redefines, is_held);
+  const auto is_held = [this](invalidation::Tag tag) { return backend_.versions.is_held(tag); };
+  const policy::Notice notice = waiting.commit.marks.finish(waiting.commit.marks.schema());
+  return is_held(invalidation::all_rows) || is_held(invalidation::all_definitions) ||
+         std::ranges::any_of(notice.tags, is_held) || std::ranges::any_of(notice.redefines, is_held);
 }
 
 }  // namespace cistern::changes

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "changes/stream.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
 
 namespace cistern::changes {
 
@@ -17,7 +17,7 @@ class CommitFilter {
   // The log may show a commit before its session has heard of it. After this long, it counts as an outside one.
   static constexpr std::chrono::milliseconds longest_doubt{300};
 
-  explicit CommitFilter(const session::Backend& backend) : backend_(backend) {}
+  explicit CommitFilter(const policy::Backend& backend) : backend_(backend) {}
 
   void add(Commit commit, Clock::time_point now);
   // Appends, in order, those that have to be marked. Returns how many of them Cistern carried but mispredicted.
@@ -40,9 +40,9 @@ class CommitFilter {
   Verdict judge(const Waiting& waiting, Clock::time_point now);
   [[nodiscard]] bool may_be_claimed_soon(const Waiting& waiting) const;
 
-  const session::Backend& backend_;
+  const policy::Backend& backend_;
   std::deque<Waiting> waiting_;
-  std::set<cache::TableId> reported_;
+  std::set<invalidation::TableId> reported_;
   std::vector<std::string> surprises_;
 };
 

@@ -69,12 +69,14 @@ Clock::duration Feed::note_failure(const std::exception& error, bool was_open) {
   if (was_following) spdlog::warn("{}: the change feed has stopped: {:?}", context_.config.name, status_.error);
   ++failures_;
   if (was_following && context_.config.engine == Engine::postgres) return pause_for_drop;
-  return is_refusal ? catalog::backoff(failures_ + 4, 5s) : catalog::backoff(failures_, 2s);
+  return is_refusal ? monitor::backoff(failures_ + 4, 5s) : monitor::backoff(failures_, 2s);
 }
 
 void Feed::follow(Stream& stream, const std::stop_token& stop) {
   vouched_in_.reset();
   next_listing_ = {};
+  // RESET MASTER ends a stream, and the same GTIDs are then given out again.
+  if (context_.backend.engine == Engine::mysql) context_.backend.carried.clear();
   CommitFilter filter(context_.backend);
   std::vector<Commit> invisible;
   std::deque<Proof> proofs;
@@ -100,7 +102,7 @@ void Feed::follow(Stream& stream, const std::stop_token& stop) {
       throw Failure(Failure::Kind::unreachable, "it has fallen too far behind");
 
     looks = has_news ? 0 : looks + 1;
-    next_look = now + (invisible.empty() ? Clock::duration(proof_interval) : catalog::backoff(looks, 500ms) / 10);
+    next_look = now + (invisible.empty() ? Clock::duration(proof_interval) : monitor::backoff(looks, 500ms) / 10);
   }
 }
 
@@ -132,18 +134,18 @@ void Feed::apply_visible(const Look& look, std::vector<Commit>& commits) {
     }
     // PostgreSQL's DDL arrives as a transaction without rows.
     if (context_.config.engine == Engine::postgres && commit.marks.logged_tables().empty())
-      context_.keeper.hurry(database_);
+      context_.catalog_manager.hurry(database_);
     apply(commit.marks.finish(schema));
   }
   commits = std::move(left);
 }
 
-void Feed::apply(session::Notice notice) const {
+void Feed::apply(policy::Notice notice) const {
   if (notice.tags.empty() && !notice.change) return;
-  session::Backend& backend = context_.backend;
+  policy::Backend& backend = context_.backend;
   notice.database = database_;
-  const cache::Hold rows(backend.versions, notice.tags);
-  cache::Hold definitions(backend.versions, notice.redefines);
+  const invalidation::Hold rows(backend.versions, notice.tags);
+  invalidation::Hold definitions(backend.versions, notice.redefines);
   if (backend.fleet != nullptr) {
     notice.known = backend.fleet->position();
     backend.fleet->announce(notice);
@@ -160,7 +162,7 @@ void Feed::share_schema_changes() {
 }
 
 void Feed::vouch(Stream& stream, Clock::time_point as_of) {
-  session::Backend& backend = context_.backend;
+  policy::Backend& backend = context_.backend;
   // Without a schema it cannot tell what another instance has cached.
   const std::shared_ptr<const catalog::Schema> schema = published_->schema();
   if (!schema) return;
@@ -171,7 +173,7 @@ void Feed::vouch(Stream& stream, Clock::time_point as_of) {
   const std::uint64_t epoch = backend.promise().fleet_epoch;
   if (std::exchange(vouched_in_, epoch) != epoch) {
     const bool is_for_all = backend.fleet != nullptr && backend.feed == config::FeedMode::required;
-    apply({.tags = {is_for_all ? cache::all_rows : backend.database_tag(database_)}});
+    apply({.tags = {is_for_all ? invalidation::all_rows : backend.database_tag(database_)}});
   }
   std::optional<std::string> unfollowed;
   if (as_of >= next_listing_) {

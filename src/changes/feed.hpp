@@ -6,10 +6,10 @@
 #include <mutex>
 #include <thread>
 
-#include "catalog/keeper.hpp"
 #include "changes/commit_filter.hpp"
 #include "changes/stream.hpp"
-#include "session/backend.hpp"
+#include "monitor/catalog_manager.hpp"
+#include "policy/backend.hpp"
 
 namespace cistern::changes {
 
@@ -17,8 +17,8 @@ namespace cistern::changes {
 struct FeedContext {
   const config::Backend& config;
   const config::Settings& settings;
-  session::Backend& backend;
-  catalog::Keeper& keeper;
+  policy::Backend& backend;
+  monitor::CatalogManager& catalog_manager;
   std::atomic<std::uint64_t> unpredicted_commits{0};
 };
 
@@ -55,7 +55,7 @@ class Feed {
   void follow(Stream& stream, const std::stop_token& stop);
   bool filter_commits(std::vector<Commit> arrived, CommitFilter& filter, std::vector<Commit>& outside);
   void apply_visible(const Look& look, std::vector<Commit>& commits);
-  void apply(session::Notice notice) const;
+  void apply(policy::Notice notice) const;
   void share_schema_changes();
   void vouch(Stream& stream, Clock::time_point as_of);
 

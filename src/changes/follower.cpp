@@ -3,11 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/join.hpp>
 #include <utility>
 
 #include "catalog/failure.hpp"
-#include "catalog/notices.hpp"
+#include "catalog/problem_log.hpp"
 
 namespace cistern::changes {
 namespace {
@@ -34,9 +35,14 @@ std::string duty_for(const std::string& database) { return "feed:" + database; }
 
 }  // namespace
 
-Follower::Follower(const config::Backend& config, const config::Settings& settings, session::Backend& backend,
-                   catalog::Keeper& keeper, fleet::Hub* hub)
-    : context_{config, settings, backend, keeper},
+std::string FeedStatus::state_name() const {
+  constexpr std::array names{"starting", "following", "failed", "unavailable", "elsewhere"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+Follower::Follower(const config::Backend& config, const config::Settings& settings, policy::Backend& backend,
+                   monitor::CatalogManager& catalog_manager, fleet::Hub* hub)
+    : context_{config, settings, backend, catalog_manager},
       hub_(hub),
       thread_([this](const std::stop_token& stop) { supervise(stop); }) {}
 
@@ -51,16 +57,16 @@ std::vector<FeedStatus> Follower::status() const {
   for (const auto& [name, database] : databases_) {
     const catalog::Freshness& freshness = database.published->freshness();
     const Feed::Status own = database.feed ? database.feed->status() : Feed::Status{.error = obstacle_};
-    FeedStatus& status = all.emplace_back(FeedStatus{name, "starting", {}, own.error, own.unfollowed});
+    FeedStatus& status = all.emplace_back(FeedStatus{name, FeedStatus::State::starting, {}, own.error, own.unfollowed});
     if (freshness.feed == FeedState::absent) {
-      status.state = "unavailable";
+      status.state = FeedStatus::State::unavailable;
       if (status.error.empty())
         status.error = database.feed ? "it is slow to start" : "no member of the fleet follows it";
       continue;
     }
-    if (own.phase == Feed::Phase::following) status.state = "following";
-    if (!database.feed && hub_ != nullptr) status.state = "elsewhere";
-    if (!own.error.empty()) status.state = "failed";
+    if (own.phase == Feed::Phase::following) status.state = FeedStatus::State::following;
+    if (!database.feed && hub_ != nullptr) status.state = FeedStatus::State::elsewhere;
+    if (!own.error.empty()) status.state = FeedStatus::State::failed;
     if (freshness.followed() != Clock::time_point())
       status.lag = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - freshness.followed());
   }
@@ -103,9 +109,9 @@ void Follower::list_databases() {
   const Clock::time_point now = Clock::now();
   // Such a statement may be copying a database, which waits for the feed's connections to leave.
   const bool makes_way =
-      context_.config.engine == Engine::postgres && context_.backend.versions.is_held(cache::all_definitions);
+      context_.config.engine == Engine::postgres && context_.backend.versions.is_held(invalidation::all_definitions);
   std::map<std::string, std::shared_ptr<const catalog::Published>> wanted;
-  for (const catalog::Keeper::Watched& each : context_.keeper.watched()) {
+  for (const monitor::CatalogManager::Watched& each : context_.catalog_manager.watched()) {
     if (!dropped_.contains(each.database) && (makes_way ? each.idle == Clock::duration() : each.is_in_use()))
       wanted[each.database] = each.published;
   }
@@ -139,7 +145,7 @@ void Follower::check_setup(const std::stop_token& stop) {
   if (now < next_setup_check_ || (obstacle_.empty() && std::ranges::all_of(databases_, is_followed))) return;
   try {
     std::string found = boost::join(setup_problems(context_.config, context_.settings, stop), ". Also, ");
-    next_setup_check_ = now + catalog::backoff(7 + setup_checks_++, 10s);
+    next_setup_check_ = now + monitor::backoff(7 + setup_checks_++, 10s);
     const std::scoped_lock lock(mutex_);
     obstacle_ = std::move(found);
   } catch (const std::exception&) {
@@ -165,7 +171,7 @@ void Follower::assign_duty(const std::string& name, Database& database) {
 
 void Follower::give_up_if_blocked(const std::string& name, Database& database) const {
   const Clock::time_point now = Clock::now();
-  session::Backend& backend = context_.backend;
+  policy::Backend& backend = context_.backend;
   catalog::Freshness& freshness = database.published->freshness();
   const bool is_blocked = database.feed && database.feed->status().phase == Feed::Phase::blocked;
   const bool is_overdue = freshness.feed == FeedState::starting && now > database.since + longest_start;

@@ -14,10 +14,19 @@
 namespace cistern::changes {
 
 struct FeedStatus {
+  enum class State : std::uint8_t {
+    starting,
+    following,
+    failed,
+    unavailable,  // Hits go on without it.
+    elsewhere,    // Another instance has the duty.
+  };
+
+  // As the console shows it.
+  [[nodiscard]] std::string state_name() const;
+
   std::string database;
-  // starting, following, failed, unavailable when hits go on without it, or elsewhere when another instance has the
-  // duty.
-  std::string state;
+  State state = State::starting;
   std::optional<std::chrono::milliseconds> lag;
   std::string error;
   std::string unfollowed;
@@ -26,8 +35,8 @@ struct FeedStatus {
 class Follower {
  public:
   // `hub` is null for a lone instance.
-  Follower(const config::Backend& config, const config::Settings& settings, session::Backend& backend,
-           catalog::Keeper& keeper, fleet::Hub* hub);
+  Follower(const config::Backend& config, const config::Settings& settings, policy::Backend& backend,
+           monitor::CatalogManager& catalog_manager, fleet::Hub* hub);
   ~Follower();
 
   [[nodiscard]] const std::string& backend() const { return context_.config.name; }

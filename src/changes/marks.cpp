@@ -1,6 +1,7 @@
 #include "changes/marks.hpp"
 
 #include "catalog/names.hpp"
+#include "invalidation/row_change.hpp"
 #include "sql/findings.hpp"
 
 namespace cistern::changes {
@@ -17,6 +18,19 @@ std::string canonical(std::string text, ValueKind kind) {
   return text;
 }
 
+// Absent if the log does not show one of them.
+std::optional<std::vector<std::string>> values_of(const catalog::Column& column, const RowChange& change) {
+  if (column.kind == ValueKind::other) return std::nullopt;
+  std::vector<std::string> values;
+  const auto add = [&](const Value& value) {
+    if (value.kind == Value::Kind::known) values.push_back(canonical(value.text, column.kind));
+    return value.kind != Value::Kind::unknown;
+  };
+  if (change.kind != RowChange::Kind::insert && !add(change.before(column))) return std::nullopt;
+  if (change.kind != RowChange::Kind::remove && !add(change.after(column))) return std::nullopt;
+  return values;
+}
+
 }  // namespace
 
 const Relation* Marks::find(const catalog::Name& name) {
@@ -30,7 +44,7 @@ const Relation* Marks::find(const catalog::Name& name) {
       if (same(relation->name.name, name.name) && same(relation->name.schema, name.schema)) return relation.get();
     }
   }
-  tables_.insert(cache::definition_tag(name.name));
+  tables_.insert(invalidation::definition_tag(name.name));
   return nullptr;
 }
 
@@ -39,28 +53,20 @@ void Marks::row(const Relation& relation, const RowChange& change) {
   logged_.insert(&relation);
   coarse_ = coarse_ || rows_.size() > max_row_tags;
   if (!coarse_) {
-    rows_.insert(cache::any_row_tag(relation.id));
+    std::vector<invalidation::IndexedColumn> columns;
     for (const catalog::Column& each : relation.columns) {
-      if (each.indexed) column(relation, each, change);
+      if (each.indexed) columns.push_back({each.name, values_of(each, change)});
     }
+    using invalidation::RowOperation;
+    const auto operation =
+        change.kind == RowChange::Kind::insert ? RowOperation::insert : RowOperation::update_or_delete;
+    std::vector<invalidation::Tag> tags;
+    invalidation::append_row_change_tags(relation.id, operation, columns, tags);
+    rows_.insert(tags.begin(), tags.end());
   }
   for (const catalog::Name& name : relation.parents) {
     if (const Relation* const parent = find(name)) row(*parent, change);
   }
-}
-
-void Marks::column(const Relation& relation, const catalog::Column& column, const RowChange& change) {
-  using enum RowChange::Kind;
-  const auto mark = [&](const Value& value) {
-    if (value.kind == Value::Kind::known)
-      rows_.insert(cache::value_tag(relation.id, column.name, canonical(value.text, column.kind)));
-    return value.kind != Value::Kind::unknown;
-  };
-  const bool known = column.kind != ValueKind::other && (change.kind == insert || mark(change.before(column))) &&
-                     (change.kind == remove || mark(change.after(column)));
-  if (!known)
-    rows_.insert(change.kind == insert ? cache::inserted_tag(relation.id, column.name)
-                                       : cache::unpinned_tag(relation.id, column.name));
 }
 
 void Marks::table(const Relation& relation) {
@@ -91,7 +97,7 @@ void Marks::statement(const sql::Plan& plan) {
   redefines_.insert(plan.redefines.begin(), plan.redefines.end());
   if (!plan.change) return;
   // A transaction seldom has two.
-  change_ = change_ ? catalog::Change{.privileges = true, .anything = true} : *plan.change;
+  change_ = change_ ? invalidation::SchemaChange{.privileges = true, .anything = true} : *plan.change;
 }
 
 void Marks::materialised_views() {
@@ -103,8 +109,8 @@ void Marks::materialised_views() {
   }
 }
 
-session::Notice Marks::finish(const std::shared_ptr<const catalog::Schema>& now) const {
-  session::Notice notice{
+policy::Notice Marks::finish(const std::shared_ptr<const catalog::Schema>& now) const {
+  policy::Notice notice{
       .tags = {tables_.begin(), tables_.end()}, .redefines = {redefines_.begin(), redefines_.end()}, .change = change_};
   if (!coarse_) notice.tags.insert(notice.tags.end(), rows_.begin(), rows_.end());
   const auto mark = [&](const Relation& relation, bool entire) {
@@ -114,7 +120,7 @@ session::Notice Marks::finish(const std::shared_ptr<const catalog::Schema>& now)
     const auto found = relations.find(catalog::folded(relation.name.name));
     const auto is_same = [&](const auto& candidate) { return *candidate == relation; };
     if (!now || found == relations.end() || std::ranges::none_of(found->second, is_same))
-      notice.tags.push_back(cache::definition_tag(relation.name.name));
+      notice.tags.push_back(invalidation::definition_tag(relation.name.name));
   };
   for (const Relation* relation : by_row_) mark(*relation, coarse_);
   for (const Relation* relation : whole_) mark(*relation, true);

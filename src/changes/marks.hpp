@@ -9,7 +9,7 @@
 #include <string>
 
 #include "catalog/source.hpp"
-#include "session/fleet.hpp"
+#include "policy/fleet.hpp"
 #include "sql/plan.hpp"
 
 namespace cistern::changes {
@@ -46,29 +46,28 @@ class Marks {
   void cascade(const catalog::Cascade& key);
   void statement(const sql::Plan& plan);
   void materialised_views();
-  void everything() { tables_.insert(cache::all_rows); }
+  void everything() { tables_.insert(invalidation::all_rows); }
   // The tables whose rows the log itself shows to have changed.
   [[nodiscard]] const std::set<const catalog::Relation*>& logged_tables() const { return logged_; }
   // Past this, rows are marked by their table, and need not be read.
   [[nodiscard]] bool is_coarse() const { return coarse_; }
 
   // `now` is the schema in force. If it is not the one that the rows were read by, their columns may be others.
-  [[nodiscard]] session::Notice finish(const std::shared_ptr<const catalog::Schema>& now) const;
+  [[nodiscard]] policy::Notice finish(const std::shared_ptr<const catalog::Schema>& now) const;
 
  private:
   void whole(const catalog::Relation& relation);
-  void column(const catalog::Relation& relation, const catalog::Column& column, const RowChange& change);
 
   std::shared_ptr<const catalog::Schema> schema_;
-  boost::unordered_flat_set<cache::Tag> rows_;
-  boost::unordered_flat_set<cache::Tag> tables_;
+  boost::unordered_flat_set<invalidation::Tag> rows_;
+  boost::unordered_flat_set<invalidation::Tag> tables_;
   std::set<const catalog::Relation*> logged_;
   std::set<const catalog::Relation*> by_row_;
   std::set<const catalog::Relation*> whole_;
   std::set<const catalog::Relation*> cascaded_;
   bool coarse_ = false;
-  std::optional<catalog::Change> change_;
-  std::set<cache::Tag> redefines_;
+  std::optional<invalidation::SchemaChange> change_;
+  std::set<invalidation::Tag> redefines_;
 };
 
 }  // namespace cistern::changes

@@ -6,7 +6,7 @@
 #include "catalog/inspect.hpp"
 #include "catalog/socket_wait.hpp"
 #include "changes/marks.hpp"
-#include "session/carried_commits.hpp"
+#include "policy/carried_commits.hpp"
 
 namespace cistern::changes {
 
@@ -17,7 +17,7 @@ struct Commit {
   std::uint64_t id = 0;        // PostgreSQL's transaction, or MySQL's connection.
   std::uint64_t position = 0;  // Of its end.
   Marks marks;
-  std::vector<std::pair<session::CommitKey, std::uint64_t>> keys;  // By which a session may know it.
+  std::vector<std::pair<policy::CommitKey, std::uint64_t>> keys;  // By which a session may know it.
 };
 
 // What the server says of itself at one moment.

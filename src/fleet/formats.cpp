@@ -1,7 +1,7 @@
 #include "fleet/formats.hpp"
 
-#include "cache/hash.hpp"
 #include "protocol/bytes.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::fleet {
 namespace {
@@ -13,7 +13,7 @@ constexpr char version = 1;
 
 std::string seal(const std::string& body) {
   std::string bytes(1, version);
-  put_little_endian(bytes, cache::hash(body), 8);
+  put_little_endian(bytes, protocol::hash(body), 8);
   return bytes.append(body);
 }
 
@@ -21,7 +21,7 @@ Reader unseal(std::string_view bytes) {
   Reader reader(bytes);
   const bool known = reader.byte() == version;
   const std::uint64_t checksum = reader.little_endian(8);
-  if (!known || checksum != cache::hash(reader.rest())) reader.fail();
+  if (!known || checksum != protocol::hash(reader.rest())) reader.fail();
   return reader;
 }
 
@@ -30,36 +30,36 @@ void put(std::string& out, std::string_view text) {
   out.append(text);
 }
 
-void put(std::string& out, const std::vector<cache::Tag>& tags) {
+void put(std::string& out, const std::vector<invalidation::Tag>& tags) {
   put_little_endian(out, tags.size(), 4);
-  for (const cache::Tag tag : tags) put_little_endian(out, static_cast<std::uint32_t>(tag), 4);
+  for (const invalidation::Tag tag : tags) put_little_endian(out, static_cast<std::uint32_t>(tag), 4);
 }
 
-void put(std::string& out, session::Position position) {
+void put(std::string& out, policy::Position position) {
   put_little_endian(out, position.history, 8);
   put_little_endian(out, position.index, 8);
 }
 
 std::string_view read_text(Reader& reader) { return reader.bytes(reader.little_endian(4)); }
 
-std::vector<cache::Tag> read_tags(Reader& reader) {
-  std::vector<cache::Tag> tags;
+std::vector<invalidation::Tag> read_tags(Reader& reader) {
+  std::vector<invalidation::Tag> tags;
   for (std::uint64_t left = reader.little_endian(4); left > 0 && reader.ok(); --left) {
     const auto tag = static_cast<std::uint32_t>(reader.little_endian(4));
-    tag < cache::tag_count ? tags.push_back(cache::Tag{tag}) : void(reader.fail());
+    tag < invalidation::tag_count ? tags.push_back(invalidation::Tag{tag}) : void(reader.fail());
   }
   return tags;
 }
 
-session::Position read_position(Reader& reader) { return {reader.little_endian(8), reader.little_endian(8)}; }
+policy::Position read_position(Reader& reader) { return {reader.little_endian(8), reader.little_endian(8)}; }
 
 enum Flag : std::uint8_t { changes = 1, privileges = 2, anything = 4, orphaned = 8 };
 
 }  // namespace
 
 std::string encode(const Record& record) {
-  const session::Notice& notice = record.notice;
-  const catalog::Change change = notice.change.value_or(catalog::Change());
+  const policy::Notice& notice = record.notice;
+  const invalidation::SchemaChange change = notice.change.value_or(invalidation::SchemaChange());
   std::string body(1, static_cast<char>(record.kind));
   put(body, record.member);
   put_little_endian(body, record.intent, 8);
@@ -89,7 +89,7 @@ Record decode_record(std::string_view bytes) {
                  .database = std::string(read_text(reader))}};
   const std::uint8_t flags = reader.byte();
   if ((flags & orphaned) != 0) record.notice.server_connection = reader.little_endian(8);
-  catalog::Change change{.privileges = (flags & privileges) != 0, .anything = (flags & anything) != 0};
+  invalidation::SchemaChange change{.privileges = (flags & privileges) != 0, .anything = (flags & anything) != 0};
   while (!reader.rest().empty()) change.names.emplace_back(read_text(reader));
   if ((flags & changes) != 0) record.notice.change = std::move(change);
   return reader.ok() && record.kind <= Record::Kind::lost ? record : Record();

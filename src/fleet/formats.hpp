@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "session/fleet.hpp"
+#include "policy/fleet.hpp"
 
 namespace cistern::fleet {
 
@@ -23,7 +23,7 @@ struct Record {
   Kind kind = Kind::lost;
   std::string member;
   std::uint64_t intent = 0;
-  session::Notice notice;
+  policy::Notice notice;
 };
 
 std::string encode(const Record& record);
@@ -31,11 +31,11 @@ Record decode_record(std::string_view bytes);
 
 // Its views point into the bytes that it was decoded from, or the entry that it is made of.
 struct SharedEntry {
-  session::Position known;
+  policy::Position known;
   std::int64_t born = 0;  // In milliseconds, by Redis's clock.
   cache::ReplyFacts facts;
-  std::vector<cache::Tag> definitions;
-  std::vector<cache::Tag> rows;
+  std::vector<invalidation::Tag> definitions;
+  std::vector<invalidation::Tag> rows;
   std::string_view key;
   std::string_view reply;
 };

@@ -25,12 +25,12 @@ std::string own_name() {
                      protocol::Reader(protocol::random_bytes(4)).big_endian(4));
 }
 
-std::string name_in_redis(const session::Backend& backend) {
+std::string name_in_redis(const policy::Backend& backend) {
   return fmt::format("{}:{}", backend.engine == Engine::postgres ? "postgres" : "mysql",
                      protocol::to_base64(protocol::sha1(backend.name)).substr(0, 8));
 }
 
-std::string duty_key(const std::string& prefix, const session::Backend& backend, const std::string& duty) {
+std::string duty_key(const std::string& prefix, const policy::Backend& backend, const std::string& duty) {
   return fmt::format("{}:{{{}}}:duty:{}", prefix, name_in_redis(backend), duty);
 }
 
@@ -45,24 +45,25 @@ struct Hub::Parts {
         }) {}
 
   // Starts something on the thread, and waits for the reply that it hands on.
-  Reply await(std::function<void(Handler)> start) {
-    const auto promise = std::make_shared<std::promise<Reply>>();
-    std::future<Reply> reply = promise->get_future();
+  redis::Reply await(std::function<void(redis::Handler)> start) {
+    const auto promise = std::make_shared<std::promise<redis::Reply>>();
+    std::future<redis::Reply> reply = promise->get_future();
     net::asio::post(context, [promise, start = std::move(start)] {
-      start([promise](const Reply& answer) { promise->set_value(answer); });
+      start([promise](const redis::Reply& answer) { promise->set_value(answer); });
     });
-    return reply.wait_for(longest_wait) == std::future_status::ready ? reply.get() : Reply{true, "no answer in time"};
+    return reply.wait_for(longest_wait) == std::future_status::ready ? reply.get()
+                                                                     : redis::Reply{true, "no answer in time"};
   }
 
-  Reply run(const Script& script, Command keys, Command arguments) {
-    return await([this, &script, keys = std::move(keys), arguments = std::move(arguments)](Handler done) {
+  redis::Reply run(const redis::Script& script, redis::Command keys, redis::Command arguments) {
+    return await([this, &script, keys = std::move(keys), arguments = std::move(arguments)](redis::Handler done) {
       data_client.run(script, keys, arguments, std::move(done));
     });
   }
 
   void for_each_member(void (Log::*step)(Log::Done)) {
     for (Member& member : members) {
-      await([&member, step](const Handler& done) { (member.*step)([done] { done({}); }); });
+      await([&member, step](const redis::Handler& done) { (member.*step)([done] { done({}); }); });
     }
   }
 
@@ -74,9 +75,9 @@ struct Hub::Parts {
 
   net::asio::io_context context{1};
   net::asio::steady_timer timer{context};
-  Client log_client;
-  Client data_client;
-  Subscriber subscriber;
+  redis::Client log_client;
+  redis::Client data_client;
+  redis::Subscriber subscriber;
   std::string name = own_name();
   std::string prefix;
   std::string space;
@@ -85,17 +86,17 @@ struct Hub::Parts {
   std::thread thread;
 };
 
-Hub::Hub(const config::Settings& settings, cache::Store& store, const std::vector<session::Backend*>& backends)
+Hub::Hub(const config::Settings& settings, cache::Store& store, const std::vector<policy::Backend*>& backends)
     : parts_(std::make_unique<Parts>(*settings.redis, store)) {
   Parts& parts = *parts_;
   const std::string& prefix = settings.redis->prefix;
   std::set<std::string> names;
-  for (session::Backend* backend : backends) {
+  for (policy::Backend* backend : backends) {
     const Log::Options options{
         fmt::format("{}:{{{}}}:", prefix, name_in_redis(*backend)), parts.name,
         settings.consistency == config::Consistency::strict ? std::chrono::milliseconds() : settings.max_lag};
     backend->fleet = &parts.members.emplace_back(parts.context, parts.log_client, *backend, options,
-                                                 Member::Shelf{parts.data_client, parts.subscriber, prefix});
+                                                 Member::SharedCache{parts.data_client, parts.subscriber, prefix});
     parts.backend_names.push_back(backend->name);
     names.insert(name_in_redis(*backend));
   }
@@ -115,18 +116,18 @@ Hub::~Hub() {
 
 const std::string& Hub::name() const { return parts_->name; }
 
-Reply Hub::run(const Script& script, Command keys, Command arguments) {
+redis::Reply Hub::run(const redis::Script& script, redis::Command keys, redis::Command arguments) {
   for (std::string& key : keys) key.insert(0, parts_->space);
   return parts_->run(script, std::move(keys), std::move(arguments));
 }
 
-bool Hub::holds_duty(const session::Backend& backend, const std::string& duty) {
-  static const Script script(scripts::hold_duty);
+bool Hub::holds_duty(const policy::Backend& backend, const std::string& duty) {
+  static const redis::Script script(scripts::hold_duty);
   return parts_->run(script, {duty_key(parts_->prefix, backend, duty)}, {name()}).number == 1;
 }
 
-void Hub::release_duty(const session::Backend& backend, const std::string& duty) {
-  static const Script script(scripts::release_duty);
+void Hub::release_duty(const policy::Backend& backend, const std::string& duty) {
+  static const redis::Script script(scripts::release_duty);
   parts_->run(script, {duty_key(parts_->prefix, backend, duty)}, {name()});
 }
 
@@ -134,10 +135,10 @@ std::vector<Peer> Hub::peers() {
   std::vector<Peer> peers;
   for (auto backend = parts_->backend_names.begin(); Member & member : parts_->members) {
     // The answer's own fields carry the time and this member's error.
-    const Reply reply = parts_->await([this, &member](const Handler& done) {
+    const redis::Reply reply = parts_->await([this, &member](const redis::Handler& done) {
       parts_->log_client.send({"ZRANGEBYSCORE", member.key("members"), "0", "(inf", "WITHSCORES"},
-                              [&member, done](Reply answer) {
-                                answer.number = member.to_redis_time(Clock::now());
+                              [&member, done](redis::Reply answer) {
+                                answer.number = member.to_redis_time(redis::Clock::now());
                                 if (!member.error().empty()) answer = {true, member.error()};
                                 done(answer);
                               });
@@ -154,22 +155,22 @@ std::vector<Peer> Hub::peers() {
 }
 
 std::optional<SharedRules> Hub::exchange_rules(const std::string& known, const std::optional<SharedRules>& offer) {
-  static const Script script(scripts::exchange_rules);
-  Command arguments{known};
+  static const redis::Script script(scripts::exchange_rules);
+  redis::Command arguments{known};
   if (offer) arguments.insert(arguments.end(), {offer->version, offer->base, offer->edited});
-  const Reply reply = run(script, {"rules"}, std::move(arguments));
+  const redis::Reply reply = run(script, {"rules"}, std::move(arguments));
   return reply.failed ? std::nullopt : std::optional(SharedRules{reply[0].text, reply[1].text, reply[2].text});
 }
 
 catalog::Finding inspect(const config::Redis& redis) {
-  const Script script(
+  const redis::Script script(
       "redis.call('SET', KEYS[1], '', 'PX', 1000) redis.call('TIME') return redis.call('PUBLISH', KEYS[1], '')");
   net::asio::io_context context;
-  Client client(context, redis);
-  if (!redis.sentinel.empty()) context.run_for(Link::patience);
+  redis::Client client(context, redis);
+  if (!redis.sentinel.empty()) context.run_for(redis::Link::patience);
   using enum catalog::Finding::Level;
   catalog::Finding finding{fault, "no answer in time"};
-  client.run(script, {redis.prefix + ":{check}"}, {}, [&](const Reply& reply) {
+  client.run(script, {redis.prefix + ":{check}"}, {}, [&](const redis::Reply& reply) {
     finding = {reply.failed ? fault : ok, reply.failed ? reply.text + ". Check the URL, and the ACL in docs/fleet.md."
                                                        : "Cistern can run scripts, write and publish"};
     context.stop();

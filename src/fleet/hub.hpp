@@ -8,8 +8,8 @@
 
 #include "catalog/inspect.hpp"
 #include "config/settings.hpp"
-#include "fleet/reply.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
+#include "redis/reply.hpp"
 
 namespace cistern::fleet {
 
@@ -31,16 +31,16 @@ struct SharedRules {
 class Hub {
  public:
   // Sets each backend's `fleet`, and waits a moment for the first attempt to join. Throws `rules::Mistake`.
-  Hub(const config::Settings& settings, cache::Store& store, const std::vector<session::Backend*>& backends);
+  Hub(const config::Settings& settings, cache::Store& store, const std::vector<policy::Backend*>& backends);
   // Logs what is left and leaves. No session may be alive.
   ~Hub();
 
   [[nodiscard]] const std::string& name() const;
   // `keys` are names within the space of the instances that have the same backends.
-  Reply run(const Script& script, Command keys, Command arguments);
+  redis::Reply run(const redis::Script& script, redis::Command keys, redis::Command arguments);
   // Takes or keeps a duty that one instance has at a time. It lapses three seconds after the last call.
-  bool holds_duty(const session::Backend& backend, const std::string& duty);
-  void release_duty(const session::Backend& backend, const std::string& duty);
+  bool holds_duty(const policy::Backend& backend, const std::string& duty);
+  void release_duty(const policy::Backend& backend, const std::string& duty);
   std::vector<Peer> peers();
   // Stores `offer` if the version in Redis is still `known`. Gives the version that is there afterwards, with the rules
   // if they are another's, or nothing if Redis cannot be asked.

@@ -8,29 +8,29 @@ namespace {
 
 using Kind = Record::Kind;
 
-constexpr std::array every_row{cache::all_rows};
+constexpr std::array every_row{invalidation::all_rows};
 
 }  // namespace
 
-Ledger::Ledger(std::string member, cache::Versions& versions, catalog::Source& catalog)
+Ledger::Ledger(std::string member, invalidation::Versions& versions, catalog::Source& catalog)
     : member_(std::move(member)), versions_(versions), catalog_(catalog) {
   restart({}, false);
 }
 
-void Ledger::restart(session::Position start, bool doubt) {
+void Ledger::restart(policy::Position start, bool doubt) {
   if (doubt) catalog_.doubt_everything();
   position_ = start;
   floor_ = start.index;
-  last_.reset(static_cast<std::uint64_t*>(std::calloc(cache::tag_count, sizeof(std::uint64_t))));
+  last_.reset(static_cast<std::uint64_t*>(std::calloc(invalidation::tag_count, sizeof(std::uint64_t))));
   if (!last_) throw std::bad_alloc();
-  last(cache::outdated) = UINT64_MAX;
+  last(invalidation::outdated) = UINT64_MAX;
   last_rested_on_.clear();
   intents_.clear();
 }
 
 void Ledger::apply(const Record& record) {
   ++position_.index;
-  const session::Notice& notice = record.notice;
+  const policy::Notice& notice = record.notice;
   switch (record.kind) {
     case Kind::commit: return commit(record);
     case Kind::intent: {
@@ -52,28 +52,28 @@ void Ledger::apply(const Record& record) {
   }
 }
 
-void Ledger::note(const session::Notice& notice, std::uint64_t index) {
+void Ledger::note(const policy::Notice& notice, std::uint64_t index) {
   for (const auto* tags : {&notice.tags, &notice.redefines}) {
-    for (const cache::Tag tag : *tags) last(tag) = std::max(last(tag), index);
+    for (const invalidation::Tag tag : *tags) last(tag) = std::max(last(tag), index);
   }
 }
 
-bool Ledger::unchanged_since(std::span<const cache::Tag> tags, session::Position known) const {
+bool Ledger::unchanged_since(std::span<const invalidation::Tag> tags, policy::Position known) const {
   return known.history == position_.history && known.index >= floor_ &&
-         std::ranges::all_of(tags, [&](cache::Tag tag) { return last(tag) <= known.index; });
+         std::ranges::all_of(tags, [&](invalidation::Tag tag) { return last(tag) <= known.index; });
 }
 
 void Ledger::commit(const Record& record) {
-  const session::Notice& notice = record.notice;
+  const policy::Notice& notice = record.notice;
   if (crosses_a_redefinition(notice)) {
     versions_.touch(every_row);
-    last(cache::all_rows) = std::max(last(cache::all_rows), position_.index);
+    last(invalidation::all_rows) = std::max(last(invalidation::all_rows), position_.index);
   }
   note(notice, position_.index);
   if (record.member == member_) return;
 
-  cache::Hold rows(versions_, notice.tags);
-  cache::Hold definitions(versions_, notice.redefines);
+  invalidation::Hold rows(versions_, notice.tags);
+  invalidation::Hold definitions(versions_, notice.redefines);
   if (notice.server_connection) {
     rows.absorb(std::move(definitions));
     catalog_.outlive(*notice.server_connection, notice.database, std::move(rows));
@@ -84,16 +84,16 @@ void Ledger::commit(const Record& record) {
 
 // A write that was planned without knowing of a schema change, such as a new trigger, may have gone anywhere. Either
 // of the two may be logged first.
-bool Ledger::crosses_a_redefinition(const session::Notice& notice) {
+bool Ledger::crosses_a_redefinition(const policy::Notice& notice) {
   const std::uint64_t known = notice.known.history == position_.history ? notice.known.index : 0;
   bool crosses = !notice.rests_on.empty() && !unchanged_since(notice.rests_on, notice.known);
-  for (const cache::Tag tag : notice.redefines) {
+  for (const invalidation::Tag tag : notice.redefines) {
     crosses = crosses || last_rested_on_[tag] > known;
     for (auto& [key, intent] : intents_) {
       if (std::ranges::count(intent.rests_on, tag) > 0) intent.hold.add(versions_, every_row);
     }
   }
-  for (const cache::Tag tag : notice.rests_on) last_rested_on_[tag] = position_.index;
+  for (const invalidation::Tag tag : notice.rests_on) last_rested_on_[tag] = position_.index;
   return crosses;
 }
 

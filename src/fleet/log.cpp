@@ -29,7 +29,7 @@ std::uint64_t to_number(std::string_view text) {
   return number;
 }
 
-std::size_t weight(const session::Notice& notice) {
+std::size_t weight(const policy::Notice& notice) {
   return 20 + notice.tags.size() + notice.rests_on.size() + notice.redefines.size();
 }
 
@@ -39,7 +39,7 @@ void call_all(const std::vector<Log::Done>& calls) {
 
 }  // namespace
 
-Log::Log(net::asio::io_context& context, Client& client, session::Backend& backend, Options options)
+Log::Log(net::asio::io_context& context, redis::Client& client, policy::Backend& backend, Options options)
     : Fleet(options.lag),
       context_(context),
       client_(client),
@@ -56,12 +56,12 @@ bool Log::await_current(cache::Instant arrival, Done done) {
   return true;
 }
 
-session::Position Log::position() const {
+policy::Position Log::position() const {
   const std::scoped_lock lock(mutex_);
   return position_;
 }
 
-void Log::announce(session::Notice notice) {
+void Log::announce(policy::Notice notice) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t id = notice.commit_id;
   enqueue({{Kind::commit, options_.member, id, std::move(notice)}});
@@ -83,16 +83,26 @@ void Log::announce_no_feed(const std::string& database) {
   if (!alone_) enqueue({{Kind::followed, options_.member, 0, {.database = database}}});
 }
 
-std::shared_ptr<void> Log::intend(session::Notice notice, Done done) {
+class Log::OpenIntent final : public policy::Intent {
+ public:
+  OpenIntent(Log& log, std::uint64_t id) : log_(log), id_(id) {}
+  ~OpenIntent() override {
+    const std::scoped_lock lock(log_.mutex_);
+    log_.intents_.erase(id_);
+    log_.enqueue({{Kind::release, log_.options_.member, id_}});
+  }
+
+ private:
+  Log& log_;
+  std::uint64_t id_;
+};
+
+std::unique_ptr<policy::Intent> Log::intend(policy::Notice notice, Done done) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t id = ++last_intent_;
   intents_.emplace(id, notice);
   alone_ ? done() : enqueue({{Kind::intent, options_.member, id, std::move(notice)}, std::move(done)});
-  return {this, [this, id](void*) {
-            const std::scoped_lock again(mutex_);
-            intents_.erase(id);
-            enqueue({{Kind::release, options_.member, id}});
-          }};
+  return std::make_unique<OpenIntent>(*this, id);
 }
 
 void Log::join(Done done) {
@@ -114,9 +124,9 @@ void Log::after_own_writes(Done done) {
   (queued ? after_next_ : after_this_).push_back(std::move(done));
 }
 
-bool Log::unchanged_since(std::span<const cache::Tag> tags, session::Position known) const {
+bool Log::unchanged_since(std::span<const invalidation::Tag> tags, policy::Position known) const {
   const auto marks = [&](const Outgoing& outgoing) {
-    const session::Notice& notice = outgoing.record.notice;
+    const policy::Notice& notice = outgoing.record.notice;
     return std::ranges::find_first_of(notice.tags, tags) != notice.tags.end() ||
            std::ranges::find_first_of(notice.redefines, tags) != notice.redefines.end();
   };
@@ -148,25 +158,25 @@ void Log::request_sync() {
 }
 
 void Log::sync() {
-  static const Script script(scripts::sync);
+  static const redis::Script script(scripts::sync);
   if (std::exchange(syncing_, true)) return;
   // Whatever was acknowledged before this instant is in the queue.
-  sent_ = Clock::now();
+  sent_ = redis::Clock::now();
   take_batch();
   constexpr std::array phases{"new", "broken", "joining", "member"};
   const bool leaves = leaving_ && phase_ == Phase::member;
-  const session::Position position = ledger_.position();
+  const policy::Position position = ledger_.position();
   const std::uint64_t fresh = phase_ == Phase::member ? position.history + sent_.time_since_epoch().count()
                                                       : protocol::Reader(protocol::random_bytes(8)).big_endian(8);
-  Command arguments{options_.member,
-                    std::to_string(to_redis_time(sent_)),
-                    std::to_string(position.history),
-                    std::to_string(position.index),
-                    leaves ? "leaving" : phases.at(static_cast<std::size_t>(phase_)),
-                    std::to_string(fresh)};
+  redis::Command arguments{options_.member,
+                           std::to_string(to_redis_time(sent_)),
+                           std::to_string(position.history),
+                           std::to_string(position.index),
+                           leaves ? "leaving" : phases.at(static_cast<std::size_t>(phase_)),
+                           std::to_string(fresh)};
   for (const Outgoing& outgoing : batch_) arguments.push_back(encode(outgoing.record));
   client_.run(script, {key("state"), key("log"), key("members")}, std::move(arguments),
-              [this, leaves](const Reply& reply) {
+              [this, leaves](const redis::Reply& reply) {
                 reply.failed ? on_failure(reply.text) : on_reply(reply);
                 if (reply.failed || leaves || (phase_ == Phase::member && !leaving_))
                   call_all(std::exchange(after_joining_, {}));
@@ -201,11 +211,11 @@ void Log::return_batch() {
   hopeful_ = false;
 }
 
-void Log::on_reply(const Reply& reply) {
-  const cache::Instant now = Clock::now();
+void Log::on_reply(const redis::Reply& reply) {
+  const cache::Instant now = redis::Clock::now();
   clock_ = {reply[1].number, sent_, now};
   if (reply.items.size() == 2) {
-    const session::Position start{to_number(reply[0].text)};
+    const policy::Position start{to_number(reply[0].text)};
     if (phase_ == Phase::member) {
       spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
       old_lease_ends_ = last_heartbeat_ + strict_lease;
@@ -227,7 +237,7 @@ void Log::on_reply(const Reply& reply) {
   if (reply[2].number != 0 && now >= old_lease_ends_) call_all(std::exchange(logged_, {}));
 
   // Before the time advances: a member that has been given up may go on writing.
-  set_epoch(cache::hash(reply[0].text, reply[6].number) | 1U);
+  set_epoch(protocol::hash(reply[0].text, reply[6].number) | 1U);
   const bool caught_up = std::cmp_equal(ledger_.position().index, reply[3].number);
   const milliseconds age(std::max<std::int64_t>(0, reply[1].number - reply[2].number) + 1);
   if (caught_up && !strict()) advance(sent_ - age);
@@ -246,10 +256,10 @@ void Log::on_failure(const std::string& cause) {
   return_batch();
 }
 
-void Log::apply(const Reply& records) {
-  for (const Reply& record : records.items) {
+void Log::apply(const redis::Reply& records) {
+  for (const redis::Reply& record : records.items) {
     const std::uint64_t index = to_number(record[0].text);
-    const session::Position position = ledger_.position();
+    const policy::Position position = ledger_.position();
     if (index != position.index + 1) ledger_.restart({position.history, index - 1}, position.index != 0);
     const std::string& field = record[1][0].text;
     if (field == "start") {
@@ -281,7 +291,7 @@ void Log::apply_feed_state(const Record& record) {
 
 // Ends the waits that can end, and arranges the next call.
 void Log::wake() {
-  const cache::Instant now = Clock::now();
+  const cache::Instant now = redis::Clock::now();
   std::vector<Done> due = std::exchange(after_this_, {});
   std::unique_lock lock(mutex_);
   std::erase_if(waiters_, [&](Waiter& waiter) {

@@ -1,17 +1,17 @@
 // One backend's place in the fleet. A single call, one at a time, carries its writes, its heartbeat and its reading of
-// the log. The members of `session::Fleet` are safe from any thread, and all others are for the fleet's own.
+// the log. The members of `policy::Fleet` are safe from any thread, and all others are for the fleet's own.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
-#include "fleet/client.hpp"
 #include "fleet/ledger.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
+#include "redis/client.hpp"
 
 namespace cistern::fleet {
 
-class Log : public session::Fleet {
+class Log : public policy::Fleet {
  public:
   struct Options {
     std::string space;  // What its keys start with.
@@ -19,14 +19,14 @@ class Log : public session::Fleet {
     std::chrono::milliseconds lag;
   };
 
-  Log(net::asio::io_context& context, Client& client, session::Backend& backend, Options options);
+  Log(net::asio::io_context& context, redis::Client& client, policy::Backend& backend, Options options);
 
   bool await_current(cache::Instant arrival, Done done) override;
-  [[nodiscard]] session::Position position() const override;
-  void announce(session::Notice notice) override;
+  [[nodiscard]] policy::Position position() const override;
+  void announce(policy::Notice notice) override;
   void announce_followed(const std::string& database, cache::Instant as_of) override;
   void announce_no_feed(const std::string& database) override;
-  std::shared_ptr<void> intend(session::Notice notice, Done done) override;
+  std::unique_ptr<policy::Intent> intend(policy::Notice notice, Done done) override;
 
   // Each calls `done` when it has succeeded or failed once.
   void join(Done done);
@@ -35,7 +35,7 @@ class Log : public session::Fleet {
   void after_own_writes(Done done);
 
   // Whether no write that this instance has heard of, or made, has marked these after `known`.
-  [[nodiscard]] bool unchanged_since(std::span<const cache::Tag> tags, session::Position known) const;
+  [[nodiscard]] bool unchanged_since(std::span<const invalidation::Tag> tags, policy::Position known) const;
   // Both err towards the past.
   [[nodiscard]] std::int64_t to_redis_time(cache::Instant instant) const;
   [[nodiscard]] cache::Instant from_redis_time(std::int64_t time) const;
@@ -44,6 +44,8 @@ class Log : public session::Fleet {
   [[nodiscard]] const std::string& error() const { return error_; }
 
  private:
+  class OpenIntent;
+
   enum class Phase : std::uint8_t { new_, broken, joining, member };
 
   struct Outgoing {
@@ -60,16 +62,16 @@ class Log : public session::Fleet {
   void sync();
   void take_batch();
   void return_batch();
-  void on_reply(const Reply& reply);
+  void on_reply(const redis::Reply& reply);
   void on_failure(const std::string& cause);
-  void apply(const Reply& records);
+  void apply(const redis::Reply& records);
   void apply_feed_state(const Record& record);
   void wake();
 
   net::asio::io_context& context_;
-  Client& client_;
+  redis::Client& client_;
   const Options options_;
-  session::Backend& backend_;
+  policy::Backend& backend_;
   Ledger ledger_;
   net::asio::steady_timer timer_;
   Phase phase_ = Phase::new_;
@@ -92,11 +94,11 @@ class Log : public session::Fleet {
   } clock_;
 
   mutable std::mutex mutex_;
-  session::Position position_;
+  policy::Position position_;
   std::deque<Outgoing> queue_;
   std::size_t queued_tags_ = 0;
   bool overflowed_ = false;
-  std::map<std::uint64_t, session::Notice> intents_;
+  std::map<std::uint64_t, policy::Notice> intents_;
   std::uint64_t last_intent_ = 0;
   std::vector<Waiter> waiters_;
   bool requested_ = false;

@@ -23,14 +23,14 @@ constexpr int max_waits = 2;
 class Member::Lock : public std::enable_shared_from_this<Lock> {
  public:
   // What the session holds, on its own thread.
-  class Handle final : public session::Lease {
+  class Handle final : public policy::FillLock {
    public:
     explicit Handle(std::shared_ptr<Lock> lock) : lock_(std::move(lock)) {}
     ~Handle() override { end("ERROR", nullptr, {}); }
-    void settle(cache::EntryPtr entry, session::Position known) override { end("UNSHARED", std::move(entry), known); }
+    void settle(cache::EntryPtr entry, policy::Position known) override { end("UNSHARED", std::move(entry), known); }
 
    private:
-    void end(const char* outcome, cache::EntryPtr entry, session::Position known) {
+    void end(const char* outcome, cache::EntryPtr entry, policy::Position known) {
       if (!lock_) return;
       net::asio::io_context& thread = lock_->member_.thread_;
       net::asio::post(thread, [lock = std::move(lock_), outcome, entry = std::move(entry), known] {
@@ -41,35 +41,36 @@ class Member::Lock : public std::enable_shared_from_this<Lock> {
     std::shared_ptr<Lock> lock_;
   };
 
-  Lock(Member& member, Command keys, std::string token, milliseconds keep)
+  Lock(Member& member, redis::Command keys, std::string token, milliseconds keep)
       : member_(member), keys_(std::move(keys)), token_(std::move(token)), keep_(keep), timer_(member.thread_) {}
 
   void keep_alive() {
-    static const Script script(scripts::extend);
+    static const redis::Script script(scripts::extend);
     timer_.expires_after(lock_ttl / 3);
     timer_.async_wait([self = shared_from_this()](net::ErrorCode error) {
       if (error || self->released_) return;
-      self->member_.shelf_.client.run(script, {self->keys_[1]}, {self->token_, std::to_string(lock_ttl.count())},
-                                      [](const Reply&) {});
+      self->member_.shared_cache_.client.run(script, {self->keys_[1]}, {self->token_, std::to_string(lock_ttl.count())},
+                                             [](const redis::Reply&) {});
       self->keep_alive();
     });
   }
 
  private:
-  void release(const char* outcome, const cache::EntryPtr& entry, session::Position known) {
-    static const Script script(scripts::settle);
+  void release(const char* outcome, const cache::EntryPtr& entry, policy::Position known) {
+    static const redis::Script script(scripts::settle);
     released_ = true;
     timer_.cancel();
     const milliseconds left =
-        entry ? std::chrono::floor<milliseconds>(entry->birth().time + keep_ - Clock::now()) : milliseconds();
+        entry ? std::chrono::floor<milliseconds>(entry->snapshot_time().time + keep_ - redis::Clock::now())
+              : milliseconds();
     std::string value = left.count() > 0 ? member_.publishable(*entry, known) : std::string();
     if (!value.empty()) outcome = "SUCCESS";
-    member_.shelf_.client.run(script, keys_, {token_, outcome, std::move(value), std::to_string(left.count())},
-                              [](const Reply&) {});
+    member_.shared_cache_.client.run(script, keys_, {token_, outcome, std::move(value), std::to_string(left.count())},
+                                     [](const redis::Reply&) {});
   }
 
   Member& member_;
-  Command keys_;
+  redis::Command keys_;
   std::string token_;
   milliseconds keep_;
   net::asio::steady_timer timer_;
@@ -77,35 +78,35 @@ class Member::Lock : public std::enable_shared_from_this<Lock> {
 };
 
 // One fetch: ask, and if another instance has the lock, subscribe, ask again, and wait for its word.
-class Member::Errand : public std::enable_shared_from_this<Errand> {
+class Member::PendingFetch : public std::enable_shared_from_this<PendingFetch> {
  public:
-  Errand(Member& member, const std::shared_ptr<session::Fetch>& fetch, Done done)
+  PendingFetch(Member& member, const std::shared_ptr<policy::Fetch>& fetch, Done done)
       : member_(member),
         fetch_(fetch),
         done_(std::move(done)),
         token_(member.token_prefix_ + std::to_string(++member.tokens_)),
         timer_(member.thread_) {
-    const std::string name = fmt::format("{{{:016x}}}{:016x}", cache::hash(fetch->key), fetch->schema_hash);
-    keys_ = {member.shelf_.prefix + ":entry:" + name, member.shelf_.prefix + ":lock:" + name};
+    const std::string name = fmt::format("{{{:016x}}}{:016x}", protocol::hash(fetch->key), fetch->schema_hash);
+    keys_ = {member.shared_cache_.prefix + ":entry:" + name, member.shared_cache_.prefix + ":lock:" + name};
   }
 
   void ask() {
-    static const Script script(scripts::claim);
+    static const redis::Script script(scripts::claim);
     timer_.cancel();
     if (fetch_.expired()) finish();
     if (!done_) return;
     heard_while_asking_ = std::exchange(asking_, true);
     if (heard_while_asking_) return;
-    member_.shelf_.client.run(script, keys_, {token_, std::to_string(lock_ttl.count()), refused_},
-                              [self = shared_from_this()](const Reply& reply) {
-                                self->asking_ = false;
-                                self->on_answer(reply);
-                              });
+    member_.shared_cache_.client.run(script, keys_, {token_, std::to_string(lock_ttl.count()), refused_},
+                                     [self = shared_from_this()](const redis::Reply& reply) {
+                                       self->asking_ = false;
+                                       self->on_answer(reply);
+                                     });
   }
 
  private:
-  void on_answer(const Reply& reply) {
-    const std::shared_ptr<session::Fetch> fetch = done_ ? fetch_.lock() : nullptr;
+  void on_answer(const redis::Reply& reply) {
+    const std::shared_ptr<policy::Fetch> fetch = done_ ? fetch_.lock() : nullptr;
     if (reply[0].text == "lock") return lead(fetch);
     if (!fetch || reply.failed) return finish();
     if (reply[0].text == "entry") {
@@ -125,21 +126,22 @@ class Member::Errand : public std::enable_shared_from_this<Errand> {
   }
 
   void subscribe() {
-    subscription_ = member_.shelf_.subscriber.subscribe(keys_[1], [self = shared_from_this()](const Reply& message) {
-      if (message.failed || message.text == "UNSHARED") return self->finish();
-      if (!message.text.empty()) ++self->waits_;
-      self->ask();
-    });
+    subscription_ =
+        member_.shared_cache_.subscriber.subscribe(keys_[1], [self = shared_from_this()](const redis::Reply& message) {
+          if (message.failed || message.text == "UNSHARED") return self->finish();
+          if (!message.text.empty()) ++self->waits_;
+          self->ask();
+        });
     if (!subscription_) finish();
   }
 
-  void lead(const std::shared_ptr<session::Fetch>& fetch) {
+  void lead(const std::shared_ptr<policy::Fetch>& fetch) {
     const auto lock = std::make_shared<Lock>(member_, keys_, token_, fetch ? fetch->keep : milliseconds());
     lock->keep_alive();
-    auto lease = std::make_unique<Lock::Handle>(lock);
+    auto fill_lock = std::make_unique<Lock::Handle>(lock);
     subscription_.reset();
     if (!fetch) return finish();
-    fetch->lease = std::move(lease);
+    fetch->fill_lock = std::move(fill_lock);
     // Or the others would take the result for older than this instance's own last write.
     member_.after_own_writes([self = shared_from_this()] { self->finish(); });
   }
@@ -151,12 +153,12 @@ class Member::Errand : public std::enable_shared_from_this<Errand> {
   }
 
   Member& member_;
-  std::weak_ptr<session::Fetch> fetch_;
+  std::weak_ptr<policy::Fetch> fetch_;
   Done done_;
   std::string token_;
-  Command keys_;
+  redis::Command keys_;
   std::string refused_;
-  std::shared_ptr<void> subscription_;
+  std::shared_ptr<redis::Subscriber::Subscription> subscription_;
   net::asio::steady_timer timer_;
   int waits_ = 0;
   int refusals_ = 0;
@@ -164,17 +166,17 @@ class Member::Errand : public std::enable_shared_from_this<Errand> {
   bool heard_while_asking_ = false;
 };
 
-Member::Member(net::asio::io_context& context, Client& client, session::Backend& backend, const Options& options,
-               Shelf shelf)
+Member::Member(net::asio::io_context& context, redis::Client& client, policy::Backend& backend, const Options& options,
+               SharedCache shared_cache)
     : Log(context, client, backend, options),
       thread_(context),
       versions_(backend.versions),
-      shelf_(std::move(shelf)),
+      shared_cache_(std::move(shared_cache)),
       token_prefix_(options.member + ' ' + backend.name + ' ') {}
 
-void Member::fetch(const std::shared_ptr<session::Fetch>& fetch, Done done) {
+void Member::fetch(const std::shared_ptr<policy::Fetch>& fetch, Done done) {
   net::asio::post(thread_, [this, wanted = std::weak_ptr(fetch), done = std::move(done)] {
-    if (const auto alive = wanted.lock()) std::make_shared<Errand>(*this, alive, done)->ask();
+    if (const auto alive = wanted.lock()) std::make_shared<PendingFetch>(*this, alive, done)->ask();
   });
 }
 
@@ -187,35 +189,37 @@ std::optional<std::uint64_t> Member::entry_named(std::string_view key, std::stri
 }
 
 // An entry that is true now gets a stamp of now, and from here on is judged like any other.
-boost::intrusive_ptr<cache::Entry> Member::adopt(std::string_view value, const session::Fetch& fetch) const {
-  const cache::Stamp stamp = versions_.now();
+boost::intrusive_ptr<cache::Entry> Member::adopt(std::string_view value, const policy::Fetch& fetch) const {
+  const invalidation::Stamp stamp = versions_.now();
   std::optional<SharedEntry> shared = decode_entry(value);
   if (!shared || shared->key != fetch.key) return nullptr;
-  const cache::Birth birth{stamp, std::min(from_redis_time(shared->born), Clock::now())};
+  const cache::SnapshotTime snapshot_time{stamp, std::min(from_redis_time(shared->born), redis::Clock::now())};
   const bool has_rows =
-      unchanged_since(shared->rows, shared->known) && unchanged_since({&cache::all_rows, 1}, shared->known);
-  if (Clock::now() - birth.time >= fetch.ttl || (!has_rows && fetch.heeds_rows) ||
+      unchanged_since(shared->rows, shared->known) && unchanged_since({&invalidation::all_rows, 1}, shared->known);
+  if (redis::Clock::now() - snapshot_time.time >= fetch.ttl || (!has_rows && fetch.heeds_rows) ||
       !unchanged_since(shared->definitions, shared->known) || !unchanged_since(fetch.flushes, shared->known)) {
     return nullptr;
   }
-  if (!has_rows) shared->rows = {cache::outdated};
-  return cache::Entry::make(shared->key, shared->reply, shared->facts, birth, {shared->definitions, shared->rows});
+  if (!has_rows) shared->rows = {invalidation::outdated};
+  return cache::Entry::make(shared->key, shared->reply, shared->facts, snapshot_time,
+                            {shared->definitions, shared->rows});
 }
 
 // A commit whose connection broke is logged before it happens, so only the versions here can tell of it.
-std::string Member::publishable(const cache::Entry& entry, session::Position known) const {
+std::string Member::publishable(const cache::Entry& entry, policy::Position known) const {
   const auto [definitions, rows] = entry.dependencies();
-  const cache::Birth birth = entry.birth();
-  if (!versions_.unchanged_since(definitions, birth.stamp) || known.history != position().history) return {};
+  const cache::SnapshotTime snapshot_time = entry.snapshot_time();
+  if (!versions_.unchanged_since(definitions, snapshot_time.stamp) || known.history != position().history) return {};
   SharedEntry shared{known,
-                     to_redis_time(birth.time),
+                     to_redis_time(snapshot_time.time),
                      entry.facts(),
                      {definitions.begin(), definitions.end()},
                      {rows.begin(), rows.end()},
                      entry.key(),
                      entry.reply()};
-  if (!versions_.unchanged_since(rows, birth.stamp) || !versions_.unchanged_since(cache::all_rows, birth.stamp))
-    shared.rows = {cache::outdated};
+  if (!versions_.unchanged_since(rows, snapshot_time.stamp) ||
+      !versions_.unchanged_since(invalidation::all_rows, snapshot_time.stamp))
+    shared.rows = {invalidation::outdated};
   return encode(shared);
 }
 

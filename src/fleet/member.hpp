@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fleet/log.hpp"
-#include "fleet/subscriber.hpp"
+#include "redis/subscriber.hpp"
 
 namespace cistern::fleet {
 
@@ -9,30 +9,30 @@ namespace cistern::fleet {
 class Member final : public Log {
  public:
   // Results have links of their own, so that a large one never delays a heartbeat.
-  struct Shelf {
-    Client& client;
-    Subscriber& subscriber;
+  struct SharedCache {
+    redis::Client& client;
+    redis::Subscriber& subscriber;
     std::string prefix;
   };
 
-  Member(net::asio::io_context& context, Client& client, session::Backend& backend, const Options& options,
-         Shelf shelf);
+  Member(net::asio::io_context& context, redis::Client& client, policy::Backend& backend, const Options& options,
+         SharedCache shared_cache);
 
-  void fetch(const std::shared_ptr<session::Fetch>& fetch, Done done) override;
+  void fetch(const std::shared_ptr<policy::Fetch>& fetch, Done done) override;
 
   // Gives `Key::hashed` for the Redis key of an entry.
   static std::optional<std::uint64_t> entry_named(std::string_view key, std::string_view prefix);
 
  private:
-  class Errand;
+  class PendingFetch;
   class Lock;
 
-  [[nodiscard]] boost::intrusive_ptr<cache::Entry> adopt(std::string_view value, const session::Fetch& fetch) const;
-  [[nodiscard]] std::string publishable(const cache::Entry& entry, session::Position known) const;
+  [[nodiscard]] boost::intrusive_ptr<cache::Entry> adopt(std::string_view value, const policy::Fetch& fetch) const;
+  [[nodiscard]] std::string publishable(const cache::Entry& entry, policy::Position known) const;
 
   net::asio::io_context& thread_;
-  cache::Versions& versions_;
-  Shelf shelf_;
+  invalidation::Versions& versions_;
+  SharedCache shared_cache_;
   std::string token_prefix_;
   std::uint64_t tokens_ = 0;
 };

@@ -1,9 +1,3 @@
 fleet_dep = declare_dependency(
-  link_with: library('fleet',
-    # Redis.
-    'client.cpp', 'link.cpp', 'subscriber.cpp',
-    # What is kept there.
-    'formats.cpp', 'ledger.cpp', 'log.cpp', 'member.cpp',
-    'hub.cpp',
-    dependencies: [net_dep, dependency('hiredis', include_type: 'system')]),
-  dependencies: net_dep)
+  link_with: library('fleet', 'formats.cpp', 'hub.cpp', 'ledger.cpp', 'log.cpp', 'member.cpp', dependencies: redis_dep),
+  dependencies: redis_dep)

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "cache/hash.hpp"
 #include "catalog/names.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::monitor {
 namespace {
 
 // These sentences are a stored format: instances of other releases read them.
-Fact fact_of(const std::string& sentence) { return static_cast<Fact>(cache::hash(sentence) | 1U); }
+Fact fact_of(const std::string& sentence) { return static_cast<Fact>(protocol::hash(sentence) | 1U); }
 Fact is_named(const std::string& name) { return fact_of("is named " + name); }
 Fact is_in_fleet(std::uint64_t epoch) { return fact_of("is in the fleet " + std::to_string(epoch)); }
 Fact uses_database(const std::string& name) { return fact_of("uses the database " + catalog::folded(name)); }

@@ -23,7 +23,7 @@ using catalog::Row;
 template <typename Connection>
 class LockPresence : public Presence {
  public:
-  [[nodiscard]] std::uint64_t identity() const override { return cache::hash(server_.text(0)); }
+  [[nodiscard]] std::uint64_t identity() const override { return protocol::hash(server_.text(0)); }
   [[nodiscard]] bool was_writable() const override { return server_.flag(1); }
 
   void state(const std::vector<Fact>& facts) override {

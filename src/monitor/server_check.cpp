@@ -20,7 +20,7 @@ constexpr auto login_interval_with_clients = 2400ms;
 
 }  // namespace
 
-ServerCheck::ServerCheck(session::Backend& backend, Connect connect, OnMove on_move)
+ServerCheck::ServerCheck(policy::Backend& backend, Connect connect, OnMove on_move)
     : backend_(backend), connect_(std::move(connect)), on_move_(std::move(on_move)), name_(protocol::random_bytes(8)) {}
 
 void ServerCheck::run(const std::vector<Watched>& watched, Instant now, bool suspicious, const std::stop_token& stop) {
@@ -118,7 +118,7 @@ void ServerCheck::log_in(Instant now, const std::stop_token& stop) {
 
 bool ServerCheck::is_other_servers(const Watched& watched) const {
   // While it is held, a reload is on its way.
-  if (identity_ == 0 || backend_.versions.is_held(cache::all_definitions)) return false;
+  if (identity_ == 0 || backend_.versions.is_held(invalidation::all_definitions)) return false;
   const std::shared_ptr<const catalog::Schema> schema = watched.published->schema();
   return schema && schema->server_identity != identity_;
 }
@@ -131,7 +131,7 @@ void ServerCheck::publish(const Watched& watched, const Instance& self, const Si
   const OtherInstances before = freshness.others;
 
   const bool matters = before != OtherInstances::unchecked && backend_.consistency != config::Consistency::ttl &&
-                       !session::feed_covers_others(freshness, backend_.consistency, now);
+                       !policy::feed_covers_others(freshness, backend_.consistency, now);
   if (matters && before == OtherInstances::outside_fleet && others == OtherInstances::in_fleet) {
     // It may have left writes running, and have changed the schema.
     backend_.catalog.doubt_everything();

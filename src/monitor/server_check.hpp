@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "catalog/keeper.hpp"
+#include "monitor/catalog_manager.hpp"
 #include "monitor/instances.hpp"
 #include "monitor/presence.hpp"
-#include "session/backend.hpp"
+#include "policy/backend.hpp"
 
 namespace cistern::monitor {
 
@@ -21,11 +21,11 @@ inline constexpr std::chrono::milliseconds check_interval{500};
 class ServerCheck {
  public:
   using Instant = std::chrono::steady_clock::time_point;
-  using Watched = catalog::Keeper::Watched;
+  using Watched = CatalogManager::Watched;
   // The name leads to another server. Connections that were opened before the stamp, if one is given, are to end.
-  using OnMove = std::function<void(std::optional<cache::Stamp> opened_before)>;
+  using OnMove = std::function<void(std::optional<invalidation::Stamp> opened_before)>;
 
-  ServerCheck(session::Backend& backend, Connect connect, OnMove on_move);
+  ServerCheck(policy::Backend& backend, Connect connect, OnMove on_move);
 
   // `suspicious`: a client has reached some other server. Throws `catalog::Failure`, and may then be called again.
   void run(const std::vector<Watched>& watched, Instant now, bool suspicious, const std::stop_token& stop);
@@ -38,7 +38,7 @@ class ServerCheck {
   [[nodiscard]] bool is_other_servers(const Watched& watched) const;
   void publish(const Watched& watched, const Instance& self, const Sighting& sighting, Instant now);
 
-  session::Backend& backend_;
+  policy::Backend& backend_;
   const Connect connect_;
   const OnMove on_move_;
   const std::string name_;
@@ -47,7 +47,7 @@ class ServerCheck {
   Facts stated_;
   std::uint64_t identity_ = 0;  // Zero until the first login.
   bool writable_ = false;
-  cache::Stamp last_answer_{};
+  invalidation::Stamp last_answer_{};
   Instant last_login_;
 };
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "catalog/failure.hpp"
-#include "catalog/notices.hpp"
+#include "catalog/problem_log.hpp"
 
 namespace cistern::monitor {
 namespace {
@@ -13,10 +13,10 @@ constexpr std::chrono::milliseconds shortest_pause{20};
 
 }  // namespace
 
-ServerMonitor::ServerMonitor(const config::Backend& config, session::Backend& backend, catalog::Keeper& keeper,
+ServerMonitor::ServerMonitor(const config::Backend& config, policy::Backend& backend, CatalogManager& catalog_manager,
                              ServerCheck::OnMove on_move)
     : name_(config.name),
-      keeper_(keeper),
+      catalog_manager_(catalog_manager),
       check_(backend, presences(config), std::move(on_move)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -27,26 +27,26 @@ bool ServerMonitor::hurry() {
 }
 
 void ServerMonitor::run(const std::stop_token& stop) {
-  catalog::Notices notices(name_);
+  catalog::ProblemLog problem_log(name_);
   bool hurried = false;
   for (unsigned failures = 0; !stop.stop_requested();) {
     const auto began = catalog::Clock::now();
     try {
-      check_.run(keeper_.watched(), began, hurried, stop);
+      check_.run(catalog_manager_.watched(), began, hurried, stop);
       failures = 0;
       health_ = Health::working;
-      notices.report({});
+      problem_log.report({});
     } catch (const std::exception& error) {
       const auto* const failure = dynamic_cast<const catalog::Failure*>(&error);
       const bool is_down = failure != nullptr && failure->kind() == catalog::Failure::Kind::unreachable;
       // One failure is often just a connection that the server ended.
       if (failures++ > 0 && !stop.stop_requested()) {
         health_ = is_down ? Health::down : Health::refused;
-        notices.report({std::string("cannot check the server: ") + error.what()});
+        problem_log.report({std::string("cannot check the server: ") + error.what()});
       }
     }
     std::unique_lock lock(mutex_);
-    const auto least = failures == 0 ? shortest_pause : catalog::backoff(failures - 1, check_interval);
+    const auto least = failures == 0 ? shortest_pause : backoff(failures - 1, check_interval);
     wake_.wait_until(lock, stop, began + least, [] { return false; });
     if (failures == 0) wake_.wait_until(lock, stop, began + check_interval, [this] { return hurried_; });
     hurried = std::exchange(hurried_, false);

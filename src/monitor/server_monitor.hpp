@@ -19,7 +19,7 @@ class ServerMonitor {
     down,
   };
 
-  ServerMonitor(const config::Backend& config, session::Backend& backend, catalog::Keeper& keeper,
+  ServerMonitor(const config::Backend& config, policy::Backend& backend, CatalogManager& catalog_manager,
                 ServerCheck::OnMove on_move);
 
   // Brings the next check forward, and returns whether the last one worked.
@@ -30,7 +30,7 @@ class ServerMonitor {
   void run(const std::stop_token& stop);
 
   const std::string name_;
-  catalog::Keeper& keeper_;
+  CatalogManager& catalog_manager_;
   ServerCheck check_;
   std::atomic<Health> health_ = Health::working;
 

@@ -7,10 +7,10 @@
 namespace cistern::net {
 namespace {
 
+using policy::Refusal;
 using session::Fault;
-using session::Refusal;
 
-constexpr std::chrono::seconds farewell_timeout{10};
+constexpr std::chrono::seconds closing_timeout{10};
 // How long a client may keep the server waiting for its login while others wait for their turn.
 constexpr std::chrono::seconds patience_under_load{3};
 // A client can be served from the cache while the server is silent, so it gets the last known greeting after this.
@@ -29,43 +29,41 @@ auto Connection::later(Event event) {
   };
 }
 
-Connection::Connection(Route& route, Seat seat)
-    : Stream(route.worker.driver()), route_(route), seat_(std::move(seat)), borrower_(route) {}
+Connection::Connection(Route& route, std::shared_ptr<ClientSlot> slot)
+    : Stream(route.worker.driver()), route_(route), slot_(std::move(slot)), checkout_(route) {}
 
 void Connection::make_session() {
   place_ = route_.worker.connections().insert(route_.worker.connections().end(), self<Connection>());
   route_.note_time();
-  const auto make =
-      route_.hosts.config.engine == Engine::postgres ? session::make_postgres_session : session::make_mysql_session;
-  session_ = make(route_.desk, waker(), *this);
+  session_ = std::make_unique<session::Session>(route_.context, waker(), *this, route_.hosts.logins);
 }
 
-void Connection::start(const session::Recipe& recipe, bool yields, session::OnEnding done) {
-  on_ending_ = std::move(done);
+void Connection::start(const policy::RefreshRequest& request, bool yields, policy::OnRefreshed done) {
+  on_refreshed_ = std::move(done);
   make_session();
-  session_->begin_background(recipe, yields);
+  session_->begin_background(request, yields);
   advance();
 }
 
 void Connection::start(int descriptor) {
   adopt(descriptor);
   make_session();
-  seat_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
+  slot_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
   advance();
 }
 
 void Connection::tick(cache::Instant now) {
   // While it drains, --drain-timeout is the only deadline.
-  if (!session_) return now > farewell_deadline_ && !route_.worker.is_draining() ? close() : say_farewell();
-  borrower_.tick(now);
+  if (!session_) return now > closing_deadline_ && !route_.worker.is_draining() ? close() : flush_and_close();
+  checkout_.tick(now);
   if (!session_) return;
   if (link_ && link_->is_to_former_primary()) {
     std::exchange(link_, nullptr)->close();
     session_->server_closed("another host has become the writable one");
   } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {
     session_->fail(Fault::bad_message, "the login took too long");
-  } else if (knock_deadline_ && now > *knock_deadline_) {
-    end_knock({});
+  } else if (greeting_deadline_ && now > *greeting_deadline_) {
+    end_monitor_login({});
   } else if (!session_->tick() && !route_.worker.is_draining()) {
     return;
   }
@@ -76,12 +74,12 @@ void Connection::close() {
   const auto alive = shared_from_this();
   if (session_) end_session();
   close_socket();
-  seat_.reset();
+  slot_.reset();
   if (place_) route_.worker.connections().erase(*std::exchange(place_, {}));
 }
 
 void Connection::describe(std::vector<session::Summary>& out) {
-  if (session_ && !on_ending_) out.emplace_back(session_->summary()).address = peer_name();
+  if (session_ && !on_refreshed_) out.emplace_back(session_->summary()).address = peer_name();
 }
 
 void Connection::on_bytes(std::string_view bytes) {
@@ -109,23 +107,23 @@ void Connection::advance() {
   if (session_ && route_.worker.is_draining() && can_be_dismissed())
     session_->fail(Fault::shutting_down, "shutting down");
   if (session_ && session_->over()) end_session();
-  if (!session_) return say_farewell();
+  if (!session_) return flush_and_close();
 
   if (session_->wants_server() && !std::exchange(dialled_, true)) dial_server();
   read();
   if (!link_) return;
   if (dialled_ && session_->logged_in()) link_->logged_in();
   if (session_->wants_server_shutdown() && session_->to_server().empty()) {
-    link_->line().spoiled = true;
+    link_->state().reusable = false;
     link_->end_output();
   }
   link_->read();
 }
 
 bool Connection::can_be_dismissed() {
-  if (on_ending_) return true;
+  if (on_refreshed_) return true;
   // A request to cancel a query never logs in, and needs a moment.
-  if (!session_->logged_in()) return route_.desk.now - session_->summary().connected > std::chrono::seconds(1);
+  if (!session_->logged_in()) return route_.context.now - session_->summary().connected > std::chrono::seconds(1);
   return session_->is_between_transactions() && session_->to_client().empty();
 }
 
@@ -134,9 +132,9 @@ void Connection::on_server_end(const std::string& cause) {
   session_->server_closed(cause);
 }
 
-session::Transport::Demand Connection::client_tls() const {
-  if (route_.hosts.client_tls == nullptr) return Demand::none;
-  return route_.hosts.settings.require_tls ? Demand::always : Demand::if_offered;
+pool::TlsDemand Connection::client_tls() const {
+  if (route_.hosts.client_tls == nullptr) return pool::TlsDemand::none;
+  return route_.hosts.settings.require_tls ? pool::TlsDemand::always : pool::TlsDemand::if_offered;
 }
 
 void Connection::secure_client(std::string_view early) {
@@ -156,16 +154,16 @@ bool Connection::withholds_certificate() const {
   return link_ && link_->withholds_certificate && link_->security().tls;
 }
 
-session::Line* Connection::borrow(const session::Want& want) {
-  if (std::shared_ptr<ServerLink> link = borrower_.take_ready(want)) {
+pool::PooledConnection* Connection::check_out(const pool::CheckoutRequest& request) {
+  if (std::shared_ptr<ServerLink> link = checkout_.take_ready(request)) {
     use(std::move(link));
-    return &link_->line();
+    return &link_->state();
   }
-  borrower_.borrow(want, later([](Connection& self, const std::shared_ptr<ServerLink>& link, const Refusal& refusal) {
-                     if (!link) return self.session_->refuse(refusal);
-                     self.use(link);
-                     self.session_->lend(link->line());
-                   }));
+  checkout_.begin(request, later([](Connection& self, const std::shared_ptr<ServerLink>& link, const Refusal& refusal) {
+                    if (!link) return self.session_->checkout_refused(refusal);
+                    self.use(link);
+                    self.session_->checked_out(link->state());
+                  }));
   return nullptr;
 }
 
@@ -175,24 +173,25 @@ void Connection::give_back() {
   link->pool->give_back(link);
 }
 
-void Connection::interrupt(const session::Want& want) {
-  cancel_on(route_, *link_, want, later([](Connection& self) { self.session_->interrupted(); }));
+void Connection::interrupt(const pool::CheckoutRequest& request) {
+  cancel_on(route_, *link_, request, later([](Connection& self) { self.session_->interrupted(); }));
 }
 
-void Connection::run_in_background(const session::Recipe& recipe, const session::OnEnding& done) {
-  route_.worker.run_in_background(route_.index, recipe, false, done);
+void Connection::run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) {
+  route_.worker.run_in_background(route_.index, request, false, done);
 }
 
-void Connection::knock() {
-  const bool has_fallback = route_.desk.backend.logins->doorplate.get() != nullptr;
-  knock_deadline_ = has_fallback ? route_.desk.now + patience_for_greeting : cache::Instant::max();
-  net::knock(route_, *route_.hosts.config.primary,
-             later([](Connection& self, const std::optional<Refusal>& refusal) { self.end_knock(refusal); }), false);
+void Connection::read_server_info() {
+  const bool has_fallback = route_.hosts.logins->server_info.get() != nullptr;
+  greeting_deadline_ = has_fallback ? route_.context.now + patience_for_greeting : cache::Instant::max();
+  net::monitor_login(
+      route_, *route_.hosts.config.primary,
+      later([](Connection& self, const std::optional<Refusal>& refusal) { self.end_monitor_login(refusal); }), false);
 }
 
-void Connection::end_knock(const std::optional<Refusal>& refusal) {
-  if (!std::exchange(knock_deadline_, {})) return;
-  refusal && !route_.desk.backend.logins->doorplate.get() ? session_->end_with(*refusal) : session_->knocked();
+void Connection::end_monitor_login(const std::optional<Refusal>& refusal) {
+  if (!std::exchange(greeting_deadline_, {})) return;
+  refusal && !route_.hosts.logins->server_info.get() ? session_->end_with(*refusal) : session_->server_info_read();
 }
 
 cache::Waker Connection::waker() {
@@ -217,23 +216,22 @@ void Connection::dial_server() {
 }
 
 void Connection::end_session() {
-  if (on_ending_) std::exchange(on_ending_, nullptr)(session_->ending());
-  farewell_ = std::move(session_->to_client());
-  farewell_deadline_ = route_.desk.now + farewell_timeout;
+  if (on_refreshed_) std::exchange(on_refreshed_, nullptr)(session_->refresh_result());
+  unsent_ = std::move(session_->to_client());
+  closing_deadline_ = route_.context.now + closing_timeout;
   session_.reset();
-  if (!route_.worker.is_draining()) seat_.reset();  // Or the process could end before the last reply is out.
-  borrower_.stop();
+  if (!route_.worker.is_draining()) slot_.reset();  // Or the process could end before the last reply is out.
+  checkout_.stop();
   if (link_) std::exchange(link_, nullptr)->close();
 }
 
-void Connection::say_farewell() {
-  const std::size_t owed = farewell_.size();
-  if (!is_open() || !write(farewell_)) return close();
-  if (farewell_.size() < owed) farewell_deadline_ = route_.desk.now + farewell_timeout;
-  if (farewell_.empty() && flush() && (client_ended_ || (route_.worker.is_draining() && is_delivered())))
-    return close();
+void Connection::flush_and_close() {
+  const std::size_t owed = unsent_.size();
+  if (!is_open() || !write(unsent_)) return close();
+  if (unsent_.size() < owed) closing_deadline_ = route_.context.now + closing_timeout;
+  if (unsent_.empty() && flush() && (client_ended_ || (route_.worker.is_draining() && is_delivered()))) return close();
   // Closing with input unread would reset the connection, and the client might never see the error.
-  if (farewell_.empty()) end_output();
+  if (unsent_.empty()) end_output();
   read();
 }
 

@@ -4,18 +4,18 @@
 #include <list>
 #include <memory>
 
-#include "net/borrower.hpp"
+#include "net/checkout.hpp"
 #include "session/session.hpp"
 
 namespace cistern::net {
 
 class Connection final : public Stream, public session::Transport, public ServerLink::User {
  public:
-  Connection(Route& route, Seat seat);
+  Connection(Route& route, std::shared_ptr<ClientSlot> slot);
 
   void start(int descriptor);
   // For work that has no client.
-  void start(const session::Recipe& recipe, bool yields, session::OnEnding done);
+  void start(const policy::RefreshRequest& request, bool yields, policy::OnRefreshed done);
   void tick(cache::Instant now);
   void close();
   void describe(std::vector<session::Summary>& out);
@@ -23,7 +23,7 @@ class Connection final : public Stream, public session::Transport, public Server
  private:
   // The client's stream.
   [[nodiscard]] bool wants_bytes() const override {
-    return session_ ? session_->wants_client_bytes() : farewell_.empty();
+    return session_ ? session_->wants_client_bytes() : unsent_.empty();
   }
   void on_bytes(std::string_view bytes) override;
   void on_end(const std::string& cause) override;
@@ -35,10 +35,12 @@ class Connection final : public Stream, public session::Transport, public Server
   void on_server_end(const std::string& cause) override;
 
   // What the session asks for.
-  [[nodiscard]] Demand client_tls() const override;
-  [[nodiscard]] Demand server_tls() const override { return link_ ? link_->server_tls() : Demand::none; }
-  [[nodiscard]] Security client_security() const override { return security(); }
-  [[nodiscard]] Security server_security() const override { return link_ ? link_->security() : Security(); }
+  [[nodiscard]] pool::TlsDemand client_tls() const override;
+  [[nodiscard]] pool::TlsDemand server_tls() const override {
+    return link_ ? link_->server_tls() : pool::TlsDemand::none;
+  }
+  [[nodiscard]] pool::Security client_security() const override { return security(); }
+  [[nodiscard]] pool::Security server_security() const override { return link_ ? link_->security() : pool::Security(); }
   [[nodiscard]] std::string client_binding() const override { return binding(); }
   [[nodiscard]] std::string server_binding() const override { return link_ ? link_->binding() : std::string(); }
   void secure_client(std::string_view early) override;
@@ -47,16 +49,17 @@ class Connection final : public Stream, public session::Transport, public Server
   [[nodiscard]] bool client_is_local() const override;
   [[nodiscard]] bool client_hung_up() const override { return peer_hung_up(); }
   [[nodiscard]] bool withholds_certificate() const override;
-  session::Line* borrow(const session::Want& want) override;
-  [[nodiscard]] bool is_queued() const override { return borrower_.is_queued(); }
+  pool::PooledConnection* check_out(const pool::CheckoutRequest& request) override;
+  [[nodiscard]] bool is_queued() const override { return checkout_.is_queued(); }
+  void abandon_checkout() override { checkout_.abandon(); }
   void give_back() override;
   bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
-  void interrupt(const session::Want& want) override;
+  void interrupt(const pool::CheckoutRequest& request) override;
   [[nodiscard]] bool server_is_down() const override {
-    return route_.hosts.gate(*route_.hosts.config.primary).is_shut();
+    return route_.hosts.limiter(*route_.hosts.config.primary).is_shut();
   }
-  void run_in_background(const session::Recipe& recipe, const session::OnEnding& done) override;
-  void knock() override;
+  void run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) override;
+  void read_server_info() override;
 
   // Gives a function that does nothing once the session is over, and else runs `event` and moves bytes.
   template <typename Event>
@@ -65,22 +68,22 @@ class Connection final : public Stream, public session::Transport, public Server
   void make_session();
   void use(std::shared_ptr<ServerLink> link);
   void dial_server();
-  void end_knock(const std::optional<session::Refusal>& refusal);
+  void end_monitor_login(const std::optional<policy::Refusal>& refusal);
   bool can_be_dismissed();
   void end_session();
-  void say_farewell();
+  void flush_and_close();
 
   Route& route_;
-  Seat seat_;
+  std::shared_ptr<ClientSlot> slot_;
   std::shared_ptr<ServerLink> link_;
-  Borrower borrower_;
-  session::OnEnding on_ending_;
+  Checkout checkout_;
+  policy::OnRefreshed on_refreshed_;
   bool dialled_ = false;
   bool client_ended_ = false;
   std::unique_ptr<session::Session> session_;  // Null once it is over.
-  session::Outbox farewell_;                   // What the client is still owed by then.
-  cache::Instant farewell_deadline_;
-  std::optional<cache::Instant> knock_deadline_;
+  session::Outbox unsent_;                     // What the client is still owed by then.
+  cache::Instant closing_deadline_;
+  std::optional<cache::Instant> greeting_deadline_;
   std::optional<std::list<std::shared_ptr<Connection>>::iterator> place_;
 };
 

@@ -12,17 +12,18 @@ std::vector<std::filesystem::path> files_of(const config::Tls& tls) {
 }  // namespace
 
 Hosts::Hosts(const config::Backend& backend, const config::Settings& options,
-             const config::Watched<tls::Context>* front, catalog::Topology::Switch on_switch)
+             const config::Watched<tls::Context>* front, monitor::Topology::Switch on_switch)
     : config(backend),
       settings(options),
       client_tls(front),
       server_tls("certificates for " + backend.name, files_of(backend.tls),
                  [&backend] { return tls::Context::for_client(backend.tls); }),
       topology(backend, options.replica_lag, std::move(on_switch)) {
-  for (std::size_t host = 0; host < backend.host_count(); ++host) gates_.emplace_back(backend.engine == Engine::mysql);
+  for (std::size_t host = 0; host < backend.host_count(); ++host)
+    limiters_.emplace_back(backend.engine == Engine::mysql);
 }
 
-std::shared_ptr<Pool> Hosts::pool(const session::Account& account, std::size_t host) {
+std::shared_ptr<Pool> Hosts::pool(const policy::Account& account, std::size_t host) {
   if (settings.pool_size == 0) return std::make_shared<Pool>(1);
   const std::scoped_lock lock(mutex_);
   const PoolKey key{account.user, account.database, host};
@@ -44,7 +45,7 @@ std::map<Hosts::PoolKey, std::shared_ptr<Pool>> Hosts::pools() const {
 
 void Hosts::close() {
   topology.stop();
-  for (Gate& gate : gates_) gate.close();
+  for (ConnectLimiter& limiter : limiters_) limiter.close();
   for (const auto& [key, pool] : pools()) pool->close();
 }
 

@@ -16,16 +16,16 @@ thread_local const Loop* running_here = nullptr;
 }  // namespace
 
 // A byte from another thread ends the wait.
-class Loop::Bell final : public Port {
+class Loop::Wakeup final : public Port {
   void on_input(std::string_view /*bytes*/, int /*error*/) override {}
   void on_room() override {}
 };
 
-Loop::Loop() : bell_(std::make_shared<Bell>()) {
+Loop::Loop() : wakeup_(std::make_shared<Wakeup>()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw std::system_error(errno, std::generic_category(), "socketpair");
-  bell_->state.descriptor = ends[0];
+  wakeup_->state.descriptor = ends[0];
   bell_pull_ = ends[1];
 }
 
@@ -37,12 +37,12 @@ void Loop::start(bool may_use_ring) {
     if (may_use_ring) driver_ = make_ring_driver();
     spdlog::debug("a thread serves clients by {}", driver_ ? "io_uring" : "epoll");
     if (!driver_) driver_ = make_epoll_driver();
-    driver_->want_input(*bell_, true);
+    driver_->want_input(*wakeup_, true);
     while (!stopping_) {
       driver_->turn(!has_tasks_);
       if (has_tasks_) run_tasks();
     }
-    driver_->close(*bell_);
+    driver_->close(*wakeup_);
     driver_.reset();
   });
 }

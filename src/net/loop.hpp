@@ -27,11 +27,11 @@ class Loop {
   Driver& driver() { return *driver_; }
 
  private:
-  class Bell;
+  class Wakeup;
 
   void run_tasks();
 
-  std::shared_ptr<Bell> bell_;
+  std::shared_ptr<Wakeup> wakeup_;
   int bell_pull_ = -1;
   std::unique_ptr<Driver> driver_;
   std::mutex mutex_;

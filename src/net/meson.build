@@ -1,12 +1,12 @@
 asio = declare_dependency(compile_args: '-DBOOST_ASIO_SEPARATE_COMPILATION', dependencies: [boost, openssl, threads])
-net_deps = [asio, catalog_dep, config_dep, session_dep, tls_dep]
+net_deps = [asio, monitor_dep, session_dep, tls_dep]
 net_dep = declare_dependency(
   link_with: library('net',
     # Opening connections.
-    'asio.cpp', 'dial.cpp', 'gate.cpp', 'hosts.cpp', 'listener.cpp', 'own_host.cpp',
+    'asio.cpp', 'dial.cpp', 'connect_limiter.cpp', 'hosts.cpp', 'listener.cpp', 'own_host.cpp',
     # Moving bytes.
     'driver.cpp', 'epoll_driver.cpp', 'loop.cpp', 'ring_driver.cpp', 'stream.cpp',
     # Sessions and their servers.
-    'borrower.cpp', 'connection.cpp', 'pool.cpp', 'server_link.cpp', 'worker.cpp',
+    'checkout.cpp', 'connection.cpp', 'server_link.cpp', 'worker.cpp',
     dependencies: net_deps + [dependency('liburing', version: '>=2.3', include_type: 'system')]),
   dependencies: net_deps)

@@ -5,9 +5,9 @@
 namespace cistern::net {
 namespace {
 
-using session::Refusal;
+using policy::Refusal;
 
-constexpr std::chrono::seconds errand_timeout{10};
+constexpr std::chrono::seconds exchange_timeout{10};
 constexpr std::chrono::seconds longest_idle{60};
 constexpr std::chrono::milliseconds idle_in_the_way{100};
 
@@ -15,51 +15,51 @@ constexpr std::chrono::milliseconds idle_in_the_way{100};
 
 ServerLink::ServerLink(Route& route, std::size_t host) : Stream(route.worker.driver()), route_(route), host_(host) {}
 
-void ServerLink::open(Done done, bool past_the_gate) {
-  if (past_the_gate) return connect(std::move(done));
-  route_.hosts.gate(host_).enter(
-      [self = self<ServerLink>(), done = std::move(done)](std::shared_ptr<Gate::Pass> pass, const Refusal& cause) {
-        self->worker().post([self, done, pass = std::move(pass), cause]() mutable {
-          self->pass_ = std::move(pass);
-          self->pass_ ? self->connect(done) : done(cause);
-        });
-      });
+void ServerLink::open(Done done, bool unlimited) {
+  if (unlimited) return connect(std::move(done));
+  route_.hosts.limiter(host_).enter([self = self<ServerLink>(), done = std::move(done)](
+                                        std::shared_ptr<ConnectLimiter::Permit> permit, const Refusal& cause) {
+    self->worker().post([self, done, permit = std::move(permit), cause]() mutable {
+      self->permit_ = std::move(permit);
+      self->permit_ ? self->connect(done) : done(cause);
+    });
+  });
 }
 
 void ServerLink::connect(Done done) {
-  line_.opened = route_.desk.backend.versions.now();
+  state_.opened = route_.context.backend.versions.now();
   worker().dial(route_.hosts.config.host(host_),
                 [self = self<ServerLink>(), done = std::move(done)](int descriptor, const std::string& cause) {
                   self->route_.note_time();
                   if (descriptor < 0) {
-                    if (self->pass_) std::exchange(self->pass_, nullptr)->unreachable(Refusal::unreachable(cause));
+                    if (self->permit_) std::exchange(self->permit_, nullptr)->unreachable(Refusal::unreachable(cause));
                     return done(Refusal::unreachable(cause));
                   }
-                  if (self->pass_) self->pass_->reached();
+                  if (self->permit_) self->permit_->reached();
                   self->adopt(descriptor);
                   self->enlist();
-                  self->run(self->errands().open, done);
+                  self->run(self->exchanges().open, done);
                 });
 }
 
-void ServerLink::run(std::function<session::Task(session::Talk&)> errand, Done done) {
-  errand_ = std::move(errand);
+void ServerLink::run(std::function<pool::Task(pool::ServerExchange&)> task, Done done) {
+  task_ = std::move(task);
   done_ = std::move(done);
-  since_ = route_.desk.now;
-  talk_ = std::make_unique<session::Talk>(*this);
-  talk_->start(errand_(*talk_));
+  since_ = route_.context.now;
+  exchange_ = std::make_unique<pool::ServerExchange>(*this, [this](std::string_view bytes) { output_.append(bytes); });
+  exchange_->start(task_(*exchange_));
   advance();
 }
 
 void ServerLink::logged_in() {
   at_rest_ = !user_;
-  if (pass_) std::exchange(pass_, nullptr)->logged_in();
+  if (permit_) std::exchange(permit_, nullptr)->logged_in();
 }
 
 void ServerLink::set_user(std::shared_ptr<User> user) {
   user_ = std::move(user);
-  at_rest_ = !user_ && line_.profile;
-  since_ = route_.desk.now;
+  at_rest_ = !user_ && state_.account_state;
+  since_ = route_.context.now;
   if (!user_) read();
 }
 
@@ -72,15 +72,15 @@ void ServerLink::secure(session::Outbox& clear) {
 
 void ServerLink::move_to(Worker& worker, const std::function<void(std::shared_ptr<ServerLink>)>& done) {
   if (&worker == &route_.worker) return done(self<ServerLink>());
-  const auto parcel = std::make_shared<Parcel>(pack());
-  worker.post([parcel, done, &route = worker.route(route_.index), host = host_, line = std::move(line_),
+  const auto detached = std::make_shared<DetachedSocket>(pack());
+  worker.post([detached, done, &route = worker.route(route_.index), host = host_, connection = std::move(state_),
                pool = std::move(pool), slot = std::move(slot)]() mutable {
     const auto link = std::make_shared<ServerLink>(route, host);
-    link->line_ = std::move(line);
+    link->state_ = std::move(connection);
     link->pool = std::move(pool);
     link->slot = std::move(slot);
-    if (parcel->descriptor >= 0) {
-      link->unpack(std::move(*parcel));
+    if (detached->descriptor >= 0) {
+      link->unpack(std::move(*detached));
       link->enlist();
       link->at_rest_ = true;
     }
@@ -90,11 +90,11 @@ void ServerLink::move_to(Worker& worker, const std::function<void(std::shared_pt
 }
 
 void ServerLink::tick(cache::Instant now) {
-  if (talk_ && now - since_ > errand_timeout) return finish(Refusal::unreachable("no answer in time"));
-  if (talk_ || user_ || !pool) return;
+  if (exchange_ && now - since_ > exchange_timeout) return finish(Refusal::unreachable("no answer in time"));
+  if (exchange_ || user_ || !pool) return;
   // An idle connection would block DROP DATABASE.
   const bool in_the_way =
-      now - since_ > idle_in_the_way && route_.desk.backend.versions.is_held(cache::all_definitions);
+      now - since_ > idle_in_the_way && route_.context.backend.versions.is_held(invalidation::all_definitions);
   const bool unwanted = now - since_ > longest_idle && route_.hosts.settings.pool_size > 0;
   if ((in_the_way || unwanted || !is_usable()) && pool->remove(*this)) close();
 }
@@ -103,34 +103,34 @@ void ServerLink::close() {
   const auto alive = shared_from_this();
   // First, since other threads look at a link that is idle.
   if (pool) pool->remove(*this);
-  if (is_open() && at_rest_ && !talk_) {
+  if (is_open() && at_rest_ && !exchange_) {
     session::Outbox goodbye;
-    goodbye.append(errands().goodbye);
+    goodbye.append(exchanges().goodbye);
     write(goodbye);
   }
   close_socket();
   slot.reset();
   user_.reset();
-  pass_.reset();
-  talk_.reset();
-  errand_ = nullptr;
+  permit_.reset();
+  exchange_.reset();
+  task_ = nullptr;
   done_ = nullptr;
   if (place_) worker().links().erase(*std::exchange(place_, {}));
 }
 
 bool ServerLink::is_usable() const {
-  return is_open() && line_.is_replica == (host_ != *route_.hosts.config.primary) &&
-         route_.desk.backend.versions.unstamped_since(cache::all_definitions, line_.opened);
+  return is_open() && state_.is_replica == (host_ != *route_.hosts.config.primary) &&
+         route_.context.backend.versions.unstamped_since(invalidation::all_definitions, state_.opened);
 }
 
-const session::Errands& ServerLink::errands() const {
-  return route_.hosts.config.engine == Engine::postgres ? session::postgres_errands : session::mysql_errands;
+const pool::Exchanges& ServerLink::exchanges() const {
+  return route_.hosts.config.engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges;
 }
 
-session::Transport::Demand ServerLink::server_tls() const {
+pool::TlsDemand ServerLink::server_tls() const {
   const config::Tls::Mode mode = route_.hosts.config.tls.mode;
-  if (mode == config::Tls::Mode::disable || security().local) return Demand::none;
-  return mode == config::Tls::Mode::prefer ? Demand::if_offered : Demand::always;
+  if (mode == config::Tls::Mode::disable || security().local) return pool::TlsDemand::none;
+  return mode == config::Tls::Mode::prefer ? pool::TlsDemand::if_offered : pool::TlsDemand::always;
 }
 
 void ServerLink::on_bytes(std::string_view bytes) {
@@ -139,8 +139,8 @@ void ServerLink::on_bytes(std::string_view bytes) {
     user->on_server_bytes(bytes);
     // It may have given this link back.
     if (user != user_) user->advance();
-  } else if (talk_) {
-    talk_->receive(bytes);
+  } else if (exchange_) {
+    exchange_->receive(bytes);
   } else {
     on_end("it spoke unasked");
   }
@@ -153,10 +153,10 @@ void ServerLink::on_end(const std::string& cause) {
     close();
     user->on_server_end(cause);
     user->advance();
-  } else if (!talk_) {
+  } else if (!exchange_) {
     close();
-  } else if (!talk_->done()) {
-    finish(talk_->wants_close
+  } else if (!exchange_->done()) {
+    finish(exchange_->wants_close
                ? std::nullopt
                : std::optional(Refusal::unreachable(cause.empty() ? "it closed the connection" : cause)));
   }
@@ -164,16 +164,17 @@ void ServerLink::on_end(const std::string& cause) {
 
 void ServerLink::advance() {
   if (const std::shared_ptr<User> user = user_) return user->advance();
-  if (talk_) write(talk_->out);
-  if (talk_ && talk_->done()) {
+  if (exchange_) write(output_);
+  if (exchange_ && exchange_->done()) {
     std::optional<Refusal> failure;
     try {
-      talk_->finish();
+      exchange_->finish();
     } catch (const Refusal& refusal) {
       failure = refusal;
     }
     // The end of a TLS session can come in the same read as the last reply.
-    if (!failure && input_ended() && !talk_->wants_close) failure = Refusal::unreachable("it closed the connection");
+    if (!failure && input_ended() && !exchange_->wants_close)
+      failure = Refusal::unreachable("it closed the connection");
     finish(std::move(failure));
   }
   read();
@@ -182,10 +183,10 @@ void ServerLink::advance() {
 void ServerLink::finish(std::optional<Refusal> refusal) {
   const auto alive = shared_from_this();
   const Done done = std::exchange(done_, nullptr);
-  talk_.reset();
-  errand_ = nullptr;
+  exchange_.reset();
+  task_ = nullptr;
   if (refusal) {
-    if (pass_ && !refusal->lasting) pass_->unreachable(*refusal);
+    if (permit_ && refusal->kind != Refusal::Kind::permanent) permit_->unreachable(*refusal);
     close();
   }
   done(std::move(refusal));
@@ -193,11 +194,11 @@ void ServerLink::finish(std::optional<Refusal> refusal) {
 
 void ServerLink::enlist() { place_ = worker().links().insert(worker().links().end(), self<ServerLink>()); }
 
-void knock(Route& route, std::size_t host, const ServerLink::Done& done, bool past_the_gate) {
+void monitor_login(Route& route, std::size_t host, const ServerLink::Done& done, bool unlimited) {
   struct Visit {
-    session::Account account;
-    session::Secret secret;
-    session::Doorplate doorplate;
+    policy::Account account;
+    pool::Secret secret;
+    pool::ServerInfo server_info;
   };
   constexpr std::uint8_t utf8mb4 = 45;
   const config::Backend& config = route.hosts.config;
@@ -208,22 +209,22 @@ void knock(Route& route, std::size_t host, const ServerLink::Done& done, bool pa
     if (!refusal) link->logged_in();
     link->close();
     // The greeting is of use even if the monitor's login is not.
-    session::Logins* const logins = route.desk.backend.logins;
-    if (logins != nullptr && !visit->doorplate.version.empty())
-      logins->doorplate.set(std::make_shared<session::Doorplate>(visit->doorplate));
-    route.hosts.gate(host).knocked(visit->doorplate.max_connect_errors);
-    done(visit->doorplate.version.empty() ? std::move(refusal) : std::nullopt);
+    pool::Logins* const logins = route.hosts.logins;
+    if (logins != nullptr && !visit->server_info.version.empty())
+      logins->server_info.set(std::make_shared<pool::ServerInfo>(visit->server_info));
+    route.hosts.limiter(host).monitor_logged_in(visit->server_info.max_connect_errors);
+    done(visit->server_info.version.empty() ? std::move(refusal) : std::nullopt);
   };
   link->open(
       [link, visit, finish](std::optional<Refusal> refusal) {
         if (refusal) return finish(std::move(refusal));
         link->run(
-            [visit](session::Talk& talk) {
-              return session::knock(talk, visit->account, visit->secret, visit->doorplate);
+            [visit](pool::ServerExchange& exchange) {
+              return pool::read_server_info(exchange, visit->account, visit->secret, visit->server_info);
             },
             finish);
       },
-      past_the_gate);
+      unlimited);
 }
 
 }  // namespace cistern::net

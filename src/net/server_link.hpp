@@ -5,12 +5,12 @@
 
 #include "net/stream.hpp"
 #include "net/worker.hpp"
-#include "session/talk.hpp"
+#include "pool/exchanges.hpp"
 
 namespace cistern::net {
 
-// A connection to a server. Its bytes go to an errand of Cistern's own, or to a client, or it is idle in a pool.
-class ServerLink final : public Stream, public session::Transport {
+// A connection to a server. Its bytes go to an exchange of Cistern's own, or to a client, or it is idle in a pool.
+class ServerLink final : public Stream, public pool::ServerTransport {
  public:
   class User {
    public:
@@ -22,14 +22,14 @@ class ServerLink final : public Stream, public session::Transport {
    protected:
     ~User() = default;
   };
-  using Done = std::function<void(std::optional<session::Refusal>)>;
+  using Done = std::function<void(std::optional<policy::Refusal>)>;
 
   ServerLink(Route& route, std::size_t host);
 
-  // Connects when the host's gate allows. A link that fails at this, or at an errand, is closed.
-  void open(Done done, bool past_the_gate = false);
-  // `errand` is kept until it has ended, and with it all that it has captured.
-  void run(std::function<session::Task(session::Talk&)> errand, Done done);
+  // Connects when the host's limiter allows. A link that fails at this, or at an exchange, is closed.
+  void open(Done done, bool unlimited = false);
+  // `task` is kept until it has ended, and with it all that it has captured.
+  void run(std::function<pool::Task(pool::ServerExchange&)> task, Done done);
   void logged_in();
   // Null for none.
   void set_user(std::shared_ptr<User> user);
@@ -41,23 +41,27 @@ class ServerLink final : public Stream, public session::Transport {
 
   // Whether a new login now would give the same.
   [[nodiscard]] bool is_usable() const;
-  [[nodiscard]] bool is_to_former_primary() const {
-    return !line_.is_replica && (host_ != *route_.hosts.config.primary || line_.opened < route_.hosts.moved_at.load());
+  [[nodiscard]] bool can_restore(const policy::Settings* wanted) const {
+    return exchanges().can_restore(state_, wanted);
   }
-  [[nodiscard]] bool holds_up_others() const { return pass_ && route_.hosts.gate(host_).has_queue(); }
+  [[nodiscard]] bool is_to_former_primary() const {
+    return !state_.is_replica &&
+           (host_ != *route_.hosts.config.primary || state_.opened < route_.hosts.moved_at.load());
+  }
+  [[nodiscard]] bool holds_up_others() const { return permit_ && route_.hosts.limiter(host_).has_queue(); }
   [[nodiscard]] Worker& worker() const { return route_.worker; }
   [[nodiscard]] std::size_t host() const { return host_; }
-  [[nodiscard]] const session::Errands& errands() const;
-  [[nodiscard]] const session::Line& line() const { return line_; }
-  session::Line& line() { return line_; }
+  [[nodiscard]] const pool::Exchanges& exchanges() const;
+  [[nodiscard]] const pool::PooledConnection& state() const { return state_; }
+  pool::PooledConnection& state() { return state_; }
 
-  [[nodiscard]] Demand server_tls() const override;
-  [[nodiscard]] Security server_security() const override { return security(); }
+  [[nodiscard]] pool::TlsDemand server_tls() const override;
+  [[nodiscard]] pool::Security server_security() const override { return security(); }
   [[nodiscard]] std::string server_binding() const override { return binding(); }
-  void secure_server() override { secure(talk_->out); }
+  void secure_server() override { secure(output_); }
 
   std::shared_ptr<Pool> pool;
-  Pool::Slot slot;
+  std::shared_ptr<Pool::Slot> slot;
   bool withholds_certificate = false;  // It carries the login of a client that must not pass for Cistern.
 
  private:
@@ -66,23 +70,24 @@ class ServerLink final : public Stream, public session::Transport {
   void on_end(const std::string& cause) override;
   void advance() override;
   void connect(Done done);
-  void finish(std::optional<session::Refusal> refusal);
+  void finish(std::optional<policy::Refusal> refusal);
   void enlist();
 
   Route& route_;
   std::size_t host_;
-  session::Line line_;
-  std::shared_ptr<Gate::Pass> pass_;
+  pool::PooledConnection state_;
+  std::shared_ptr<ConnectLimiter::Permit> permit_;
   std::shared_ptr<User> user_;
-  std::function<session::Task(session::Talk&)> errand_;
-  std::unique_ptr<session::Talk> talk_;
+  std::function<pool::Task(pool::ServerExchange&)> task_;
+  std::unique_ptr<pool::ServerExchange> exchange_;
+  session::Outbox output_;  // The exchange's.
   Done done_;
   bool at_rest_ = false;  // Logged in, and no client has left it in the middle of something.
-  cache::Instant since_;  // The errand began, or it fell idle.
+  cache::Instant since_;  // The exchange began, or it fell idle.
   std::optional<std::list<std::shared_ptr<ServerLink>>::iterator> place_;
 };
 
 // Has the monitor log in to a MySQL server, which clears its count of this host's failed handshakes.
-void knock(Route& route, std::size_t host, const ServerLink::Done& done, bool past_the_gate);
+void monitor_login(Route& route, std::size_t host, const ServerLink::Done& done, bool unlimited);
 
 }  // namespace cistern::net

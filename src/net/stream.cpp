@@ -72,15 +72,15 @@ void Stream::adopt(int descriptor) {
   is_local_ = !tune(descriptor);
 }
 
-Stream::Parcel Stream::pack() {
+Stream::DetachedSocket Stream::pack() {
   if (!is_open() || !flush()) return {};
   return {driver_.release(*this), is_local_, std::move(tls_)};
 }
 
-void Stream::unpack(Parcel parcel) {
-  state.descriptor = parcel.descriptor;
-  is_local_ = parcel.is_local;
-  tls_ = std::move(parcel.tls);
+void Stream::unpack(DetachedSocket detached) {
+  state.descriptor = detached.descriptor;
+  is_local_ = detached.is_local;
+  tls_ = std::move(detached.tls);
 }
 
 std::string Stream::peer_name() const {

@@ -14,7 +14,7 @@ class Stream : public Port {
  public:
   explicit Stream(Driver& driver) : driver_(driver) {}
 
-  // Writes what the socket takes now. Returns false if the peer is gone.
+  // CommitTracker what the socket takes now. Returns false if the peer is gone.
   bool write(session::Outbox& outbox);
   // Starts or stops reading, as `wants_bytes` says.
   void read();
@@ -31,12 +31,12 @@ class Stream : public Port {
   // The peer will send no more, though some of what it has sent may be unread.
   [[nodiscard]] bool peer_hung_up() const;
   [[nodiscard]] bool input_ended() const { return input_ended_; }
-  [[nodiscard]] session::Transport::Security security() const { return {tls_ != nullptr, is_local_}; }
+  [[nodiscard]] pool::Security security() const { return {tls_ != nullptr, is_local_}; }
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }
 
  protected:
   // A stream on its way to another thread.
-  struct Parcel {
+  struct DetachedSocket {
     int descriptor = -1;
     bool is_local = false;
     std::unique_ptr<tls::Channel> tls;
@@ -54,9 +54,9 @@ class Stream : public Port {
     return std::static_pointer_cast<Self>(shared_from_this());
   }
   void adopt(int descriptor);
-  // The parcel has no descriptor if bytes are still waiting to be sent.
-  Parcel pack();
-  void unpack(Parcel parcel);
+  // The detached has no descriptor if bytes are still waiting to be sent.
+  DetachedSocket pack();
+  void unpack(DetachedSocket detached);
   void close_socket() { driver_.close(*this); }
   // `HOST:PORT`, or "local" for a Unix socket.
   [[nodiscard]] std::string peer_name() const;

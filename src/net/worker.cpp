@@ -11,7 +11,7 @@ Worker::Worker(const cache::Store& store, Dial dial) : dial_(std::move(dial)), f
 
 Worker::~Worker() { stop(); }
 
-void Worker::add_route(Hosts& hosts, session::Backend& backend) {
+void Worker::add_route(Hosts& hosts, policy::Backend& backend) {
   routes_.push_back({*this, routes_.size(), hosts, {backend, front_, recorder_}});
 }
 
@@ -19,7 +19,7 @@ void Worker::start(bool first, bool may_use_ring) {
   // The first learns how many logins may be under way at once.
   for (Route& route : routes_) {
     if (first && route.hosts.config.engine == Engine::mysql)
-      post([&route] { knock(route, *route.hosts.config.primary, [](const auto&) {}, true); });
+      post([&route] { monitor_login(route, *route.hosts.config.primary, [](const auto&) {}, true); });
   }
   loop_.start(may_use_ring);
 }
@@ -31,13 +31,13 @@ void Worker::stop() {
   });
 }
 
-void Worker::adopt(std::size_t route, int descriptor, Seat seat) {
-  post([this, route, descriptor, seat = std::move(seat)]() mutable {
-    std::make_shared<Connection>(routes_[route], std::move(seat))->start(descriptor);
+void Worker::adopt(std::size_t route, int descriptor, std::shared_ptr<ClientSlot> slot) {
+  post([this, route, descriptor, slot = std::move(slot)]() mutable {
+    std::make_shared<Connection>(routes_[route], std::move(slot))->start(descriptor);
   });
 }
 
-void Worker::visit(const std::function<void(observe::Recorder&)>& visitor) {
+void Worker::visit(const std::function<void(stats::Recorder&)>& visitor) {
   const auto task = std::make_shared<std::packaged_task<void()>>([&] { visitor(recorder_); });
   std::future<void> done = task->get_future();
   post([task] { (*task)(); });
@@ -51,14 +51,15 @@ void Worker::dial(const config::Address& address, Dialled done) {
 }
 
 void Worker::list_clients(std::vector<session::Summary>& out) {
-  visit([&](observe::Recorder&) {
+  visit([&](stats::Recorder&) {
     for (const auto& connection : connections_) connection->describe(out);
   });
 }
 
-void Worker::run_in_background(std::size_t route, session::Recipe recipe, bool yields, session::OnEnding done) {
-  post([this, route, recipe = std::move(recipe), yields, done = std::move(done)] {
-    std::make_shared<Connection>(routes_[route], nullptr)->start(recipe, yields, done);
+void Worker::run_in_background(std::size_t route, policy::RefreshRequest request, bool yields,
+                               policy::OnRefreshed done) {
+  post([this, route, request = std::move(request), yields, done = std::move(done)] {
+    std::make_shared<Connection>(routes_[route], nullptr)->start(request, yields, done);
   });
 }
 
@@ -70,11 +71,11 @@ void Worker::sweep() {
   sweep_due_ = false;
   const cache::Instant now = std::chrono::steady_clock::now();
   for (Route& route : routes_) {
-    route.desk.now = now;
+    route.context.now = now;
     for (std::size_t host = 0; host < route.hosts.config.host_count(); ++host) {
-      Gate& gate = route.hosts.gate(host);
-      if (gate.take_duty_to_knock()) knock(route, host, [](const auto&) {}, true);
-      gate.admit();
+      ConnectLimiter& limiter = route.hosts.limiter(host);
+      if (limiter.claim_monitor_login()) monitor_login(route, host, [](const auto&) {}, true);
+      limiter.admit();
     }
   }
   // The end of one can close others.

@@ -8,17 +8,24 @@
 
 #include "net/hosts.hpp"
 #include "net/loop.hpp"
-#include "session/desk.hpp"
+#include "policy/worker_context.hpp"
 #include "session/summary.hpp"
 
 namespace cistern::net {
 
 class Connection;
-class ServerLink;
-class Worker;
 
 // Counts a client against `--max-clients` while it lives.
-using Seat = std::shared_ptr<void>;
+class ClientSlot {
+ public:
+  explicit ClientSlot(std::atomic<std::size_t>& clients) : clients_(clients) { ++clients_; }
+  ClientSlot(const ClientSlot&) = delete;
+  ClientSlot& operator=(const ClientSlot&) = delete;
+  ~ClientSlot() { --clients_; }
+
+ private:
+  std::atomic<std::size_t>& clients_;
+};
 
 // Connects, and then calls back on any thread: with a descriptor, or with -1 and the cause.
 using Dialled = std::function<void(int descriptor, const std::string& cause)>;
@@ -29,9 +36,9 @@ struct Route {
   Worker& worker;
   std::size_t index;
   Hosts& hosts;
-  session::Desk desk;
+  policy::WorkerContext context;
 
-  void note_time() { desk.now = std::chrono::steady_clock::now(); }
+  void note_time() { context.now = std::chrono::steady_clock::now(); }
 };
 
 class Worker {
@@ -42,24 +49,24 @@ class Worker {
   ~Worker();
 
   // Before `start`. Routes are numbered in the order in which they are added.
-  void add_route(Hosts& hosts, session::Backend& backend);
+  void add_route(Hosts& hosts, policy::Backend& backend);
   void start(bool first, bool may_use_ring);
   // Closes every connection, and waits for the thread to end.
   void stop();
 
-  // From any thread. Without a seat the client is told that there are too many.
-  void adopt(std::size_t route, int descriptor, Seat seat);
+  // From any thread. Without a slot the client is told that there are too many.
+  void adopt(std::size_t route, int descriptor, std::shared_ptr<ClientSlot> slot);
   // From another thread, while it runs. Each waits for the worker's own.
-  void visit(const std::function<void(observe::Recorder&)>& visitor);
+  void visit(const std::function<void(stats::Recorder&)>& visitor);
   void list_clients(std::vector<session::Summary>& out);
   // Once it has stopped.
-  [[nodiscard]] const observe::Totals& totals() const { return recorder_.totals(); }
+  [[nodiscard]] const stats::Totals& totals() const { return recorder_.totals(); }
 
   // From any thread.
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
   // Call a few times a second. Deadlines are checked by one sweep, so no operation arms a timer.
   void tick();
-  void run_in_background(std::size_t route, session::Recipe recipe, bool yields, session::OnEnding done);
+  void run_in_background(std::size_t route, policy::RefreshRequest request, bool yields, policy::OnRefreshed done);
   // From now on a session ends as soon as it is between transactions.
   void drain() { draining_ = true; }
   [[nodiscard]] bool is_draining() const { return draining_.load(std::memory_order_relaxed); }
@@ -76,7 +83,7 @@ class Worker {
 
   Dial dial_;
   cache::FrontCache front_;
-  observe::Recorder recorder_;
+  stats::Recorder recorder_;
   std::deque<Route> routes_;
   std::list<std::shared_ptr<Connection>> connections_;
   std::list<std::shared_ptr<ServerLink>> links_;

@@ -23,7 +23,7 @@ void put(std::string& out, std::string_view text) {
   out.append(text);
 }
 
-void put(std::string& out, const session::Settings& settings) {
+void put(std::string& out, const policy::Settings& settings) {
   put_little_endian(out, settings.size(), 4);
   for (const auto& [name, value] : settings) {
     put(out, name);
@@ -33,8 +33,8 @@ void put(std::string& out, const session::Settings& settings) {
 
 std::string read_text(Reader& reader) { return std::string(reader.bytes(reader.little_endian(4))); }
 
-session::Settings read_settings(Reader& reader) {
-  session::Settings settings;
+policy::Settings read_settings(Reader& reader) {
+  policy::Settings settings;
   for (std::uint64_t left = reader.little_endian(4); left > 0 && reader.ok(); --left) {
     std::string name = read_text(reader);
     settings[std::move(name)] = read_text(reader);
@@ -45,37 +45,39 @@ session::Settings read_settings(Reader& reader) {
 }  // namespace
 
 std::string encode(const Work& work, const config::Users& users) {
-  const session::Recipe& recipe = work.recipe;
-  const session::Account& account = recipe.account;
+  const policy::RefreshRequest& request = work.request;
+  const policy::Account& account = request.account;
   std::string body(1, version);
-  for (const std::string* text : {&work.backend, &account.user, &account.database, &recipe.text, &recipe.label})
+  for (const std::string* text : {&work.backend, &account.user, &account.database, &request.text, &request.label})
     put(body, *text);
-  for (const std::string& part : recipe.wire) put(body, part);
+  const auto& [form, types, arguments, values] = request.wire;
+  for (const std::string* part : {&form, &types, &arguments, &values}) put(body, *part);
   put(body, account.parameters);
-  put(body, recipe.settings ? *recipe.settings : session::Settings());
+  put(body, request.settings ? *request.settings : policy::Settings());
   put_little_endian(body, account.capabilities, 8);
   put_little_endian(body, account.collation, 1);
-  put_little_endian(body, recipe.parameter_count, 8);
-  put_little_endian(body, recipe.max_age.count(), 8);
+  put_little_endian(body, request.parameter_count, 8);
+  put_little_endian(body, request.max_age.count(), 8);
   return body + signature(body, account.user, users);
 }
 
 std::optional<Work> decode(std::string_view payload, const config::Users& users) {
   Reader reader(payload);
   Work work;
-  session::Recipe& recipe = work.recipe;
-  session::Account& account = recipe.account;
+  policy::RefreshRequest& request = work.request;
+  policy::Account& account = request.account;
   if (reader.byte() != version) return std::nullopt;
-  for (std::string* text : {&work.backend, &account.user, &account.database, &recipe.text, &recipe.label})
+  for (std::string* text : {&work.backend, &account.user, &account.database, &request.text, &request.label})
     *text = read_text(reader);
-  for (std::string& part : recipe.wire) part = read_text(reader);
+  auto& [form, types, arguments, values] = request.wire;
+  for (std::string* part : {&form, &types, &arguments, &values}) *part = read_text(reader);
   account.parameters = read_settings(reader);
-  if (session::Settings settings = read_settings(reader); !settings.empty())
-    recipe.settings = std::make_shared<const session::Settings>(std::move(settings));
+  if (policy::Settings settings = read_settings(reader); !settings.empty())
+    request.settings = std::make_shared<const policy::Settings>(std::move(settings));
   account.capabilities = reader.little_endian(8);
   account.collation = reader.byte();
-  recipe.parameter_count = reader.little_endian(8);
-  recipe.max_age = std::chrono::milliseconds(reader.little_endian(8));
+  request.parameter_count = reader.little_endian(8);
+  request.max_age = std::chrono::milliseconds(reader.little_endian(8));
   const std::string_view given = reader.bytes(signature_size);
   if (!reader.at_end() ||
       !protocol::same_secret(given, signature(payload.substr(0, payload.size() - signature_size), account.user, users)))

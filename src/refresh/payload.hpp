@@ -5,13 +5,13 @@
 #include <string>
 
 #include "config/users.hpp"
-#include "session/background.hpp"
+#include "policy/refresh.hpp"
 
 namespace cistern::refresh {
 
 struct Work {
   std::string backend;
-  session::Recipe recipe;
+  policy::RefreshRequest request;
 };
 
 std::string encode(const Work& work, const config::Users& users);

@@ -76,10 +76,10 @@ class RedisQueue final : public Queue {
     while (!jobs.empty()) {
       const std::span part = jobs.first(std::min(jobs.size(), jobs_in_a_call));
       jobs = jobs.subspan(part.size());
-      fleet::Command arguments{std::to_string(max_jobs)};
+      redis::Command arguments{std::to_string(max_jobs)};
       for (const Job& job : part)
         arguments.insert(arguments.end(), {job.id, job.payload, std::to_string(job.delay.count())});
-      const fleet::Reply reply = call("put", arguments);
+      const redis::Reply reply = call("put", arguments);
       if (reply.failed) return refused + part.size() + jobs.size();
       refused += reply.number;
     }
@@ -87,9 +87,9 @@ class RedisQueue final : public Queue {
   }
 
   Claimed claim(std::size_t most) override {
-    const fleet::Reply reply = call("claim", {std::to_string(most), std::to_string(lease.count())});
+    const redis::Reply reply = call("claim", {std::to_string(most), std::to_string(lease.count())});
     Claimed claimed;
-    for (const fleet::Reply& job : reply[0].items) {
+    for (const redis::Reply& job : reply[0].items) {
       claimed.jobs.push_back(
           {job[0].text, job[1].text, std::chrono::milliseconds(job[2].number), static_cast<unsigned>(job[3].number)});
     }
@@ -98,7 +98,7 @@ class RedisQueue final : public Queue {
   }
 
   void extend(std::span<const std::string> ids) override {
-    fleet::Command arguments{std::to_string(lease.count())};
+    redis::Command arguments{std::to_string(lease.count())};
     arguments.insert(arguments.end(), ids.begin(), ids.end());
     call("extend", arguments);
   }
@@ -116,7 +116,7 @@ class RedisQueue final : public Queue {
 
   std::vector<Job> dead_letters() override {
     std::vector<Job> jobs;
-    for (const fleet::Reply& letter : call("dead letters", {}).items) {
+    for (const redis::Reply& letter : call("dead letters", {}).items) {
       protocol::Reader reader(letter.text);
       Job& job = jobs.emplace_back(Job{std::string(reader.c_string())});
       job.error = reader.c_string();
@@ -128,8 +128,8 @@ class RedisQueue final : public Queue {
   void clear_dead_letters() override { call("clear", {}); }
 
  private:
-  fleet::Reply call(const char* operation, fleet::Command arguments) {
-    static const fleet::Script script(source);
+  redis::Reply call(const char* operation, redis::Command arguments) {
+    static const redis::Script script(source);
     arguments.insert(arguments.begin(), {operation, hub_.name()});
     return hub_.run(script, {"jobs:due", "jobs:payloads", "jobs:notes", "jobs:dead"}, std::move(arguments));
   }

@@ -7,6 +7,8 @@
 #include <set>
 #include <thread>
 
+#include "policy/backend.hpp"
+#include "pool/logins.hpp"
 #include "refresh/payload.hpp"
 #include "refresh/queue.hpp"
 
@@ -14,7 +16,7 @@ namespace cistern::refresh {
 
 class Scheduler {
  public:
-  using Run = std::function<void(std::size_t backend, session::Recipe, session::OnEnding)>;
+  using Run = std::function<void(std::size_t backend, policy::RefreshRequest, policy::OnRefreshed)>;
 
   struct Usage {
     std::size_t queued = 0;
@@ -31,8 +33,9 @@ class Scheduler {
     std::string error;
   };
 
-  // Sets each backend's `refresher`. `hub` is null for a lone instance.
-  Scheduler(const config::Settings& settings, std::vector<session::Backend*> backends, fleet::Hub* hub, Run run);
+  // Sets each backend's `refresher`. `logins` are those of the same backends. `hub` is null for a lone instance.
+  Scheduler(const config::Settings& settings, std::vector<policy::Backend*> backends, std::vector<pool::Logins*> logins,
+            fleet::Hub* hub, Run run);
 
   // No job starts after this. The object must outlive the sessions.
   void stop() { thread_ = {}; }
@@ -43,25 +46,25 @@ class Scheduler {
   void clear_dead_letters(bool retry);
 
  private:
-  class Inlet final : public session::Refresher {
+  class BackendRefresher final : public policy::Refresher {
    public:
-    Inlet(Scheduler& scheduler, session::Backend& backend) : scheduler_(scheduler), backend_(backend) {}
+    BackendRefresher(Scheduler& scheduler, policy::Backend& backend) : scheduler_(scheduler), backend_(backend) {}
 
-    void revalidate(std::uint64_t key, session::Recipe recipe) override {
-      renew(key, std::move(recipe), {}, nullptr, false);
+    void revalidate(std::uint64_t key, policy::RefreshRequest request) override {
+      renew(key, std::move(request), {}, nullptr, false);
     }
-    void renew(std::uint64_t key, session::Recipe recipe, cache::Instant due, cache::EntryPtr entry,
+    void renew(std::uint64_t key, policy::RefreshRequest request, cache::Instant due, cache::EntryPtr entry,
                bool heeds_rows) override;
 
    private:
     Scheduler& scheduler_;
-    session::Backend& backend_;
+    policy::Backend& backend_;
   };
 
-  struct Wish {
+  struct Renewal {
     std::uint64_t key = 0;
-    session::Backend* backend = nullptr;
-    session::Recipe recipe;
+    policy::Backend* backend = nullptr;
+    policy::RefreshRequest request;
     cache::Instant due;
     cache::EntryPtr entry;  // Null if the job is this instance's alone.
     bool heeds_rows = false;
@@ -69,47 +72,48 @@ class Scheduler {
   // An entry whose job is brought forward by a write.
   struct Watch {
     Job job;
-    const cache::Versions* versions = nullptr;
+    const invalidation::Versions* versions = nullptr;
     cache::EntryPtr entry;  // A copy without its reply.
     bool heeds_rows = false;
     cache::Instant due;
   };
-  struct Lane {
+  struct Source {
     std::unique_ptr<Queue> queue;
     cache::Instant next_claim;
     std::set<std::string> running;
   };
   struct Finished {
-    Lane* lane = nullptr;
+    Source* source = nullptr;
     Job job;
-    session::Ending ending;
+    policy::RefreshResult result;
   };
 
   void loop(const std::stop_token& stop);
-  void put(Lane& lane, const std::vector<Job>& jobs);
-  void take_wishes(const std::vector<Wish>& wishes);
+  void put(Source& source, const std::vector<Job>& jobs);
+  void take_renewals(const std::vector<Renewal>& renewals);
   void check_watches();
   void load_warm_queries();
-  void start_jobs(Lane& lane);
+  void start_jobs(Source& source);
   void settle(Finished finished);
-  Lane& shared_lane() { return lanes_.back(); }
+  Source& shared_source() { return sources_.back(); }
   [[nodiscard]] std::size_t running() const;
-  [[nodiscard]] std::shared_ptr<const config::Users> users() const { return backends_.front()->logins->users(); }
+  [[nodiscard]] std::shared_ptr<const config::Users> users() const { return logins_.front()->users(); }
 
   const config::Settings& settings_;
-  std::vector<session::Backend*> backends_;
+  std::vector<policy::Backend*> backends_;
+  std::vector<pool::Logins*> logins_;
   Run run_;
-  std::list<Inlet> inlets_;
+  std::list<BackendRefresher> refreshers_;
 
-  std::mutex work_mutex_;  // Over the rest of this group.
-  std::list<Lane> lanes_;  // This instance's own, and then the fleet's.
+  std::mutex work_mutex_;      // Over the rest of this group.
+  std::list<Source> sources_;  // This instance's own, and then the fleet's.
   std::map<std::uint64_t, Watch> watches_;
   std::set<std::uint64_t> warmed_;
   Usage counts_;
 
   std::mutex inbox_mutex_;
   std::condition_variable_any wake_;
-  std::vector<Wish> wishes_;
+  std::vector<Renewal> renewals_;
   std::vector<Finished> finished_;
   std::atomic<std::uint64_t> dropped_{0};
 

@@ -4,8 +4,8 @@
 
 namespace cistern::session {
 
-Refusal lent_identity_refusal(std::string_view user) {
-  return Refusal::of_login(
+policy::Refusal lent_identity_refusal(std::string_view user) {
+  return policy::Refusal::of_login(
       "the database may have accepted " + rules::quote(user) +
       " for Cistern's own address, socket or certificate and not for a password, which is allowed only to clients on "
       "Cistern's host; have the database ask for a password, or start Cistern with --users");

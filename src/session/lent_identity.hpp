@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "session/account.hpp"
+#include "policy/refusal.hpp"
 
 namespace cistern::session {
 
 // For a client on another host, whom the server has accepted without proof.
-Refusal lent_identity_refusal(std::string_view user);
+policy::Refusal lent_identity_refusal(std::string_view user);
 
 // The server's refusal of a login for which Cistern did not present its client certificate.
 std::string with_certificate_hint(std::string_view message);

@@ -4,28 +4,28 @@ namespace cistern::session {
 namespace {
 
 // Below this, a copy costs less than the extra write.
-constexpr std::size_t min_borrowed = std::size_t{128} << 10U;
+constexpr std::size_t min_shared = std::size_t{128} << 10U;
 
 }  // namespace
 
 void Outbox::consume(std::size_t size) {
-  if (lender_ && sent_ == borrowed_at_) {
-    borrowed_.remove_prefix(size);
-    if (!borrowed_.empty()) return;
-    lender_.reset();
+  if (entry_ && sent_ == shared_at_) {
+    shared_.remove_prefix(size);
+    if (!shared_.empty()) return;
+    entry_.reset();
   } else {
     sent_ += size;
   }
-  if (lender_ || sent_ < bytes_.size() - sent_) return;
+  if (entry_ || sent_ < bytes_.size() - sent_) return;
   bytes_.erase(0, sent_);
   sent_ = 0;
 }
 
 void Outbox::append(const cache::Entry& entry, std::string_view part) {
-  if (part.size() < min_borrowed || lender_) return append(part);
-  lender_ = &entry;
-  borrowed_ = part;
-  borrowed_at_ = bytes_.size();
+  if (part.size() < min_shared || entry_) return append(part);
+  entry_ = &entry;
+  shared_ = part;
+  shared_at_ = bytes_.size();
 }
 
 }  // namespace cistern::session

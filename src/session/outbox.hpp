@@ -14,14 +14,14 @@ class Outbox {
   // Above this, whatever feeds the outbox pauses.
   static constexpr std::size_t high_water = std::size_t{128} << 10U;
 
-  [[nodiscard]] std::size_t size() const { return bytes_.size() - sent_ + borrowed_.size(); }
+  [[nodiscard]] std::size_t size() const { return bytes_.size() - sent_ + shared_.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
-  [[nodiscard]] bool full() const { return size() >= high_water || lender_; }
+  [[nodiscard]] bool full() const { return size() >= high_water || entry_; }
 
   // The next bytes to write; not always all of them.
   [[nodiscard]] std::string_view front() const {
-    if (lender_ && sent_ == borrowed_at_) return borrowed_;
-    return std::string_view(bytes_).substr(sent_, lender_ ? borrowed_at_ - sent_ : std::string_view::npos);
+    if (entry_ && sent_ == shared_at_) return shared_;
+    return std::string_view(bytes_).substr(sent_, entry_ ? shared_at_ - sent_ : std::string_view::npos);
   }
   void consume(std::size_t size);
 
@@ -38,9 +38,9 @@ class Outbox {
  private:
   std::string bytes_;
   std::size_t sent_ = 0;
-  cache::EntryPtr lender_;
-  std::string_view borrowed_;
-  std::size_t borrowed_at_ = 0;  // Its place among `bytes_`.
+  cache::EntryPtr entry_;  // Keeps `shared_` alive.
+  std::string_view shared_;
+  std::size_t shared_at_ = 0;  // Its place among `bytes_`.
 };
 
 }  // namespace cistern::session

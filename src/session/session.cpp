@@ -1,9 +1,17 @@
 #include "session/session.hpp"
 
+#include <algorithm>
+#include <cassert>
 #include <utility>
+
+#include "session/mysql/conversation.hpp"
+#include "session/postgres/conversation.hpp"
+#include "session/refresh_messages.hpp"
 
 namespace cistern::session {
 namespace {
+
+using policy::RefreshResult;
 
 constexpr std::chrono::seconds login_timeout{60};
 constexpr std::chrono::seconds half_message_timeout{60};
@@ -12,24 +20,42 @@ constexpr std::chrono::seconds idle_before_shrinking{1};
 // slow network would deliver it.
 constexpr std::chrono::milliseconds brief_wait{250};
 
+std::unique_ptr<Conversation> make_conversation(SessionContext& context, pool::Logins* logins) {
+  if (context.worker.backend.engine == Engine::postgres)
+    return std::make_unique<postgres::PostgresConversation>(context, logins);
+  return std::make_unique<mysql::MysqlConversation>(context, logins);
+}
+
 }  // namespace
 
-Session::Session(Desk& desk, cache::Waker waker, Transport& transport)
-    : desk_(desk),
-      waker_(std::move(waker)),
-      transport_(transport),
-      client_heard_(desk.now),
-      server_used_(desk.now),
-      started_(desk.now) {}
+Session::Session(policy::WorkerContext& worker, cache::Waker waker, Transport& transport, pool::Logins* logins)
+    : context_(worker, std::move(waker), transport),
+      conversation_(make_conversation(context_, logins)),
+      server_(conversation_->server()),
+      started_(worker.now),
+      client_heard_(worker.now) {}
+
+void Session::begin_background(const policy::RefreshRequest& request, bool yields) {
+  assert(context_.lease != nullptr);
+  pool::Logins& logins = context_.lease->logins();
+  context_.background = std::make_unique<policy::BackgroundRead>(policy::BackgroundRead{request.max_age});
+  if (!logins.users()->contains(request.account.user))
+    return end_with(Refusal::of_login("the user is not in the users file"));
+  const std::shared_ptr<const pool::Secret> secret = logins.account_states.find(request.account)->secret.get();
+  context_.lease->open(request.account, secret ? *secret : pool::Secret(), request.settings, yields);
+  conversation_->begin_background();
+  client_sent(to_messages(request, context_.worker.backend.engine));
+  client_lost();
+}
 
 void Session::client_sent(std::string_view bytes) {
-  if (over_ || client_ended_) return;
-  client_heard_ = desk_.now;
+  if (over() || client_ != Client::connected) return;
+  client_heard_ = now();
   shrunk_ = false;
   if (!from_client_.empty()) {
     from_client_.append(bytes);
     // What is read ahead cannot end the wait.
-    if (!is_held_long()) resume();
+    if (!has_waited_long()) resume();
     return;
   }
   const std::size_t consumed = run_client(bytes);
@@ -39,213 +65,237 @@ void Session::client_sent(std::string_view bytes) {
 
 void Session::server_sent(std::string_view bytes) {
   shrunk_ = false;
-  server_heard_ = desk_.now;
-  const bool buffered = !from_server_.empty();
-  std::string_view input = buffered ? from_server_.append(bytes) : bytes;
-  while (!input.empty() && !over_) {
-    const std::size_t consumed = step_server(input);
+  server_heard_ = now();
+  std::string& buffer = context_.from_server;
+  const bool buffered = !buffer.empty();
+  std::string_view input = buffered ? buffer.append(bytes) : bytes;
+  while (!input.empty() && !over()) {
+    const std::size_t consumed = conversation_->step_server(input);
     if (consumed == 0) break;
     input.remove_prefix(consumed);
   }
   if (buffered) {
-    from_server_.erase(0, from_server_.size() - input.size());
+    buffer.erase(0, buffer.size() - input.size());
   } else if (!input.empty()) {
-    from_server_.assign(input);
+    buffer.assign(input);
   }
   // Those who wait for a fill must not wait for this client too.
-  if (to_client_.full() && !outruns_client()) refuse_fills(sql::Reason::result_too_large);
+  if (context_.to_client.full() && !may_read_ahead_of_client())
+    conversation_->refuse_fills(sql::Reason::result_too_large);
   resume();
 }
 
 void Session::client_ended() {
-  client_ended_ = true;
+  client_ = std::max(client_, Client::ended);
   resume();
 }
 
 void Session::client_lost() {
-  client_lost_ = true;
-  to_client_.clear();
-  client_ended();
+  client_ = Client::lost;
+  context_.to_client.clear();
+  resume();
 }
 
 void Session::server_closed(std::string_view cause) {
-  if (background_ && background_->ending.kind == Ending::Kind::failed) background_->ending = {};
-  if (can_lose_line()) {
-    from_server_.clear();
-    loan_->lose();
-    line_left();
+  // An error just before the end was the server's reason for closing, and counts as an outage.
+  if (context_.background && context_.background->result.kind == RefreshResult::Kind::failed)
+    context_.background->result = {};
+  if (server_.can_be_lost()) {
+    context_.from_server.clear();
+    server_.lost();
     return resume();
   }
-  if (client_done()) over_ = true;
+  if (client_done()) context_.end();
   fail(Fault::server_lost, cause.empty() ? "the database closed the connection"
                                          : "the connection to the database failed: " + std::string(cause));
 }
 
 void Session::fail(Fault fault, std::string_view cause) {
-  if (over_) return;
-  to_client_.append(encode_fault(fault, "Cistern: " + std::string(cause)));
-  over_ = true;
+  context_.fail(fault, cause);
+  settle();
+}
+
+void Session::end_with(const Refusal& refusal) {
+  context_.end_with(refusal);
   settle();
 }
 
 void Session::resume() {
-  if (caller_) heed_interruptions();
-  if (held_since_ && is_abandoned()) drop_input();
+  if (server_.handle_interrupts()) context_.fail(Fault::server_lost, "the connection was killed");
+  if (is_abandoned()) drop_input();
   do {
-    if (client_lost_) to_client_.clear();
+    if (client_ == Client::lost) context_.to_client.clear();
     if (!from_client_.empty()) from_client_.consume(run_client(from_client_.view()));
-  } while (client_lost_ && to_client_.full());
+  } while (client_ == Client::lost && context_.to_client.full());
   settle();
 }
 
 bool Session::tick() {
-  if (over_) return false;
-  const auto silence = desk_.now - client_heard_;
-  if (!policy_ && desk_.now - started_ > login_timeout) {
-    fail(Fault::bad_message, "the login took too long");
-    return true;
-  }
-  if (starved_ && !from_client_.empty() && silence > half_message_timeout) {
-    fail(Fault::bad_message, "the rest of a message did not arrive");
-    return true;
-  }
-  if (loan_ && !logins()->users()->contains(loan_->want().profile->account.user)) {
-    fail(Fault::not_allowed, "the user has been removed from the users file");
-    return true;
-  }
-  if (loan_ && loan_->line() != nullptr && is_quiet() && !holds_line() && !loan_->is_pinned()) {
+  if (over()) return false;
+  if (enforce_deadlines()) return true;
+  if (is_worth_resuming()) {
     resume();
     return true;
   }
-  if (!starved_ && !from_client_.empty() && (!policy_ || policy_->waiting())) {
-    resume();
-    return true;
-  }
-  if (held_since_ && is_abandoned()) {
-    resume();
-    return true;
-  }
-  if (silence > idle_before_shrinking && !std::exchange(shrunk_, true)) {
-    from_client_.shrink();
-    from_server_.shrink_to_fit();
-    to_client_.shrink();
-    to_server_.shrink();
-  }
-  // The server must not take a client that only gets hits, or waits for another's query, for an idle one.
-  const auto idle_timeout = policy_ ? policy_->idle_timeout() : std::chrono::milliseconds();
-  const bool client_active = client_heard_ > server_used_ || !from_client_.empty();
-  const bool pinged = (!loan_ || loan_->line() != nullptr) && idle_timeout.count() > 0 && client_active &&
-                      desk_.now - server_used_ > idle_timeout / 2 && ping();
-  return pinged || is_held_long();  // Which raises the limit on input.
+  shrink_if_idle();
+  // A long wait raises the limit on input.
+  return keep_server_alive() || has_waited_long();
 }
 
-bool Session::is_between_transactions() const {
-  if (!policy_ || !from_client_.empty() || !is_quiet()) return false;
-  const ServerStatus& status = policy_->transaction().status();
-  // MySQL's errors carry no status, so one may have come from a transaction's first statement.
-  return status.transaction == ServerStatus::Transaction::idle && (status.autocommit || status.certain) &&
-         !policy_->transaction().read_unseen();
+void Session::checked_out(pool::PooledConnection& connection) {
+  assert(server_.is_acquiring());
+  context_.lease->checked_out(connection);
+  resume();
+}
+
+void Session::checkout_refused(Refusal refusal) {
+  assert(server_.is_acquiring());
+  if (refusal.kind == Refusal::Kind::permanent) return end_with(refusal);
+  if (context_.background && refusal.kind == Refusal::Kind::busy)
+    context_.background->result = {RefreshResult::Kind::postponed, refusal.message};
+  context_.lease->checkout_refused(std::move(refusal));
+  resume();
+  context_.lease->forget_refusal();
+}
+
+void Session::interrupted() {
+  context_.lease->interrupted();
+  resume();
 }
 
 Summary Session::summary() const {
-  Summary summary{.backend = desk_.backend.name, .state = "logging in", .connected = started_};
-  if (!policy_) return summary;
-  summary.user = policy_->state().user;
-  summary.database = policy_->state().database;
-  summary.state = policy_->activity();
-  summary.server_connection = loan_ && loan_->line() != nullptr ? loan_->line()->server_connection : server_connection_;
-  if (loan_) summary.pinned = loan_->pin_name();
-  summary.tls = transport_.client_security().tls;
-  summary.statements = policy_->statements();
-  summary.hits = policy_->hits();
+  Summary summary{.backend = context_.worker.backend.name, .state = "logging in", .connected = started_};
+  if (!logged_in()) return summary;
+  const policy::Policy& policy = *context_.policy;
+  summary.user = policy.state().user;
+  summary.database = policy.state().database;
+  summary.state = policy.activity();
+  summary.server_connection = server_.id();
+  summary.pinned = server_.pin_reason();
+  summary.tls = context_.transport.client_security().tls;
+  summary.statements = policy.counter().statements();
+  summary.hits = policy.counter().hits();
   return summary;
 }
 
-void Session::start_policy(const Identity& identity, sql::Syntax syntax, cache::Stamp login_began) {
-  server_connection_ = identity.server_connection;
-  policy_ = std::make_unique<Policy>(desk_, waker_, identity, syntax, login_began, loan_.get());
+bool Session::is_between_transactions() const {
+  if (!logged_in() || !from_client_.empty() || !conversation_->is_quiet()) return false;
+  const policy::Transaction& transaction = context_.policy->transaction();
+  const policy::ServerStatus& status = transaction.status();
+  if (status.transaction != policy::ServerStatus::Transaction::idle || transaction.read_only_by_hits()) return false;
+  // MySQL's errors carry no status, so one may have come from a transaction's first statement.
+  return status.autocommit || status.certain;
 }
 
-bool Session::secure_server() {
-  if (!from_server_.empty()) {
-    fail(Fault::server_lost, "the database sent data ahead of the TLS handshake");
-    return false;
-  }
-  transport_.secure_server();
-  return true;
+// Others may be waiting for the result, and should not depend on this client's pace.
+bool Session::may_read_ahead_of_client() const {
+  return context_.to_client.size() < context_.worker.backend.store.max_entry() + Outbox::high_water &&
+         conversation_->is_filling();
 }
 
-Session::Step Session::quit(std::size_t size) {
-  quit_ = true;
-  client_ended_ = true;
-  return {size};
-}
-
-Session::Step Session::reject(std::string_view cause) {
-  fail(Fault::bad_message, cause);
-  return stalled;
-}
-
-bool Session::outruns_client() const {
-  return to_client_.size() < desk_.backend.store.max_entry() + Outbox::high_water && is_filling();
-}
-
-bool Session::is_held_long() const { return held_since_ && desk_.now - *held_since_ > brief_wait; }
+bool Session::has_waited_long() const { return waiting_since_ && now() - *waiting_since_ > brief_wait; }
 
 // As opposed to waiting for the server to answer this client.
 bool Session::waits_for_cistern() const {
-  return !background_ && (!policy_ || policy_->waiting() || (loan_ && loan_->is_borrowing()));
+  return !context_.background && (!logged_in() || waits_for_policy() || server_.is_acquiring());
 }
 
 // Run now, a departed client's write could undo one that was made since.
 bool Session::is_abandoned() const {
-  if (!is_held_long() && !transport_.is_queued()) return false;
-  return client_ended_ || ends_with_goodbye(from_client_.view()) || transport_.client_hung_up();
+  if (!waiting_since_ || (!has_waited_long() && !context_.transport.is_queued())) return false;
+  return client_ != Client::connected || conversation_->ends_with_goodbye(from_client_.view()) ||
+         context_.transport.client_hung_up();
 }
 
 void Session::drop_input() {
-  held_since_.reset();
+  waiting_since_.reset();
   from_client_.clear();
-  client_ended_ = true;
-  if (policy_) policy_->withdraw();
+  client_ = std::max(client_, Client::ended);
+  if (logged_in()) context_.policy->withdraw();
   // It may still be reading.
-  if (!over_ && is_quiet())
-    to_client_.append(
-        encode_refusal({"57014", 1317, "Cistern: the client left while it waited, so nothing more was run"}));
+  if (!over() && conversation_->is_quiet()) {
+    context_.to_client.append(conversation_->encode_refusal(
+        {"57014", 1317, "Cistern: the client left while it waited, so nothing more was run"}));
+  }
 }
 
 std::size_t Session::run_client(std::string_view input) {
   std::size_t consumed = 0;
-  starved_ = false;
-  if (background_ && !policy_ && !start_background_policy()) return 0;
-  while (consumed < input.size() && !over_ && !quit_ && !to_client_.full() && !to_server_.full()) {
-    const Step step = step_client(input.substr(consumed));
-    consumed += step.consumed;
-    starved_ = step.starved;
-    if (step.consumed > 0 || step.starved) {
-      held_since_.reset();
-    } else if (!held_since_ && waits_for_cistern()) {
-      held_since_ = desk_.now;
+  needs_bytes_ = false;
+  while (consumed < input.size() && !over() && !context_.to_client.full() && !context_.to_server.full()) {
+    const Step step = conversation_->step_client(input.substr(consumed));
+    if (step.consumed > 0 || step.next != Step::Next::go_on) {
+      waiting_since_.reset();
+    } else if (!waiting_since_ && waits_for_cistern()) {
+      waiting_since_ = now();
     }
+    if (step.next == Step::Next::goodbye) {
+      client_ = std::max(client_, Client::ended);
+      return input.size();
+    }
+    consumed += step.consumed;
+    needs_bytes_ = step.next == Step::Next::more_bytes;
     if (step.consumed == 0) break;
   }
-  return quit_ || over_ ? input.size() : consumed;
+  return over() ? input.size() : consumed;
 }
 
+// After every event.
 void Session::settle() {
-  if (client_ended_ && starved_ && !from_client_.empty()) {
+  using Presence = policy::ServerConnection::Client;
+  if (client_ != Client::connected && needs_bytes_ && !from_client_.empty()) {
     from_client_.clear();
-    if (!over_) reject("the connection ended in the middle of a message");
+    context_.reject("the connection ended in the middle of a message");
   }
-  if (client_lost_) to_client_.clear();
-  if (loan_ && !over_ && settle_loan() && !from_client_.empty() && !starved_) waker_();
+  if (client_ == Client::lost) context_.to_client.clear();
+  const bool is_flushed = !over() && context_.to_server.empty() && context_.from_server.empty();
+  const bool released = is_flushed && server_.release_if_idle(client_done() ? Presence::leaving : Presence::staying);
+  if (released && !from_client_.empty() && !needs_bytes_) context_.waker();
+
   // Otherwise the server is told by the end of its input, and closes when it has answered.
-  if (client_done() && !wants_server_ && (!loan_ || loan_->line() == nullptr)) over_ = true;
-  if (client_lost_ && client_done() && to_server_.empty() && !is_filling() && !tidying_ &&
-      !(policy_ && policy_->commit_unanswered())) {
-    over_ = true;
+  if (client_done() && !server_.is_in_use()) context_.end();
+  if (client_ == Client::lost && wants_server_shutdown() && context_.to_server.empty() &&
+      !(logged_in() && context_.policy->commit_unanswered())) {
+    context_.end();
   }
-  if (over_) refuse_fills(sql::Reason::result_is_error);
+  if (over()) conversation_->refuse_fills(sql::Reason::result_is_error);
+}
+
+// Returns true if it has ended the session.
+bool Session::enforce_deadlines() {
+  if (!logged_in() && now() - started_ > login_timeout) {
+    fail(Fault::bad_message, "the login took too long");
+  } else if (needs_bytes_ && !from_client_.empty() && now() - client_heard_ > half_message_timeout) {
+    fail(Fault::bad_message, "the rest of a message did not arrive");
+  } else if (server_.user_was_removed()) {
+    fail(Fault::not_allowed, "the user has been removed from the users file");
+  }
+  return over();
+}
+
+// Whether the passing of time alone may let it go on.
+bool Session::is_worth_resuming() const {
+  if (server_.awaits_release() || is_abandoned()) return true;
+  return !needs_bytes_ && !from_client_.empty() && (conversation_->is_logging_in() || waits_for_policy());
+}
+
+void Session::shrink_if_idle() {
+  if (now() - client_heard_ <= idle_before_shrinking || std::exchange(shrunk_, true)) return;
+  from_client_.shrink();
+  context_.from_server.shrink_to_fit();
+  context_.to_client.shrink();
+  context_.to_server.shrink();
+}
+
+// The server must not take a client that only gets hits, or waits for another's query, for an idle one.
+bool Session::keep_server_alive() {
+  if (!logged_in() || !server_.is_attached()) return false;
+  const std::chrono::milliseconds timeout = context_.policy->idle_timeout();
+  if (timeout.count() == 0 || now() - context_.server_used <= timeout / 2) return false;
+  const bool is_client_active = client_heard_ > context_.server_used || !from_client_.empty();
+  if (!is_client_active || context_.client_rest.size > 0 || !conversation_->is_quiet()) return false;
+  conversation_->ping();
+  return true;
 }
 
 }  // namespace cistern::session

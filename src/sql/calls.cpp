@@ -31,14 +31,14 @@ void note_session_call(std::string_view name, bool has_arguments, Findings& find
   effects.moves_sequence |= one_of(name, {"nextval", "setval"}) || (name == "last_insert_id" && has_arguments);
   if (one_of(name, {"get_lock", "pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock",
                     "pg_try_advisory_lock_shared"})) {
-    findings.tie(Tie::named_lock);
+    findings.pin_connection(PinReason::named_lock);
   }
-  if (one_of(name, {"connection_id", "pg_backend_pid"})) findings.tie(Tie::connection_id);
+  if (one_of(name, {"connection_id", "pg_backend_pid"})) findings.pin_connection(PinReason::connection_id);
   // A backup, an origin and a temporary slot belong to the connection.
   if (one_of(name, {"setseed", "pg_backup_start", "pg_start_backup", "pg_replication_origin_session_setup",
                     "pg_create_logical_replication_slot", "pg_create_physical_replication_slot",
                     "pg_copy_logical_replication_slot", "pg_copy_physical_replication_slot"})) {
-    findings.tie(Tie::other);
+    findings.pin_connection(PinReason::other);
   }
 }
 
@@ -71,7 +71,7 @@ void note_sequence_syntax(const Tokens& tokens, std::size_t at, Findings& findin
   const std::string which = tokens.folded_name(standard ? at - 1 : at);
   findings.plan.effects.moves_sequence |= which == (standard ? "next" : "nextval");
   // Only the connection knows the value that it took.
-  if (which == (standard ? "next" : "nextval")) findings.tie(Tie::other);
+  if (which == (standard ? "next" : "nextval")) findings.pin_connection(PinReason::other);
   findings.plan.effects.reads_last_id |= which == (standard ? "previous" : "currval");
 }
 
@@ -92,7 +92,7 @@ void Reach::apply(Builtin builtin) {
 
 void Reach::run_unknown_code() {
   findings_.do_anything(Reason::opaque_routine, mysql() ? StateChange::unknowable : StateChange::settings);
-  findings_.tie(Tie::unknown_code);
+  findings_.pin_connection(PinReason::unknown_code);
 }
 
 void Reach::call(const Tokens& tokens, const Call& call, const Scope& scope) {
@@ -125,7 +125,7 @@ bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_vie
     plan.effects.reads_found_rows |= name == "found_rows";
     if (name == "row_count" && !follows_write(tokens, open))
       plan.effects.reads_diagnostics = plan.effects.counts_rows = true;
-    if (name == "nextval") findings_.tie(Tie::other);
+    if (name == "nextval") findings_.pin_connection(PinReason::other);
     if (name == "unix_timestamp" && tokens.is(open + 1, ")")) apply(Builtin::changing);
     return false;
   }
@@ -141,7 +141,7 @@ bool Reach::call_special(const Tokens& tokens, const Call& call, std::string_vie
   apply(Builtin::side_effect);
   const std::size_t last = tokens.inside(open).end - 1;
   const bool local = tokens.is(last, "true") && tokens.is(last - 1, ",");
-  if (!setting && !local) findings_.tie(Tie::other);
+  if (!setting && !local) findings_.pin_connection(PinReason::other);
   set_parameter(folded(setting.value_or("")), findings_);
   return true;
 }
@@ -172,7 +172,7 @@ void Reach::call_unknown() {
   findings_.bypass(Reason::opaque_routine);
   findings_.write_anywhere();
   findings_.change_state(StateChange::settings);
-  findings_.tie(Tie::unknown_code);
+  findings_.pin_connection(PinReason::unknown_code);
 }
 
 void Reach::call_procedure(const QualifiedName& name, const Scope& scope) {

@@ -39,7 +39,7 @@ void flush(const Statement& statement, Findings& findings) {
   effects.may_commit = true;
   if (statement.tokens.has(statement.range, {"lock", "export"})) {
     effects.locks_tables = true;
-    findings.tie(Tie::read_lock);
+    findings.pin_connection(PinReason::read_lock);
   }
   if (!statement.tokens.has(statement.range, {"privileges"})) return;
   findings.redefine_everything();
@@ -68,7 +68,7 @@ bool Interpreter::moves_rows(const Statement& statement) {
     note_output_variables(tokens, statement.range, findings_);
     note_variables(tokens, statement.range, findings_);
   } else if (verb == "load" && !tokens.mysql()) {
-    findings_.tie(Tie::other);
+    findings_.pin_connection(PinReason::other);
     reach_.run_unknown_code();
   } else {
     return false;
@@ -127,7 +127,8 @@ bool Interpreter::runs_code(const Statement& statement) {
   } else if (verb == "declare" && !tokens.mysql()) {
     findings_.plan.effects.uses_tables = true;
     const std::size_t head_end = tokens.find(statement.range, {"for"});
-    if (tokens.is(head_end - 1, "hold") && tokens.is(head_end - 2, "with")) findings_.tie(Tie::held_cursor);
+    if (tokens.is(head_end - 1, "hold") && tokens.is(head_end - 2, "with"))
+      findings_.pin_connection(PinReason::held_cursor);
     reach_.query(tokens, statement.range.from(head_end + 1), statement.scope);
   } else {
     return false;
@@ -164,7 +165,7 @@ void Interpreter::prepare(const Statement& statement) {
   }
   findings_.plan.bound_to_literals = true;
   findings_.plan.effects.uses_tables |= !tokens.mysql();
-  findings_.tie(Tie::prepared_statement);
+  findings_.pin_connection(PinReason::prepared_statement);
   executed_.erase(prepared.name);
   prepared_[prepared.name] = prepared.text;
   findings_.plan.effects.prepares.push_back(std::move(prepared));
@@ -216,7 +217,7 @@ bool Interpreter::inspects(const Statement& statement) {
     note_output_variables(tokens, statement.range, findings_);
   } else if (one_of(verb, {"fetch", "move", "checksum", "handler", "help"})) {
     effects.uses_tables = true;
-    if (verb == "handler" && tokens.has(statement.range, {"open"})) findings_.tie(Tie::held_cursor);
+    if (verb == "handler" && tokens.has(statement.range, {"open"})) findings_.pin_connection(PinReason::held_cursor);
   } else {
     return false;
   }
@@ -253,9 +254,9 @@ bool Interpreter::maintains(const Statement& statement) {
     effects.uses_tables = true;
     effects.private_view |= !mysql;
     if (mysql) effects.locks_tables = effects.may_commit = effects.may_begin = true;
-    if (mysql) findings_.tie(names_tables(statement) ? Tie::table_lock : Tie::server_lock);
+    if (mysql) findings_.pin_connection(names_tables(statement) ? PinReason::table_lock : PinReason::server_lock);
   } else if (verb == "listen") {
-    findings_.tie(Tie::listen);
+    findings_.pin_connection(PinReason::listen);
   } else if (verb == "unlock") {
     effects.may_commit = true;
     effects.unlocks_tables |= statement.scope.origin != Origin::routine && statement.word(1) != "instance";
@@ -271,7 +272,7 @@ bool Interpreter::maintains(const Statement& statement) {
                            "repair", "cache", "purge", "reset", "backup"})) {
     effects.uses_tables = true;
     effects.may_commit |= mysql;
-    if (verb == "backup") findings_.tie(Tie::server_lock);
+    if (verb == "backup") findings_.pin_connection(PinReason::server_lock);
   } else {
     return one_of(verb, {"unlisten", "notify", "close", "checkpoint", "signal", "resignal"});
   }

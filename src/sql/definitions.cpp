@@ -145,7 +145,8 @@ class Definition {
     if (creates_temporary(name)) {
       reach_.add_temporary_table(name.name);
       const std::size_t commit = tokens_.find(range_, {"commit"});
-      if (!tokens_.is(commit - 1, "on") || !tokens_.is(commit + 1, "drop")) findings_.tie(Tie::temporary_object);
+      if (!tokens_.is(commit - 1, "on") || !tokens_.is(commit + 1, "drop"))
+        findings_.pin_connection(PinReason::temporary_object);
       return true;
     }
     if (name.name.empty() || !is_ascii(name.name)) findings_.redefine_everything();
@@ -156,7 +157,7 @@ class Definition {
   void create(std::string_view kind, Range rest) {
     const QualifiedName name = tokens_.qualified_name(rest.begin);
     const bool materialized = tokens_.has({range_.begin, rest.begin}, {"materialized"});
-    if (kind != "table" && creates_temporary(name)) findings_.tie(Tie::temporary_object);
+    if (kind != "table" && creates_temporary(name)) findings_.pin_connection(PinReason::temporary_object);
     if (kind == "table" || (kind == "view" && materialized)) {
       create_table(name, rest.from(name.range.end));
     } else if (kind == "view") {

@@ -1,6 +1,6 @@
 #include "sql/digest.hpp"
 
-#include "cache/hash.hpp"
+#include "protocol/hash.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::sql {
@@ -63,7 +63,7 @@ void set_digest(const Tokens& tokens, Plan& plan) {
     }
   }
   if (!tokens.readable()) text += text.empty() ? "..." : " ...";
-  plan.digest = cache::hash(folded(text));
+  plan.digest = protocol::hash(folded(text));
   std::size_t size = std::min(text.size(), longest_text);
   while (size > 0 && size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
   plan.digest_text = text.substr(0, size);

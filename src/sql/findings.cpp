@@ -1,4 +1,5 @@
 #include "sql/findings.hpp"
+#include "invalidation/row_change.hpp"
 
 #include <array>
 #include <utility>
@@ -23,7 +24,7 @@ std::ptrdiff_t weight(Reason reason) {
   return std::ranges::find(lightest_first, reason) - lightest_first.begin();
 }
 
-catalog::Change& change_of(Plan& plan) { return plan.change ? *plan.change : plan.change.emplace(); }
+invalidation::SchemaChange& change_of(Plan& plan) { return plan.change ? *plan.change : plan.change.emplace(); }
 
 }  // namespace
 
@@ -31,13 +32,13 @@ bool is_cacheable(const catalog::Relation& relation) {
   return relation.kind == catalog::RelationKind::table || relation.kind == catalog::RelationKind::materialized_view;
 }
 
-void append_table_tags(const catalog::Relation& relation, bool only_inserts, std::vector<cache::Tag>& out) {
-  out.push_back(cache::any_row_tag(relation.id));
+void append_table_tags(const catalog::Relation& relation, bool only_inserts, std::vector<invalidation::Tag>& out) {
+  using enum invalidation::RowOperation;
+  std::vector<invalidation::IndexedColumn> columns;
   for (const catalog::Column& column : relation.columns) {
-    if (!column.indexed) continue;
-    out.push_back(only_inserts ? cache::inserted_tag(relation.id, column.name)
-                               : cache::unpinned_tag(relation.id, column.name));
+    if (column.indexed) columns.push_back({column.name});
   }
+  invalidation::append_row_change_tags(relation.id, only_inserts ? insert : update_or_delete, columns, out);
 }
 
 void Findings::bypass(Reason reason) {
@@ -50,21 +51,21 @@ void Findings::change_state(StateChange change) {
   state = std::max({state, change, mixed ? StateChange::settings : StateChange::none});
 }
 
-void Findings::tie(Tie kind) {
-  plan.effects.ties = longer_lasting(plan.effects.ties, kind);
+void Findings::pin_connection(PinReason kind) {
+  plan.effects.pin = longer_lasting(plan.effects.pin, kind);
   // What is not read here may ask for LAST_INSERT_ID().
   plan.effects.reads_last_id |=
-      engine == Engine::mysql && (kind == Tie::unknown_code || kind == Tie::prepared_statement);
+      engine == Engine::mysql && (kind == PinReason::unknown_code || kind == PinReason::prepared_statement);
 }
 
 void Findings::rest_on(std::string_view name) {
-  plan.definitions.push_back(cache::definition_tag(name));
+  plan.definitions.push_back(invalidation::definition_tag(name));
   rested_on.emplace_back(name);
 }
 
 void Findings::run_code_of(std::string_view name) {
-  if (plan.user_code.empty()) plan.user_code.push_back(cache::all_definitions);
-  plan.user_code.push_back(cache::definition_tag(name));
+  if (plan.user_code.empty()) plan.user_code.push_back(invalidation::all_definitions);
+  plan.user_code.push_back(invalidation::definition_tag(name));
 }
 
 void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }
@@ -91,23 +92,23 @@ void Findings::reload(std::string_view name) { change_of(plan).names.emplace_bac
 
 void Findings::redefine(std::string_view name) {
   reload(name);
-  plan.redefines.push_back(cache::definition_tag(name));
+  plan.redefines.push_back(invalidation::definition_tag(name));
 }
 
 void Findings::redefine_everything() {
   change_of(plan).anything = true;
-  plan.redefines.push_back(cache::all_definitions);
+  plan.redefines.push_back(invalidation::all_definitions);
 }
 
 Plan Findings::finish() && {
   if (writes_anywhere) {
-    plan.table_writes = {cache::all_rows};
+    plan.table_writes = {invalidation::all_rows};
   } else {
     for (const auto& [relation, how] : written) append_table_tags(*relation, false, plan.table_writes);
   }
   for (const auto& [relation, how] : written)
     plan.written_tables.push_back(relation->name.schema + '.' + relation->name.name);
-  plan.definitions.push_back(cache::all_definitions);
+  plan.definitions.push_back(invalidation::all_definitions);
   make_set(plan.table_writes);
   make_set(plan.definitions);
   make_set(plan.user_code);
@@ -117,7 +118,8 @@ Plan Findings::finish() && {
   make_set(plan.effects.temporary_tables);
   make_set(plan.effects.sets);
   if (plan.change) make_set(plan.change->names);
-  if (std::ranges::binary_search(plan.redefines, cache::all_definitions)) plan.redefines = {cache::all_definitions};
+  if (std::ranges::binary_search(plan.redefines, invalidation::all_definitions))
+    plan.redefines = {invalidation::all_definitions};
   return std::move(plan);
 }
 

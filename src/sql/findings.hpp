@@ -22,7 +22,7 @@ struct Findings {
   // Keeps the most telling reason.
   void bypass(Reason reason);
   void change_state(StateChange change);
-  void tie(Tie kind);
+  void pin_connection(PinReason kind);
   void rest_on(std::string_view name);
   void run_code_of(std::string_view name);
   void list_table(const catalog::Name& name);
@@ -52,7 +52,7 @@ struct Findings {
 };
 
 // The tags for a write to any rows of the relation.
-void append_table_tags(const catalog::Relation& relation, bool only_inserts, std::vector<cache::Tag>& out);
+void append_table_tags(const catalog::Relation& relation, bool only_inserts, std::vector<invalidation::Tag>& out);
 
 bool is_cacheable(const catalog::Relation& relation);
 

@@ -1,12 +1,12 @@
 #include "sql/fingerprint.hpp"
 
-#include "cache/hash.hpp"
 #include "catalog/names.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::sql {
 namespace {
 
-using cache::hash;
+using protocol::hash;
 
 std::uint64_t hash_of(const catalog::Relation& relation) {
   std::uint64_t result = hash(relation.view_body, relation.access + static_cast<std::uint64_t>(relation.id));

@@ -178,8 +178,8 @@ class Converter {
 KeyColumn key_column(const catalog::Relation& relation, const catalog::Column& column, Engine engine) {
   KeyColumn key{.name = column.name,
                 .kind = column.kind,
-                .unpinned = cache::unpinned_tag(relation.id, column.name),
-                .inserted = cache::inserted_tag(relation.id, column.name)};
+                .unpinned = invalidation::unpinned_tag(relation.id, column.name),
+                .inserted = invalidation::inserted_tag(relation.id, column.name)};
   if (engine == Engine::postgres) return key;  // It refuses what does not fit, but for trailing spaces.
   const std::string type = folded(column.type);
   key.zero_generates = column.auto_increment;

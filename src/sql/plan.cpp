@@ -1,6 +1,6 @@
 #include "sql/plan.hpp"
 
-#include "cache/hash.hpp"
+#include "protocol/hash.hpp"
 #include "sql/digest.hpp"
 #include "sql/filters.hpp"
 #include "sql/fingerprint.hpp"
@@ -89,7 +89,7 @@ Plan opaque_plan(Engine engine, Reason reason) {
   not_understood({}, findings);
   findings.plan.bypass = reason;
   findings.plan.digest_text = "...";
-  findings.plan.digest = cache::hash(findings.plan.digest_text);
+  findings.plan.digest = protocol::hash(findings.plan.digest_text);
   if (engine == Engine::mysql) findings.change_state(StateChange::unknowable);
   return std::move(findings).finish();
 }

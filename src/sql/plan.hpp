@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cache/tags.hpp"
 #include "catalog/schema.hpp"
 #include "catalog/source.hpp"
+#include "invalidation/tags.hpp"
 #include "protocol/parameter.hpp"
 #include "sql/reason.hpp"
 #include "sql/scan.hpp"
@@ -47,7 +47,7 @@ enum class StateChange : std::uint8_t {
 };
 
 // What a statement may leave on its server connection that cannot follow the client to another.
-enum class Tie : std::uint8_t {
+enum class PinReason : std::uint8_t {
   none,
   temporary_object,
   listen,
@@ -64,22 +64,24 @@ enum class Tie : std::uint8_t {
   other,
 };
 
-// What ends a tie before the connection ends. Each also ends the ties of those before it.
+// What ends a pin before the connection ends. Each also ends the pins of those before it.
 enum class Release : std::uint8_t { none, begin, unlock_tables, discard_all, disconnect };
 
-constexpr Release release_of(Tie tie) {
-  switch (tie) {
-    case Tie::none: return Release::none;
-    case Tie::table_lock: return Release::begin;
-    case Tie::read_lock: return Release::unlock_tables;
-    case Tie::unknown_code:
-    case Tie::other: return Release::disconnect;
+constexpr Release release_of(PinReason reason) {
+  switch (reason) {
+    case PinReason::none: return Release::none;
+    case PinReason::table_lock: return Release::begin;
+    case PinReason::read_lock: return Release::unlock_tables;
+    case PinReason::unknown_code:
+    case PinReason::other: return Release::disconnect;
     default: return Release::discard_all;
   }
 }
 
 // The one that is harder to end, or else the first.
-constexpr Tie longer_lasting(Tie first, Tie second) { return release_of(second) > release_of(first) ? second : first; }
+constexpr PinReason longer_lasting(PinReason first, PinReason second) {
+  return release_of(second) > release_of(first) ? second : first;
+}
 
 // What the connection must keep track of. For several statements in one text, the union.
 struct Effects {
@@ -113,7 +115,7 @@ struct Effects {
   std::vector<NamedStatement> prepares;
   std::vector<std::string> deallocates;  // An empty name stands for all.
 
-  Tie ties = Tie::none;              // The one that lasts longest.
+  PinReason pin = PinReason::none;   // The one that lasts longest.
   Release releases = Release::none;  // For certain, if the text succeeds.
   // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set.
   std::vector<std::string> sets;
@@ -168,19 +170,19 @@ struct Plan {
   std::vector<std::string> settings;  // PostgreSQL: every name given to current_setting(), at any depth.
 
   // `all_definitions`, and the definition tag of each relation and user routine that the plan rests on.
-  std::vector<cache::Tag> definitions;
+  std::vector<invalidation::Tag> definitions;
   // Those that could make it write if they changed: of views, policies and user routines. Empty if it runs none.
-  std::vector<cache::Tag> user_code;
+  std::vector<invalidation::Tag> user_code;
   std::uint64_t schema_hash =
       0;  // Of what those tags stand for, so that instances of a fleet can tell that they agree.
   std::uint64_t columns_hash = 0;  // Of the names and column types of the relations that the text names.
 
   // Covers every execution without looking at values. Empty when nothing cacheable is written; `all_rows` when the
   // reach is unknown.
-  std::vector<cache::Tag> table_writes;
+  std::vector<invalidation::Tag> table_writes;
 
-  std::optional<catalog::Change> change;  // The catalog must reload after this commits...
-  std::vector<cache::Tag> redefines;      // ...and these stay held until it has.
+  std::optional<invalidation::SchemaChange> change;  // The catalog must reload after this commits...
+  std::vector<invalidation::Tag> redefines;          // ...and these stay held until it has.
 
   std::shared_ptr<const RowKeys> row_keys;
 };
@@ -192,10 +194,10 @@ Plan analyse(std::string_view text, const Context& context);
 Plan opaque_plan(Engine engine, Reason reason);
 
 struct ReadTags {
-  Reason bypass = Reason::none;  // From a value, such as 'now'. The tags are still filled in.
-  std::vector<cache::Tag> tags;  // Without the plan's definitions and `all_rows`.
+  Reason bypass = Reason::none;         // From a value, such as 'now'. The tags are still filled in.
+  std::vector<invalidation::Tag> tags;  // Without the plan's definitions and `all_rows`.
   // When the result has exactly `all_found` rows no insert can change it, and `unless_all_found` may be dropped.
-  std::vector<cache::Tag> unless_all_found;
+  std::vector<invalidation::Tag> unless_all_found;
   std::optional<std::uint64_t> all_found;
 };
 
@@ -206,6 +208,6 @@ void read_tags(const Plan& plan, const Values& values, ReadTags& out);
 std::vector<std::string> row_key_names(const Plan& plan);
 
 // Appends the tags that this execution marks: as `table_writes`, but by row where that can be proved.
-void write_tags(const Plan& plan, const Values& values, std::vector<cache::Tag>& out);
+void write_tags(const Plan& plan, const Values& values, std::vector<invalidation::Tag>& out);
 
 }  // namespace cistern::sql

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cache/hash.hpp"
+#include "protocol/hash.hpp"
 #include "sql/literals.hpp"
 #include "sql/reach.hpp"
 #include "sql/times.hpp"
@@ -96,9 +96,9 @@ Relations Reach::resolve(const QualifiedName& name, const Scope& scope) {
 
 void Reach::note_columns(const catalog::Relation& relation, const Scope& scope) {
   if (scope.origin != Origin::client || !named_.insert(&relation).second) return;
-  std::uint64_t hashed = cache::hash(relation.name.name, cache::hash(relation.name.schema));
+  std::uint64_t hashed = protocol::hash(relation.name.name, protocol::hash(relation.name.schema));
   for (const catalog::Column& column : relation.columns) {
-    hashed = cache::hash(column.type, cache::hash(column.name, hashed));
+    hashed = protocol::hash(column.type, protocol::hash(column.name, hashed));
   }
   findings_.plan.columns_hash += hashed;
 }
@@ -200,7 +200,7 @@ void Reach::follow_read(const catalog::Relation& relation) {
   // A hidden view may call any function.
   if (relation.kind == RelationKind::unreadable && has_user_routines(*context_.schema, names_)) {
     findings_.write_anywhere();
-    findings_.tie(Tie::unknown_code);
+    findings_.pin_connection(PinReason::unknown_code);
   }
   for (const std::string& policy : relation.policies) queue_expression(policy, relation.name);
   for (const catalog::Name& name : relation.children) {

@@ -22,8 +22,8 @@ struct KeyColumn {
   std::int64_t most = INT64_MAX;
   std::size_t longest = SIZE_MAX;
   bool zero_generates = false;
-  cache::Tag unpinned{};
-  cache::Tag inserted{};
+  invalidation::Tag unpinned{};
+  invalidation::Tag inserted{};
 };
 
 struct Pin {
@@ -34,7 +34,7 @@ struct Pin {
 
 struct PinnedRead {
   std::string table_name;
-  cache::TableId table{};
+  invalidation::TableId table{};
   std::vector<Pin> pins;  // The best first. Any one is enough.
 };
 
@@ -46,16 +46,16 @@ struct ColumnWrite {
 };
 
 struct PinnedWrite {
-  cache::TableId table{};
+  invalidation::TableId table{};
   bool inserts = false;
   std::vector<ColumnWrite> columns;
 };
 
 struct RowKeys {
   Syntax syntax;
-  std::vector<cache::Tag> whole_reads;
+  std::vector<invalidation::Tag> whole_reads;
   std::vector<PinnedRead> reads;
-  std::vector<cache::Tag> whole_writes;
+  std::vector<invalidation::Tag> whole_writes;
   std::vector<PinnedWrite> writes;
 };
 

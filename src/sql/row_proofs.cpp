@@ -282,7 +282,7 @@ std::shared_ptr<const RowKeys> prove_rows(const Reach& reach, const Statement* s
   auto keys = std::make_shared<RowKeys>();
   keys->syntax = reach.context().syntax;
   if (findings.writes_anywhere) {
-    keys->whole_writes = {cache::all_rows};
+    keys->whole_writes = {invalidation::all_rows};
     return keys;
   }
   Relations proved;
@@ -290,7 +290,7 @@ std::shared_ptr<const RowKeys> prove_rows(const Reach& reach, const Statement* s
   make_set(proved);
   for (const auto& [relation, ways] : findings.read) {
     if (is_cacheable(*relation) && !findings.modifies && !std::ranges::binary_search(proved, relation)) {
-      keys->whole_reads.push_back(cache::any_row_tag(relation->id));
+      keys->whole_reads.push_back(invalidation::any_row_tag(relation->id));
     }
   }
   for (const auto& [relation, written] : findings.written) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "invalidation/row_change.hpp"
 #include "sql/findings.hpp"
 #include "sql/key_values.hpp"
 #include "sql/literals.hpp"
@@ -23,13 +24,13 @@ void add_read(const PinnedRead& read, const Syntax& syntax, const Values& values
     if (!canonical_values(pin.column, pin.values, Use::compared, syntax, values, keys)) continue;
     if (out.tags.size() + keys.size() > 2 * most_row_values) break;
     make_set(keys);
-    for (const std::string& key : keys) out.tags.push_back(cache::value_tag(read.table, pin.column.name, key));
+    for (const std::string& key : keys) out.tags.push_back(invalidation::value_tag(read.table, pin.column.name, key));
     out.tags.push_back(pin.column.unpinned);
     (pin.counts_rows ? out.unless_all_found : out.tags).push_back(pin.column.inserted);
     if (pin.counts_rows) out.all_found = keys.size();
     return;
   }
-  out.tags.push_back(cache::any_row_tag(read.table));
+  out.tags.push_back(invalidation::any_row_tag(read.table));
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ std::vector<std::string> row_key_names(const Plan& plan) {
   return names;
 }
 
-void write_tags(const Plan& plan, const Values& values, std::vector<cache::Tag>& out) {
+void write_tags(const Plan& plan, const Values& values, std::vector<invalidation::Tag>& out) {
   if (!plan.row_keys) {
     out.insert(out.end(), plan.table_writes.begin(), plan.table_writes.end());
     return;
@@ -62,22 +63,22 @@ void write_tags(const Plan& plan, const Values& values, std::vector<cache::Tag>&
   const RowKeys& keys = *plan.row_keys;
   out.insert(out.end(), keys.whole_writes.begin(), keys.whole_writes.end());
   std::size_t room = most_row_values;
-  std::vector<std::string> found;
+  std::vector<invalidation::IndexedColumn> columns;
   for (const PinnedWrite& write : keys.writes) {
-    out.push_back(cache::any_row_tag(write.table));
+    columns.clear();
     for (const ColumnWrite& each : write.columns) {
-      found.clear();
+      std::vector<std::string> found;
       const bool known = each.listed &&
                          canonical_values(each.column, each.matched, Use::compared, keys.syntax, values, found) &&
                          canonical_values(each.column, each.stored, Use::stored, keys.syntax, values, found);
       make_set(found);
-      if (!known || found.size() > room) {
-        out.push_back(write.inserts ? each.column.inserted : each.column.unpinned);
-        continue;
-      }
+      invalidation::IndexedColumn& column = columns.emplace_back(invalidation::IndexedColumn{each.column.name});
+      if (!known || found.size() > room) continue;
       room -= found.size();
-      for (const std::string& key : found) out.push_back(cache::value_tag(write.table, each.column.name, key));
+      column.values = std::move(found);
     }
+    using enum invalidation::RowOperation;
+    invalidation::append_row_change_tags(write.table, write.inserts ? insert : update_or_delete, columns, out);
   }
 }
 

@@ -71,7 +71,8 @@ void note_session_variable(const std::string& name, Findings& findings) {
     sets.push_back(name);
   }
   findings.plan.effects.moves_sequence |= name == "last_insert_id" || name == "identity";
-  if (one_of(name, {"timestamp", "insert_id", "rand_seed1", "rand_seed2", "resource"})) findings.tie(Tie::other);
+  if (one_of(name, {"timestamp", "insert_id", "rand_seed1", "rand_seed2", "resource"}))
+    findings.pin_connection(PinReason::other);
 }
 
 // `scope` is the last GLOBAL, SESSION or the like in the list so far, which holds for the bare names after it.
@@ -80,7 +81,7 @@ void mysql_set_item(const Statement& item, std::string_view& scope, const Reach&
   const Tokens& tokens = item.tokens;
   const std::size_t at = tokens.skip(item.range.begin, {"session", "local", "global", "persist", "persist_only"});
   const bool variable = tokens.kind(at) == TokenKind::variable;
-  if (is_user_variable(tokens, at)) return findings.tie(Tie::user_variable);
+  if (is_user_variable(tokens, at)) return findings.pin_connection(PinReason::user_variable);
   if (at != item.range.begin) scope = item.word(0);
   const std::string_view full = variable ? tokens.word(at).substr(2) : "";
   const std::string name = variable ? system_variable(tokens, at) : tokens.folded_name(at);
@@ -136,7 +137,7 @@ void note_variables(const Tokens& tokens, Range range, Findings& findings) {
     receives = tokens.is(at - 1, "into") || (receives && (tokens.is(at, ",") || tokens.is(at - 1, ",")));
     diagnostics = tokens.is(at, "diagnostics") || (diagnostics && !tokens.is(at, ";"));
     if (is_user_variable(tokens, at)) {
-      if (receives || diagnostics || tokens.is(at + 1, ":=")) findings.tie(Tie::user_variable);
+      if (receives || diagnostics || tokens.is(at + 1, ":=")) findings.pin_connection(PinReason::user_variable);
     } else if (tokens.kind(at) == TokenKind::variable) {
       const std::string name = system_variable(tokens, at);
       effects.reads_diagnostics |= name == "warning_count" || name == "error_count";
@@ -147,7 +148,7 @@ void note_variables(const Tokens& tokens, Range range, Findings& findings) {
 
 void note_output_variables(const Tokens& tokens, Range range, Findings& findings) {
   for (std::size_t at = range.begin; at < range.end; ++at) {
-    if (is_user_variable(tokens, at)) findings.tie(Tie::user_variable);
+    if (is_user_variable(tokens, at)) findings.pin_connection(PinReason::user_variable);
   }
 }
 
@@ -156,7 +157,7 @@ void set_parameter(std::string_view name, Findings& findings) {
   Effects& effects = findings.plan.effects;
   effects.sets_application_name |= name.empty() || name == "application_name";
   if (name == "application_name") return;
-  if (name == "seed") findings.tie(Tie::other);
+  if (name == "seed") findings.pin_connection(PinReason::other);
   if (name.find('.') != std::string_view::npos) effects.sets.emplace_back(name);
   effects.sets_transaction |=
       name.empty() || name.starts_with("transaction_") || name.starts_with("default_transaction_");

@@ -90,7 +90,7 @@ void not_understood(std::string_view text, Findings& findings) {
     findings.plan.effects.reads_found_rows = findings.plan.effects.reads_diagnostics = true;
   }
   findings.do_anything(Reason::not_understood, change);
-  findings.tie(Tie::unknown_code);
+  findings.pin_connection(PinReason::unknown_code);
   Effects& effects = findings.plan.effects;
   effects.may_begin = effects.may_commit = effects.may_roll_back = true;
   effects.sets_transaction = effects.hides_isolation = true;

@@ -40,7 +40,7 @@ void commit_prepared(Findings& findings) {
 void xa(std::string_view verb, Findings& findings) {
   Effects& effects = findings.plan.effects;
   effects.may_begin |= verb == "start" || verb == "begin";
-  if (verb == "start" || verb == "begin") findings.tie(Tie::server_lock);
+  if (verb == "start" || verb == "begin") findings.pin_connection(PinReason::server_lock);
   effects.may_roll_back |= verb == "rollback";
   effects.may_commit |= verb == "prepare";
   if (verb == "commit") commit_prepared(findings);

@@ -91,7 +91,7 @@ void Reach::follow_write(const Write& write) {
     return;
   } else if (relation.kind == RelationKind::system || relation.kind == RelationKind::unreadable) {
     findings_.do_anything(Reason::side_effect, StateChange::settings);
-    if (relation.name.name == "pg_settings") findings_.tie(Tie::other);
+    if (relation.name.name == "pg_settings") findings_.pin_connection(PinReason::other);
   }
 }
 
@@ -127,7 +127,7 @@ void Reach::fire(const catalog::Relation& relation, const catalog::Trigger& trig
   if (!trigger.function) {
     if (trigger.body.empty()) {
       findings_.write_anywhere();
-      findings_.tie(Tie::unknown_code);
+      findings_.pin_connection(PinReason::unknown_code);
     }
     if (!seen_.insert(trigger.body.data()).second) return;
     bodies_.push_back({trigger.body, mysql_trigger_syntax, {std::span(&relation.name.schema, 1), Origin::routine}});

@@ -52,18 +52,18 @@ void Dashboard::sample() {
   const cache::Instant now = std::chrono::steady_clock::now();
   const std::scoped_lock lock(mutex_);
   if (!history_.empty() && now - history_.back().time < sample_interval) return;
-  observe::Totals totals;
-  site_.visit_recorders([&](observe::Recorder& recorder) { totals += recorder.totals(); });
+  stats::Totals totals;
+  proxy_.visit_recorders([&](stats::Recorder& recorder) { totals += recorder.totals(); });
   history_.push_back({now, totals.served(), totals.all()});
   if (history_.size() > max_samples) history_.pop_front();
 }
 
-// No response asks the browser to keep the login, so a request that another site causes carries none.
+// No response asks the browser to keep the login, so a request that another proxy causes carries none.
 const admin::Account* Dashboard::log_in(const Request& request) const {
   constexpr std::string_view scheme = "Basic ";
   if (!request.authorization.starts_with(scheme)) return nullptr;
   const std::string login = protocol::from_base64(request.authorization.substr(scheme.size())).value_or("");
-  for (const admin::Account& account : office_.accounts) {
+  for (const admin::Account& account : console_state_.accounts) {
     if (protocol::same_secret(protocol::sha256(login), protocol::sha256(account.name + ':' + account.password.get())))
       return &account;
   }
@@ -72,7 +72,7 @@ const admin::Account* Dashboard::log_in(const Request& request) const {
 }
 
 Response Dashboard::answer(const Request& request) {
-  if (site_.settings.admin_password.empty()) return {403, "The dashboard is off. Set CISTERN_ADMIN_PASSWORD.\n"};
+  if (proxy_.settings.admin_password.empty()) return {403, "The dashboard is off. Set CISTERN_ADMIN_PASSWORD.\n"};
   const cache::Instant now = std::chrono::steady_clock::now();
   if (forgiven_at_ - now > free_failures * failure_cost) return {429, "Too many logins have failed. Try again.\n"};
   const admin::Account* const account = log_in(request);
@@ -91,7 +91,7 @@ Response Dashboard::answer(const Request& request) {
 }
 
 Response Dashboard::state(const admin::Account& account) {
-  admin::Console console(office_, account, Engine::mysql);
+  admin::Console console(console_state_, account, Engine::mysql);
   json::object state{{"may_write", account.may_write}};
   for (const auto& [name, query] : queries) state[name] = to_json(console.execute(query));
   json::array& history = state["history"].emplace_array();
@@ -114,7 +114,7 @@ Response Dashboard::switch_rule(const admin::Account& account, const std::string
   if (name == nullptr || enabled == nullptr || !name->is_string() || !enabled->is_bool())
     throw rules::Mistake(R"(send {"name": "RULE", "enabled": true or false})");
   const admin::Row values{admin::number(enabled->get_bool()), std::string(name->get_string())};
-  admin::Console console(office_, account, Engine::mysql);
+  admin::Console console(console_state_, account, Engine::mysql);
   const bool found = console.execute("UPDATE rules SET enabled = ? WHERE name = ?", values).affected > 0;
   return found ? Response{200, "Done.\n"} : Response{404, "There is no such rule.\n"};
 }

@@ -5,14 +5,15 @@
 #include <mutex>
 
 #include "admin/console.hpp"
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "web/server.hpp"
 
 namespace cistern::web {
 
 class Dashboard {
  public:
-  Dashboard(const admin::Site& site, admin::Office& office) : site_(site), office_(office) {}
+  Dashboard(const admin::ProxyView& proxy, admin::ConsoleState& console_state)
+      : proxy_(proxy), console_state_(console_state) {}
 
   // Adds a point to the charts when one is due. From any thread.
   void sample();
@@ -22,16 +23,16 @@ class Dashboard {
  private:
   struct Sample {
     cache::Instant time;
-    observe::Traffic served;
-    observe::Traffic all;
+    stats::Traffic served;
+    stats::Traffic all;
   };
 
   [[nodiscard]] const admin::Account* log_in(const Request& request) const;
   Response state(const admin::Account& account);
   Response switch_rule(const admin::Account& account, const std::string& body);
 
-  const admin::Site& site_;
-  admin::Office& office_;
+  const admin::ProxyView& proxy_;
+  admin::ConsoleState& console_state_;
   cache::Instant forgiven_at_;
   std::mutex mutex_;  // Over the history.
   std::deque<Sample> history_;

@@ -6,6 +6,6 @@ configure_file(input: 'assets.hpp.in', output: 'assets.hpp', configuration: asse
 
 web_deps = [admin_dep, net_dep, dependency('boost', modules: ['json'], include_type: 'system')]
 web_dep = declare_dependency(
-  link_with: library('web', 'dashboard.cpp', 'metrics.cpp', 'portal.cpp', 'server.cpp',
+  link_with: library('web', 'dashboard.cpp', 'metrics.cpp', 'router.cpp', 'server.cpp',
     override_options: lightly_optimised, dependencies: web_deps),
   dependencies: web_deps)

@@ -9,7 +9,7 @@
 namespace cistern::web {
 namespace {
 
-using observe::Outcome;
+using stats::Outcome;
 
 double seconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1e6; }
 
@@ -26,7 +26,7 @@ std::string label(std::string_view name, std::string_view value) { return '{' + 
 
 class Page {
  public:
-  explicit Page(const admin::Site& site) : site_(site) {}
+  explicit Page(const admin::ProxyView& proxy) : proxy_(proxy) {}
 
   void family(std::string_view name, std::string_view help) {
     name_ = fmt::format("cistern_{}", name);
@@ -45,15 +45,15 @@ class Page {
   // `value` takes a backend's place in the settings.
   void by_backend(std::string_view name, std::string_view help, const std::function<double(std::size_t)>& value) {
     family(name, help);
-    for (std::size_t index = 0; index < site_.backends.size(); ++index)
-      sample(label("backend", site_.backends[index]->name), value(index));
+    for (std::size_t index = 0; index < proxy_.backends.size(); ++index)
+      sample(label("backend", proxy_.backends[index]->name), value(index));
   }
 
-  void histogram(std::string_view name, std::string_view help, const observe::Histogram& histogram) {
+  void histogram(std::string_view name, std::string_view help, const stats::Histogram& histogram) {
     family(name, help);
     std::uint64_t count = 0;
     for (std::size_t index = 0; index < histogram.counts.size(); ++index) {
-      const auto& bounds = observe::Histogram::bounds;
+      const auto& bounds = stats::Histogram::bounds;
       sample("_bucket" + label("le", index < bounds.size() ? fmt::to_string(seconds(bounds.at(index))) : "+Inf"),
              count += histogram.counts.at(index));
     }
@@ -64,15 +64,15 @@ class Page {
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
-  const admin::Site& site_;
+  const admin::ProxyView& proxy_;
   std::string name_;
   std::string text_;
 };
 
-void add_traffic(Page& page, const admin::Site& site) {
-  observe::Totals totals;
-  observe::Latencies latencies;
-  site.visit_recorders([&](observe::Recorder& recorder) {
+void add_traffic(Page& page, const admin::ProxyView& proxy) {
+  stats::Totals totals;
+  stats::Latencies latencies;
+  proxy.visit_recorders([&](stats::Recorder& recorder) {
     totals += recorder.totals();
     latencies.database += recorder.latencies().database;
     latencies.waiting += recorder.latencies().waiting;
@@ -90,11 +90,11 @@ void add_traffic(Page& page, const admin::Site& site) {
                  latencies.waiting);
 }
 
-void add_memory(Page& page, const admin::Site& site) {
-  const cache::Store::Usage usage = site.store.usage();
+void add_memory(Page& page, const admin::ProxyView& proxy) {
+  const cache::Store::Usage usage = proxy.store.usage();
   page.one("entries", "Results in memory.", usage.entries);
   page.one("memory_used_bytes", "Memory that results take.", usage.bytes);
-  page.one("memory_limit_bytes", "The value of --memory.", site.settings.memory);
+  page.one("memory_limit_bytes", "The value of --memory.", proxy.settings.memory);
   page.one("memory_pinned_bytes", "Memory that pinned results take.", usage.pinned_bytes);
   page.one("evictions_total", "Results dropped to make room.", usage.evictions);
   page.one("pins_refused_total", "Results left unpinned because --pin-memory was full.", usage.pins_refused);
@@ -103,30 +103,30 @@ void add_memory(Page& page, const admin::Site& site) {
   page.one("resident_bytes", "The process's resident memory.", pages * sysconf(_SC_PAGESIZE));
 }
 
-void add_status(Page& page, const admin::Site& site) {
-  std::vector<admin::BackendStatus> all(site.monitors.size());
-  std::ranges::transform(site.monitors, all.begin(), &admin::Monitors::status);
+void add_status(Page& page, const admin::ProxyView& proxy) {
+  std::vector<admin::BackendStatus> all(proxy.monitors.size());
+  std::ranges::transform(proxy.monitors, all.begin(), &admin::Monitors::status);
   page.by_backend("database_up", "1 while the database answers the monitor.",
                   [&](std::size_t index) { return all[index].database_up; });
   page.by_backend("caching", "1 while hits can be served.", [&](std::size_t index) { return all[index].is_caching(); });
   page.family("caching_stopped", "1 for the cause, while cistern_caching is 0.");
   for (std::size_t index = 0; index < all.size(); ++index) {
     if (all[index].is_caching()) continue;
-    page.sample(fmt::format("{{{},{}}}", pair("backend", site.backends[index]->name),
+    page.sample(fmt::format("{{{},{}}}", pair("backend", proxy.backends[index]->name),
                             pair("cause", explain(all[index].cause).name)),
                 1);
   }
 }
 
-void add_connections(Page& page, const admin::Site& site) {
-  const std::vector<session::Summary> clients = site.clients();
+void add_connections(Page& page, const admin::ProxyView& proxy) {
+  const std::vector<session::Summary> clients = proxy.clients();
   page.by_backend("clients", "Connected clients.", [&](std::size_t index) {
-    return std::ranges::count(clients, site.backends[index]->name, &session::Summary::backend);
+    return std::ranges::count(clients, proxy.backends[index]->name, &session::Summary::backend);
   });
   const auto pooled = [&](auto member) {
-    return [&site, member](std::size_t index) {
+    return [&proxy, member](std::size_t index) {
       std::size_t sum = 0;
-      for (const auto& [key, pool] : site.hosts[index]->pools()) sum += pool->usage().*member;
+      for (const auto& [key, pool] : proxy.hosts[index]->pools()) sum += pool->usage().*member;
       return sum;
     };
   };
@@ -135,61 +135,62 @@ void add_connections(Page& page, const admin::Site& site) {
   page.by_backend("pool_waiting_clients", "Clients that wait for one.", pooled(&net::Pool::Usage::waiting));
 }
 
-void add_fleet(Page& page, const admin::Site& site) {
-  const std::vector<fleet::Peer> peers = site.hub->peers();
+void add_fleet(Page& page, const admin::ProxyView& proxy) {
+  const std::vector<fleet::Peer> peers = proxy.hub->peers();
   page.one("redis_up", "1 while Redis answers.",
            std::ranges::all_of(peers, &std::string::empty, &fleet::Peer::error) ? 1 : 0);
   page.by_backend("fleet_members", "Instances in the fleet.", [&](std::size_t index) {
-    return std::ranges::count(peers, site.backends[index]->name, &fleet::Peer::backend);
+    return std::ranges::count(peers, proxy.backends[index]->name, &fleet::Peer::backend);
   });
   page.by_backend("fleet_lag_seconds", "The age of the oldest heartbeat in Redis.", [&](std::size_t index) {
     std::int64_t most = 0;
     for (const fleet::Peer& peer : peers) {
-      if (peer.backend == site.backends[index]->name) most = std::max(most, peer.lag.value_or(0));
+      if (peer.backend == proxy.backends[index]->name) most = std::max(most, peer.lag.value_or(0));
     }
     return seconds(most * 1000);
   });
 }
 
-void add_background(Page& page, const admin::Site& site) {
-  if (site.scheduler != nullptr) {
-    const refresh::Scheduler::Usage jobs = site.scheduler->usage();
+void add_background(Page& page, const admin::ProxyView& proxy) {
+  if (proxy.scheduler != nullptr) {
+    const refresh::Scheduler::Usage jobs = proxy.scheduler->usage();
     page.one("jobs_queued", "Background queries that wait.", jobs.queued);
     page.one("jobs_failed_total", "Background queries that failed.", jobs.failed);
   }
-  if (site.settings.feed == config::FeedMode::off) return;
+  if (proxy.settings.feed == config::FeedMode::off) return;
   page.by_backend("feed_lag_seconds", "Time since the slowest change feed was shown to be current.",
                   [&](std::size_t index) {
                     std::chrono::duration<double> most{};
-                    for (const changes::FeedStatus& feed : site.monitors[index].follower->status()) {
+                    for (const changes::FeedStatus& feed : proxy.monitors[index].follower->status()) {
                       if (feed.lag) most = std::max<decltype(most)>(most, *feed.lag);
-                      if (!feed.lag && feed.state == "failed") most = std::chrono::steady_clock::now() - site.started;
+                      if (!feed.lag && feed.state == changes::FeedStatus::State::failed)
+                        most = std::chrono::steady_clock::now() - proxy.started;
                     }
                     return most.count();
                   });
   page.by_backend("feeds_unavailable", "Databases that are cached without the change feed, since it cannot run.",
                   [&](std::size_t index) {
-                    return std::ranges::count(site.monitors[index].follower->status(), "unavailable",
-                                              &changes::FeedStatus::state);
+                    return std::ranges::count(proxy.monitors[index].follower->status(),
+                                              changes::FeedStatus::State::unavailable, &changes::FeedStatus::state);
                   });
   page.by_backend("unpredicted_commits_total", "Commits through Cistern that wrote a table which it had not predicted.",
-                  [&](std::size_t index) { return site.monitors[index].follower->unpredicted_commits(); });
+                  [&](std::size_t index) { return proxy.monitors[index].follower->unpredicted_commits(); });
 }
 
 }  // namespace
 
-std::string metrics(const admin::Site& site) {
-  Page page(site);
+std::string metrics(const admin::ProxyView& proxy) {
+  Page page(proxy);
   page.family("build_info", "Always 1.");
   page.sample(label("version", CISTERN_VERSION), 1);
   page.one("rules_file_faulty", "1 while the rules file cannot be put in force.",
-           site.keeper.status().error.empty() ? 0 : 1);
-  add_traffic(page, site);
-  add_memory(page, site);
-  add_status(page, site);
-  add_connections(page, site);
-  if (site.hub != nullptr) add_fleet(page, site);
-  add_background(page, site);
+           proxy.rule_manager.status().error.empty() ? 0 : 1);
+  add_traffic(page, proxy);
+  add_memory(page, proxy);
+  add_status(page, proxy);
+  add_connections(page, proxy);
+  if (proxy.hub != nullptr) add_fleet(page, proxy);
+  add_background(page, proxy);
   return page.text();
 }
 

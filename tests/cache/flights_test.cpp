@@ -9,7 +9,7 @@ using Joined = std::shared_ptr<const Flight>;
 
 struct Airfield {
   Flights::Admission admit(bool current = true, bool can_wait = true) {
-    return flights.admit(Key("key"), {}, [current](Birth) { return current; }, can_wait ? &waker : nullptr);
+    return flights.admit(Key("key"), {}, [current](SnapshotTime) { return current; }, can_wait ? &waker : nullptr);
   }
 
   Flights flights;

@@ -10,13 +10,13 @@ namespace {
 
 constexpr std::size_t budget = std::size_t{1} << 20U;
 
-void put(Store& store, const std::string& key, const std::string& reply, Birth birth = {}) {
-  store.insert(Entry::make(key, reply, {}, birth, {}));
+void put(Store& store, const std::string& key, const std::string& reply, SnapshotTime snapshot_time = {}) {
+  store.insert(Entry::make(key, reply, {}, snapshot_time, {}));
 }
 
 TEST_CASE("an entry gives back its key, reply and tags") {
-  const std::array definitions{Tag{1}, Tag{2}};
-  const std::array rows{Tag{7}};
+  const std::array definitions{invalidation::Tag{1}, invalidation::Tag{2}};
+  const std::array rows{invalidation::Tag{7}};
   const EntryPtr entry = Entry::make("key", "reply", {.rows = 3}, {}, {definitions, rows});
   CHECK(std::string(entry->key()) == "key");
   CHECK(std::string(entry->reply()) == "reply");
@@ -71,12 +71,12 @@ TEST_CASE("fills share a bounded budget") {
 }
 
 TEST_CASE("a tag is changed while it is held, and for stamps from before its release") {
-  Versions versions;
-  const std::array tags{Tag{5}};
-  Hold first(versions, tags);
-  Hold second(versions, tags);
+  invalidation::Versions versions;
+  const std::array tags{invalidation::Tag{5}};
+  invalidation::Hold first(versions, tags);
+  invalidation::Hold second(versions, tags);
   first.release();
-  const Stamp during = versions.now();
+  const invalidation::Stamp during = versions.now();
   CHECK_FALSE(versions.unchanged_since(tags, during));
 
   first.absorb(std::move(second));
@@ -84,7 +84,7 @@ TEST_CASE("a tag is changed while it is held, and for stamps from before its rel
   first.release();
   CHECK_FALSE(versions.unchanged_since(tags, during));
   CHECK(versions.unchanged_since(tags, versions.now()));
-  CHECK(versions.unchanged_since(Tag{6}, Stamp{}));
+  CHECK(versions.unchanged_since(invalidation::Tag{6}, invalidation::Stamp{}));
 }
 
 }  // namespace

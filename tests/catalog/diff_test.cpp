@@ -9,8 +9,8 @@
 namespace cistern::catalog {
 namespace {
 
-using cache::definition_tag;
-using Tags = std::set<cache::Tag>;
+using invalidation::definition_tag;
+using Tags = std::set<invalidation::Tag>;
 
 Tags diff(const Schema& before, const Schema& after, std::string_view announced = "") {
   const auto tags = changed_tags(before, after, [&](std::string_view name) { return name == announced; });
@@ -35,14 +35,14 @@ TEST_CASE("a change that belongs to no one object marks every definition") {
   SUBCASE("the configuration") { after.settings = 1; }
   SUBCASE("an operator") { after.indirect_calls.emplace("+", "SELECT f()"); }
   SUBCASE("an event trigger") { after.has_event_triggers = true; }
-  CHECK(diff({}, after) == Tags{cache::all_definitions});
+  CHECK(diff({}, after) == Tags{invalidation::all_definitions});
 }
 
 TEST_CASE("a routine marks every definition only when it has a built-in's name") {
   const Routine upper{.name = {"pg_catalog", "upper"}};
   const Schema before = schema_of({}, {upper});
   CHECK(diff(before, schema_of({}, {upper, {.name = {"public", "mine"}}})) == Tags{definition_tag("mine")});
-  CHECK(diff(before, schema_of({}, {upper, {.name = {"public", "upper"}}})).contains(cache::all_definitions));
+  CHECK(diff(before, schema_of({}, {upper, {.name = {"public", "upper"}}})).contains(invalidation::all_definitions));
 }
 
 TEST_CASE("writes that came to reach further mark every row, unless the change was announced") {
@@ -55,7 +55,7 @@ TEST_CASE("writes that came to reach further mark every row, unless the change w
   SUBCASE("a default") { wider.write_expressions.emplace_back("f()"); }
   SUBCASE("a view's body") { wider.view_body = "SELECT 1"; }
   SUBCASE("anything hidden") { wider.kind = RelationKind::unreadable; }
-  CHECK(diff(schema_of({table("a")}), schema_of({wider})) == Tags{definition_tag("a"), cache::all_rows});
+  CHECK(diff(schema_of({table("a")}), schema_of({wider})) == Tags{definition_tag("a"), invalidation::all_rows});
   CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == Tags{definition_tag("a")});
 }
 
@@ -71,7 +71,7 @@ TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
 TEST_CASE("a routine replaced unannounced marks every row") {
   const Schema before = schema_of({}, {{.name = {"public", "f"}, .body = "SELECT 1"}});
   const Schema after = schema_of({}, {{.name = {"public", "f"}, .body = "DELETE FROM a"}});
-  CHECK(diff(before, after) == Tags{definition_tag("f"), cache::all_rows});
+  CHECK(diff(before, after) == Tags{definition_tag("f"), invalidation::all_rows});
   CHECK(diff(before, after, "f") == Tags{definition_tag("f")});
 }
 

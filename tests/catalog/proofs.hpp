@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cache/hash.hpp"
 #include "catalog/source.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::catalog {
 
@@ -9,7 +9,7 @@ namespace cistern::catalog {
 inline void prove_for_good(const Published& published, std::string_view identity) {
   Freshness& freshness = published.freshness();
   freshness.catalog_until = freshness.server_until = Freshness::Instant::max();
-  freshness.server_identity = cache::hash(identity);
+  freshness.server_identity = protocol::hash(identity);
   freshness.others = OtherInstances::in_fleet;
 }
 

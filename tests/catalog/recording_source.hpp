@@ -11,18 +11,18 @@ class RecordingSource final : public Source {
  public:
   std::shared_ptr<const Published> watch(const std::string&) override { return published; }
   std::shared_ptr<const Published> peek(const std::string&) override { return published; }
-  void reload(const std::string&, Change change, cache::Hold hold) override {
+  void reload(const std::string&, invalidation::SchemaChange change, invalidation::Hold hold) override {
     reloads.emplace_back(std::move(change), std::move(hold));
   }
   bool await_load(const std::string&, std::function<void()>) override { return false; }
-  void outlive(std::uint64_t connection, const std::string&, cache::Hold hold) override {
+  void outlive(std::uint64_t connection, const std::string&, invalidation::Hold hold) override {
     orphans[connection].absorb(std::move(hold));
   }
   void doubt_everything() override { ++doubts; }
 
   std::shared_ptr<Published> published = std::make_shared<Published>();
-  std::vector<std::pair<Change, cache::Hold>> reloads;
-  std::map<std::uint64_t, cache::Hold> orphans;
+  std::vector<std::pair<invalidation::SchemaChange, invalidation::Hold>> reloads;
+  std::map<std::uint64_t, invalidation::Hold> orphans;
   int doubts = 0;
 };
 

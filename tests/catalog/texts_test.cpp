@@ -5,7 +5,7 @@
 #include "catalog/mysql/bodies.hpp"
 #include "catalog/mysql/change_detector.hpp"
 #include "catalog/mysql/grants.hpp"
-#include "catalog/notices.hpp"
+#include "catalog/problem_log.hpp"
 
 namespace cistern::catalog {
 namespace {

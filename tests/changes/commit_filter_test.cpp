@@ -3,18 +3,18 @@
 #include <doctest/doctest.h>
 
 #include "tests/catalog/schemas.hpp"
-#include "tests/session/lone_backend.hpp"
+#include "tests/model/lone_backend.hpp"
 
 namespace cistern::changes {
 namespace {
 
-using session::CommitKey;
+using policy::CommitKey;
 
-struct Filtering : session::LoneBackend {
+struct Filtering : model::LoneBackend {
   static catalog::Relation table(const std::string& name) {
-    return {.name = {"shop", name}, .id = cache::table_id("", "shop", name)};
+    return {.name = {"shop", name}, .id = invalidation::table_id("", "shop", name)};
   }
-  static cache::Tag tag(const std::string& name) { return cache::any_row_tag(table(name).id); }
+  static invalidation::Tag tag(const std::string& name) { return invalidation::any_row_tag(table(name).id); }
 
   void log(std::uint64_t transaction, const std::string& name) {
     Commit commit{transaction, transaction, Marks(schema), {{CommitKey::transaction, transaction}}};
@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Filtering, "only outside commits pass") {
 }
 
 TEST_CASE_FIXTURE(Filtering, "a commit waits, with those behind it, while a session may be about to claim it") {
-  const cache::Hold hold(versions, std::array{tag("item")});
+  const invalidation::Hold hold(versions, std::array{tag("item")});
   log(1, "item");
   log(2, "line");
   CHECK(release().empty());
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Filtering, "an id from before a restart of the server, or a fo
     schema = restarted;
   }
   SUBCASE("too many later commits") {
-    for (std::uint64_t later = 0; later < 2 * session::CarriedCommits::generation_size; ++later)
+    for (std::uint64_t later = 0; later < 2 * policy::CarriedCommits::generation_size; ++later)
       carry(later + 2, "item");
   }
   log(1, "item");

@@ -1,4 +1,4 @@
 suites += {'changes': {
-  'sources': files('commit_filter_test.cpp'),
+  'sources': files('commit_filter_test.cpp', 'marks_test.cpp'),
   'dependencies': [changes_dep],
 }}

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "session/talk.hpp"
+#include "pool/exchanges.hpp"
+#include "session/outbox.hpp"
 
 namespace cistern::session {
 
@@ -17,23 +18,25 @@ class Client {
   static constexpr const char* password = "secret";
 
   explicit Client(Engine engine) {
-    talk_.start(
-        (engine == Engine::postgres ? postgres_errands : mysql_errands).log_in(talk_, secret_, line_, welcome_));
+    exchange_.start((engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges)
+                        .log_in(exchange_, secret_, connection_, login_));
   }
 
   // Takes what the other side has sent.
   std::string answer(std::string_view bytes) {
-    talk_.receive(bytes);
-    return drain(talk_.out);
+    exchange_.receive(bytes);
+    return std::exchange(output_, {});
   }
-  [[nodiscard]] bool done() const { return talk_.done(); }
+  [[nodiscard]] bool done() const { return exchange_.done(); }
 
  private:
-  Transport transport_;
-  const Secret secret_{{password}};
-  Line line_{.profile = std::make_shared<Profile>(Account{user, "shop", {}, 1})};
-  Welcome welcome_;
-  Talk talk_{transport_};
+  pool::ServerTransport transport_;
+  const pool::Secret secret_{{password}};
+  pool::PooledConnection connection_{.account_state =
+                                         std::make_shared<pool::AccountState>(pool::Account{user, "shop", {}, 1})};
+  pool::LoginResult login_;
+  std::string output_;
+  pool::ServerExchange exchange_{transport_, [this](std::string_view bytes) { output_.append(bytes); }};
 };
 
 }  // namespace cistern::session

@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "admin/site.hpp"
+#include "admin/proxy_view.hpp"
 #include "admin/wires.hpp"
 #include "protocol/bytes.hpp"
 #include "protocol/mysql/packets.hpp"
@@ -76,14 +76,14 @@ void play_client(Engine wire, int socket, protocol::Reader moves) {
 void fuzz(std::string_view input) {
   spdlog::set_level(spdlog::level::off);
   const config::Settings settings;
-  admin::RuleKeeper keeper(std::nullopt);
+  admin::RuleManager rule_manager(std::nullopt);
   cache::Store store(1, 1);
-  admin::Site site{settings, keeper, store};
-  admin::Menu menu;
-  admin::add_help(menu);
-  admin::add_rules(menu, site);
-  admin::Office office{
-      menu, keeper, {{Client::user, config::Secret(Client::password), true}}, std::chrono::milliseconds()};
+  admin::ProxyView proxy{settings, rule_manager, store};
+  admin::CommandRegistry registry;
+  admin::add_help(registry);
+  admin::add_rules(registry, proxy);
+  admin::ConsoleState console_state{
+      registry, rule_manager, {{Client::user, config::Secret(Client::password), true}}, std::chrono::milliseconds()};
 
   protocol::Reader moves(input);
   const Engine wire = moves.byte() % 2 == 0 ? Engine::postgres : Engine::mysql;
@@ -92,7 +92,7 @@ void fuzz(std::string_view input) {
   std::thread client(play_client, wire, ends[1], moves);
   try {
     admin::Channel channel(ends[0]);
-    (wire == Engine::postgres ? admin::converse_postgres : admin::converse_mysql)(channel, office);
+    (wire == Engine::postgres ? admin::converse_postgres : admin::converse_mysql)(channel, console_state);
   } catch (const admin::Hangup&) {
     spdlog::debug("the client left");
   }

@@ -1,6 +1,6 @@
 # The parsers are named as files, since their libraries would bring in every socket.
 console = []
-foreach name : ['channel', 'console', 'database', 'dialect', 'menu', 'mysql_wire', 'postgres_wire', 'rule_keeper',
+foreach name : ['channel', 'console', 'database', 'dialect', 'registry', 'mysql_wire', 'postgres_wire', 'rule_manager',
     'rules_table', 'values', 'words']
   console += files('../../src/admin' / name + '.cpp')
 endforeach

@@ -44,7 +44,7 @@ void fuzz(std::string_view input) {
           frame(1, "\x09\x82\x0f\0\0\0\0\1\x2d"s + std::string(23, '\0') + "app\0\0shop\0mysql_native_password\0"s),
       .greeting = frame(0, "\n8.4.0\0\1\0\0\0nnnnnnnn\0\x09\x82\x2d\2\0\x0f\x09\x15"s + std::string(10, '\0') +
                                "nnnnnnnnnnnn\0mysql_native_password\0"s),
-      .welcome = frame(2, wire::ok_payload(autocommit)),
+      .login_ok = frame(2, wire::ok_payload(autocommit)),
       .requests = {frame(0, "\x16SELECT qty FROM item WHERE id = ?"),
                    frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\1\3\0\1\0\0\0"s), frame(0, "\x17\1\0\0\0\0\1\0\0\0\0\0\1\0\0\0"s),
                    frame(0, "\x18\1\0\0\0\0\0long"s), frame(0, "\x19\1\0\0\0"s), frame(0, "\x1c\1\0\0\0\1\0\0\0"s),

@@ -44,7 +44,7 @@ void fuzz(std::string_view input) {
   static const session::Wire postgres{
       .engine = Engine::postgres,
       .client_login = "\0\0\0\x12\0\3\0\0user\0app\0\0"s,
-      .welcome = encode('R', "\0\0\0\0"s) + encode('K', "\0\0\0\1pass"s) + encode('Z', "I"),
+      .login_ok = encode('R', "\0\0\0\0"s) + encode('K', "\0\0\0\1pass"s) + encode('Z', "I"),
       .requests = {encode('P', '\0' + read) + encode('B', "\0\0"s + one) + run, encode('P', "s\0"s + read),
                    encode('B', "\0s\0"s + one) + run, encode('B', "p\0s\0"s + one), encode('E', "p\0\0\0\0\1"s),
                    encode('D', "Ss\0"s), encode('C', "Ss\0"s), encode('H', {}), encode('S', {}), encode('c', {})},

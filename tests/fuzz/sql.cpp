@@ -14,7 +14,7 @@ void cistern::fuzz(std::string_view input) {
     const sql::Values values{input, scan.literals, parameters};
     sql::ReadTags reads;
     if (plan.bypass == sql::Reason::none) sql::read_tags(plan, values, reads);
-    std::vector<cache::Tag> writes;
+    std::vector<invalidation::Tag> writes;
     sql::write_tags(plan, values, writes);
     if (writes.empty() != plan.table_writes.empty()) std::abort();
     if (plan.bypass == sql::Reason::none && !writes.empty()) std::abort();

@@ -7,7 +7,7 @@
 #include "tests/catalog/proofs.hpp"
 #include "tests/catalog/schemas.hpp"
 #include "tests/fuzz/client.hpp"
-#include "tests/fuzz/lender.hpp"
+#include "tests/fuzz/one_connection.hpp"
 
 namespace cistern::session {
 namespace {
@@ -22,9 +22,9 @@ class Catalog final : public catalog::Source {
   }
   std::shared_ptr<const catalog::Published> watch(const std::string&) override { return published_; }
   std::shared_ptr<const catalog::Published> peek(const std::string&) override { return published_; }
-  void reload(const std::string&, catalog::Change, cache::Hold) override {}
+  void reload(const std::string&, invalidation::SchemaChange, invalidation::Hold) override {}
   bool await_load(const std::string&, std::function<void()>) override { return false; }
-  void outlive(std::uint64_t, const std::string&, cache::Hold) override {}
+  void outlive(std::uint64_t, const std::string&, invalidation::Hold) override {}
   void doubt_everything() override {}
 
  private:
@@ -43,19 +43,18 @@ struct World {
   explicit World(Engine engine) : backend{"fuzz", engine, std::chrono::seconds(30), store, versions, catalog, rules} {
     spdlog::set_level(spdlog::level::off);
     rules.replace(std::make_shared<rules::RuleSet>(std::vector{rules::Rule{.name = "everything"}}));
-    logins.doorplate.set(std::make_shared<const Doorplate>(Doorplate{"8.4.0", UINT32_MAX}));
+    logins.server_info.set(std::make_shared<const pool::ServerInfo>(pool::ServerInfo{"8.4.0", UINT32_MAX}));
   }
 
   cache::Store store{std::size_t{1} << 20U, std::size_t{1} << 16U};
-  cache::Versions versions;
+  invalidation::Versions versions;
   Catalog catalog;
   rules::RuleBook rules;
-  Logins logins{the_user};
-  Backend backend;
+  pool::Logins logins{the_user};
+  policy::Backend backend;
   cache::FrontCache front{store};
-  observe::Recorder recorder;
-  Transport transport;
-  Desk desk{backend, front, recorder};
+  stats::Recorder recorder;
+  policy::WorkerContext worker{backend, front, recorder};
 };
 
 std::string_view take_bytes(protocol::Reader& moves) {
@@ -69,75 +68,79 @@ std::string take_framed(const Wire& wire, protocol::Reader& moves) {
 }
 
 // The server's side of a login of Cistern's own.
-void play_errand(const Wire& wire, World& world, protocol::Reader& moves) {
-  Line line{.profile = std::make_shared<Profile>(Account{"app", "shop"})};
-  Welcome welcome;
-  const Secret secret;
-  Talk talk(world.transport);
-  const Errands& errands = wire.engine == Engine::postgres ? postgres_errands : mysql_errands;
-  talk.start(errands.log_in(talk, secret, line, welcome));
-  talk.receive(moves.byte() % 2 == 0 ? wire.greeting : "");
-  while (!moves.rest().empty() && !talk.done())
-    talk.receive(moves.byte() % 4 == 0 ? wire.welcome : take_framed(wire, moves));
+void play_own_login(const Wire& wire, protocol::Reader& moves) {
+  pool::PooledConnection connection{.account_state =
+                                        std::make_shared<pool::AccountState>(pool::Account{"app", "shop"})};
+  pool::LoginResult login;
+  const pool::Secret secret;
+  pool::ServerTransport transport;
+  pool::ServerExchange exchange(transport, [](std::string_view) {});
+  const pool::Exchanges& exchanges = wire.engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges;
+  exchange.start(exchanges.log_in(exchange, secret, connection, login));
+  exchange.receive(moves.byte() % 2 == 0 ? wire.greeting : "");
+  while (!moves.rest().empty() && !exchange.done())
+    exchange.receive(moves.byte() % 4 == 0 ? wire.login_ok : take_framed(wire, moves));
 }
 
 // A session, and the server behind it.
-class Stage {
+class Player {
  public:
-  Stage(const Wire& wire, World& world)
+  Player(const Wire& wire, World& world, pool::Logins* logins)
       : wire_(wire),
-        desk_(world.desk),
-        lender_(world.versions, {.flavour = wire.engine == Engine::postgres ? Flavour::postgres : Flavour::mysql,
-                                 .status = protocol::mysql::status::autocommit,
-                                 .state = fuzz_row()}),
-        session_(
-            (wire.engine == Engine::postgres ? make_postgres_session : make_mysql_session)(desk_, [] {}, lender_)) {
-    session_->begin();
+        worker_(world.worker),
+        pool_(world.versions,
+              {.flavour = wire.engine == Engine::postgres ? pool::Flavour::postgres : pool::Flavour::mysql,
+               .status = protocol::mysql::status::autocommit,
+               .state = fuzz_row()}),
+        session_(worker_, [] {}, pool_, logins) {
+    session_.begin();
   }
 
   // Plays so many of its three steps.
   void relay_login(int steps) {
-    if (steps > 0) session_->server_sent(wire_.greeting);
-    if (steps > 1) session_->client_sent(wire_.client_login);
-    if (steps > 2) session_->server_sent(wire_.welcome);
-    session_->to_server().clear();
+    if (steps > 0) session_.server_sent(wire_.greeting);
+    if (steps > 1) session_.client_sent(wire_.client_login);
+    if (steps > 2) session_.server_sent(wire_.login_ok);
+    session_.to_server().clear();
   }
 
   void log_in() {
-    for (Client client(wire_.engine); !session_->logged_in();) {
-      const std::string answer = client.answer(drain(session_->to_client()));
-      if (answer.empty()) std::abort();  // The target would test nothing past the login.
-      session_->client_sent(answer);
+    int rounds = 0;
+    for (Client client(wire_.engine); !session_.logged_in();) {
+      pool_.answer(session_, false);
+      const std::string answer = client.answer(drain(session_.to_client()));
+      session_.client_sent(answer);
+      if (++rounds > 10) std::abort();  // The target would test nothing past the login.
     }
   }
 
   void play(protocol::Reader& moves) {
-    while (!moves.rest().empty() && !session_->over()) {
+    while (!moves.rest().empty() && !session_.over()) {
       move(moves);
-      session_->tick();
-      server_input_ += drain(session_->to_server());
-      session_->to_client().clear();
-      session_->resume();
-      desk_.now += std::chrono::milliseconds(100);
+      session_.tick();
+      server_input_ += drain(session_.to_server());
+      session_.to_client().clear();
+      session_.resume();
+      worker_.now += std::chrono::milliseconds(100);
     }
   }
 
  private:
-  [[nodiscard]] bool has_server() const { return session_->wants_server() || lender_.lent(); }
+  [[nodiscard]] bool has_server() const { return session_.wants_server() || pool_.is_checked_out(); }
 
   void from_server(std::string_view bytes) {
-    if (has_server()) session_->server_sent(bytes);
+    if (has_server()) session_.server_sent(bytes);
   }
 
   void close_server() {
     if (!has_server()) return;
-    lender_.break_line();
+    pool_.break_connection();
     server_input_.clear();
-    session_->server_closed();
+    session_.server_closed();
   }
 
   void move(protocol::Reader& moves) {
-    Session& session = *session_;
+    Session& session = session_;
     switch (moves.byte() % 14) {
       case 0: return session.client_sent(take_bytes(moves));
       case 1: return from_server(take_bytes(moves));
@@ -149,15 +152,15 @@ class Stage {
       case 7: return session.client_sent(wire_.requests[moves.byte() % wire_.requests.size()]);
       case 8: return moves.byte() % 2 == 0 ? session.client_ended() : close_server();
       case 9:
-      case 10: return lender_.answer(session, moves.byte() % 4 == 0);
+      case 10: return pool_.answer(session, moves.byte() % 4 == 0);
       default: return from_server(wire_.answer(server_input_));
     }
   }
 
   const Wire& wire_;
-  Desk& desk_;
-  Lender lender_;
-  std::unique_ptr<Session> session_;
+  policy::WorkerContext& worker_;
+  OneConnection pool_;
+  Session session_;
   std::string server_input_;
 };
 
@@ -171,16 +174,15 @@ std::vector<std::string> fuzz_row() {
 
 void play(const Wire& wire, std::string_view input) {
   static World world(wire.engine);
-  world.desk.now += std::chrono::hours(1);  // Ends the last input's entries.
+  world.worker.now += std::chrono::hours(1);  // Ends the last input's entries.
   protocol::Reader moves(input);
   const int start = moves.byte() % 12;
-  if (start == 0) return play_errand(wire, world, moves);
+  if (start == 0) return play_own_login(wire, moves);
   const bool pooled = start > 6;
-  world.backend.logins = pooled ? &world.logins : nullptr;
-  Stage stage(wire, world);
-  if (!pooled) stage.relay_login(start - 1);
-  if (start > 7) stage.log_in();
-  stage.play(moves);
+  Player player(wire, world, pooled ? &world.logins : nullptr);
+  if (!pooled) player.relay_login(start - 1);
+  if (start > 7) player.log_in();
+  player.play(moves);
 }
 
 }  // namespace cistern::session

@@ -12,7 +12,7 @@ struct Wire {
   Engine engine;
   std::string client_login;
   std::string greeting;
-  std::string welcome;
+  std::string login_ok;
   std::vector<std::string> requests;
   std::string (*frame)(std::uint8_t head, std::string_view body);
   std::string (*query)(std::string_view text);

@@ -5,13 +5,13 @@
 #include <list>
 
 #include "catalog/failure.hpp"
-#include "tests/session/lone_backend.hpp"
+#include "tests/model/lone_backend.hpp"
 
 namespace cistern::monitor {
 namespace {
 
 using namespace std::chrono_literals;
-using session::StopCause;
+using policy::StopCause;
 
 struct Server {
   std::uint64_t identity = 1;
@@ -50,7 +50,7 @@ class ScriptedPresence final : public Presence {
   std::list<Facts>::iterator own_;
 };
 
-struct Checker : session::LoneBackend {
+struct Checker : model::LoneBackend {
   explicit Checker(Server& server, std::string database = "shop") : named(&server), database(std::move(database)) {
     freshness().catalog_until = ServerCheck::Instant::max();
   }
@@ -70,7 +70,7 @@ struct Checker : session::LoneBackend {
                       named->check_up();
                       return std::make_unique<ScriptedPresence>(*named);
                     },
-                    [this](std::optional<cache::Stamp> stamp) { moves.push_back(stamp.has_value()); }};
+                    [this](std::optional<invalidation::Stamp> stamp) { moves.push_back(stamp.has_value()); }};
 };
 
 TEST_CASE("hits need a check, and one that is not overdue") {
@@ -85,7 +85,7 @@ TEST_CASE("hits need a check, and one that is not overdue") {
   CHECK(own.cause() == StopCause::server_unconfirmed);
 
   // Another instance may have come and gone meanwhile.
-  const cache::Stamp before = own.versions.now();
+  const invalidation::Stamp before = own.versions.now();
   server.down = false;
   CHECK(own.check_after() == StopCause::none);
   CHECK_FALSE(own.versions.unchanged_since(own.backend.database_tag("shop"), before));

@@ -5,103 +5,119 @@
 #include <algorithm>
 #include <random>
 
-#include "tests/session/model.hpp"
+#include "tests/model/world.hpp"
 
-namespace cistern::session::model {
+namespace cistern::model {
 namespace {
 
 class Simulation {
  public:
-  Simulation(unsigned seed, rules::Rule rule) : world_(std::move(rule)), random_(seed), clients_(6) {
-    for (Client& client : clients_) client.link = std::make_unique<Link>(world_);
+  Simulation(unsigned seed, const Setup& setup) : world_(setup), random_(seed), actors_(6) {
+    for (Actor& actor : actors_) actor.client = std::make_unique<Client>(world_);
   }
 
   void run(int steps) {
-    for (int i = 0; i < steps; ++i) step(clients_[below(clients_.size())]);
-    for (int round = 0; round < 4; ++round) {
-      for (Client& client : clients_) {
-        client.link->settle();
-        hear(client);
+    for (int i = 0; i < steps; ++i) step(actors_[below(actors_.size())]);
+    // Open transactions may keep others from the pool.
+    for (std::size_t round = 0; round < 3 * actors_.size(); ++round) {
+      for (Actor& actor : actors_) {
+        if (!actor.busy && std::exchange(actor.in_transaction, false)) actor.client->lose_client();
+        actor.client->tick();
+        actor.client->settle();
+        if (!actor.lost) hear(actor);
       }
     }
     stranded = static_cast<int>(std::ranges::count_if(
-        clients_, [](const Client& client) { return client.busy && !client.lost && client.link->alive(); }));
+        actors_, [](const Actor& actor) { return actor.busy && !actor.lost && actor.client->alive(); }));
   }
 
-  [[nodiscard]] std::uint64_t count(observe::Outcome outcome) const { return world_.recorder.totals()[outcome].calls; }
+  [[nodiscard]] std::uint64_t count(stats::Outcome outcome) const { return world_.recorder.totals()[outcome].calls; }
 
   int wrong = 0;
   int stranded = 0;
 
  private:
-  struct Client {
-    std::unique_ptr<Link> link;
+  struct Actor {
+    std::unique_ptr<Client> client;
     bool busy = false;
     bool lost = false;
     bool in_transaction = false;
     std::set<int> written;
+    std::optional<int> writing;
     int first_row = 0;
     std::array<int, row_count> floor{};  // What was known when its read began.
   };
 
   int below(std::size_t limit) { return static_cast<int>(random_() % limit); }
 
-  void step(Client& client) {
-    Link& link = *client.link;
+  void step(Actor& actor) {
+    Client& client = *actor.client;
     const int choice = below(100);
-    if (!link.alive()) {
+    if (!client.alive()) {
       // The server may still run what it was sent, any time before its side ends.
-      if (choice < 20) link.run_server();
-      if (choice >= 90) client = {std::make_unique<Link>(world_)};
+      if (choice < 20) client.run_server();
+      if (choice >= 90) actor = {std::make_unique<Client>(world_)};
     } else if (choice < 35) {
-      if (!client.busy && !client.lost) ask(client);
+      if (!actor.busy && !actor.lost) ask(actor);
     } else if (choice < 60) {
-      link.run_server();
+      client.run_server();
     } else if (choice < 85) {
-      link.deliver(choice < 80 ? SIZE_MAX : 1 + below(20));
+      client.deliver(choice < 80 ? SIZE_MAX : 1 + below(20));
     } else if (choice < 98) {
-      link.wake();
+      client.wake();
     } else {
-      disturb(client);
+      disturb(actor);
     }
-    if (!client.lost) hear(client);
+    if (!actor.lost) hear(actor);
   }
 
-  void disturb(Client& client) {
+  void disturb(Actor& actor) {
     switch (below(6)) {
-      case 0: client.lost = true; return client.link->lose_client();
-      case 1: return client.link->lose_server();
-      case 2: return client.link->fail_next_read();
-      default: world_.desk.now += std::chrono::seconds(1); return client.link->tick();
+      case 0: actor.lost = true; return actor.client->lose_client();
+      case 1: return actor.client->lose_server();
+      case 2: return actor.client->fail_next_statement();
+      default: world_.worker.now += std::chrono::seconds(1); return actor.client->tick();
     }
   }
 
-  void ask(Client& client) {
+  void ask(Actor& actor) {
     const int choice = below(100);
     const int row = below(row_count);
-    client.busy = true;
-    client.floor = known_;
-    client.first_row = choice < 65 ? row : 0;
-    if (choice < 78) return client.link->ask(choice < 65 ? read_row(row) : read_all);
+    Client& client = *actor.client;
+    const auto send = below(2) == 0 ? &Client::ask : &Client::ask_prepared;
+    actor.busy = true;
+    actor.floor = known_;
+    actor.first_row = choice < 65 ? row : 0;
+    actor.writing.reset();
+    if (choice < 65) return (client.*send)(read_row(row));
+    if (choice < 78) return client.ask(read_all);
     if (choice < 90) {
-      if (client.in_transaction) client.written.insert(row);
-      return client.link->ask(write_row(row));
+      if (actor.in_transaction) actor.writing = row;
+      return (client.*send)(write_row(row));
     }
-    client.written.clear();
-    client.in_transaction = !client.in_transaction;
-    if (client.in_transaction) return client.link->ask("BEGIN");
-    client.link->ask(choice < 98 ? "COMMIT" : "ROLLBACK");
+    actor.written.clear();
+    actor.in_transaction = !actor.in_transaction;
+    if (actor.in_transaction) return client.ask("BEGIN");
+    client.ask(choice < 98 ? "COMMIT" : "ROLLBACK");
   }
 
-  void hear(Client& client) {
-    const std::optional<Answer> answer = client.link->take_answer();
+  void hear(Actor& actor) {
+    const std::optional<Answer> answer = actor.client->take_answer();
     if (!answer) return;
-    client.busy = false;
+    actor.busy = false;
+    // Rather than follow what each engine does to a transaction after an error, the client leaves.
+    if (!answer->error.empty()) {
+      actor.lost = true;
+      return actor.client->lose_client();
+    }
+    if (actor.writing) actor.written.insert(*actor.writing);
     for (const auto& [row, value] : answer->committed) known_.at(row) = std::max(known_.at(row), value);
-    int row = client.first_row;
-    for (const int value : answer->values) {
-      const bool right = client.written.contains(row) ? value == uncommitted
-                                                      : value >= client.floor.at(row) && value <= world_.rows.at(row);
+    int row = actor.first_row;
+    for (const std::string& text : answer->values) {
+      const int value = std::stoi(text);
+      const bool right = actor.written.contains(row)
+                             ? value == uncommitted
+                             : value >= actor.floor.at(row) && value <= world_.database.rows.at(row);
       wrong += right ? 0 : 1;
       known_.at(row) = std::max(known_.at(row), value);
       ++row;
@@ -110,31 +126,35 @@ class Simulation {
 
   World world_;
   std::mt19937 random_;
-  std::vector<Client> clients_;
+  std::vector<Actor> actors_;
   std::array<int, row_count> known_{};
 };
 
 TEST_CASE("no interleaving gives a stale or an uncommitted value, or strands a waiter") {
-  std::uint64_t hits = 0;
-  std::uint64_t merged = 0;
-  for (unsigned seed = 0; seed < 200; ++seed) {
-    CAPTURE(seed);
-    Simulation simulation(seed, {.name = "everything"});
-    simulation.run(10'000);
-    CHECK(simulation.wrong == 0);
-    CHECK(simulation.stranded == 0);
-    hits += simulation.count(observe::Outcome::hit);
-    merged += simulation.count(observe::Outcome::merged);
+  for (const Setup& setup : every_setup(3)) {
+    std::uint64_t hits = 0;
+    std::uint64_t merged = 0;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+      INFO(describe(setup), ", seed ", seed);
+      Simulation simulation(seed, setup);
+      simulation.run(10'000);
+      CHECK(simulation.wrong == 0);
+      CHECK(simulation.stranded == 0);
+      hits += simulation.count(stats::Outcome::hit);
+      merged += simulation.count(stats::Outcome::merged);
+    }
+    CHECK(hits > 2000);
+    CHECK(merged > 100);
   }
-  CHECK(hits > 10'000);
-  CHECK(merged > 1000);
 }
 
 TEST_CASE("the model notices stale reads") {
-  Simulation simulation(0, {.name = "careless", .invalidate = false});
-  simulation.run(10'000);
-  CHECK(simulation.wrong > 0);
+  for (const Setup& setup : every_setup(3, {.name = "careless", .invalidate = false})) {
+    Simulation simulation(0, setup);
+    simulation.run(10'000);
+    CHECK(simulation.wrong > 0);
+  }
 }
 
 }  // namespace
-}  // namespace cistern::session::model
+}  // namespace cistern::model

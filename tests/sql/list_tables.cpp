@@ -19,7 +19,7 @@ int main() {
   const std::vector<std::string> path{"public"};
   while (std::getline(std::cin, record, '\0')) {
     const sql::Plan plan = sql::analyse(record, {.schema = &schema, .search_path = path});
-    if (std::ranges::count(plan.table_writes, cache::all_rows) > 0) std::cout << "everything";
+    if (std::ranges::count(plan.table_writes, invalidation::all_rows) > 0) std::cout << "everything";
     for (const std::string& table : plan.tables) std::cout << '\1' << table;
     std::cout << '\0';
   }

@@ -45,20 +45,27 @@ class Shop {
 
   // Whether the write ends an entry of the read, which found `rows` rows.
   [[nodiscard]] bool evicts(std::string_view write, std::string_view read, std::uint64_t rows = 1) const {
+    std::vector<invalidation::Tag> marked;
+    write_tags(plan(write), {write, scanned(write).literals}, marked);
+    return ends(marked, read, rows);
+  }
+
+  [[nodiscard]] bool ends(const std::vector<invalidation::Tag>& marked, std::string_view read,
+                          std::uint64_t rows = 1) const {
     ReadTags wanted;
     read_tags(plan(read), {read, scanned(read).literals}, wanted);
     if (wanted.all_found != rows) std::ranges::copy(wanted.unless_all_found, std::back_inserter(wanted.tags));
-    wanted.tags.push_back(cache::all_rows);
-    std::vector<cache::Tag> marked;
-    write_tags(plan(write), {write, scanned(write).literals}, marked);
+    wanted.tags.push_back(invalidation::all_rows);
     return std::ranges::find_first_of(marked, wanted.tags) != marked.end();
   }
+
+  [[nodiscard]] const catalog::Schema& schema() const { return schema_; }
 
  private:
   static catalog::Relation table(const std::string& name) {
     using enum catalog::ValueKind;
     return {.name = {"shop", name},
-            .id = cache::table_id("", "shop", name),
+            .id = invalidation::table_id("", "shop", name),
             .columns = {{"id", "int", integer, true, true, true}, {"owner", "int", integer, true}, {"qty", "int"}},
             .unique_keys = 1};
   }

@@ -59,7 +59,11 @@ constexpr std::string_view user_databases = " NOT IN ('mysql', 'sys', 'performan
 
 std::uint64_t read_counts(Connection& connection) {
   std::uint64_t sum = 1;
-  for (const Row& row : connection.query(R"(SHOW GLOBAL STATUS LIKE 'Com\_%')")) {
+  // The monitor's sql_mode has no backslash escapes, and MySQL 8 applies that to LIKE as well.
+  const Rows counters = connection.query("SHOW GLOBAL STATUS LIKE 'Com%'");
+  if (counters.empty()) throw Failure(Failure::Kind::statement, "the server shows no statement counters");
+  for (const Row& row : counters) {
+    if (!row.text(0).starts_with("Com_")) continue;
     const std::string kind = row.text(0).substr("Com_"sv.size());
     if (std::ranges::none_of(harmless_counters, [&](std::string_view start) { return kind.starts_with(start); }))
       sum += row.hash();
@@ -155,7 +159,7 @@ void StorageIds::add(std::string_view name, std::uint64_t id) {
   if (table.starts_with('#')) return;
   const std::optional<std::string> database = decode_file_name(name.substr(0, slash));
   const std::optional<std::string> bare = decode_file_name(table.substr(0, table.find('#')));
-  (database && bare ? ids_[{*database, *bare}] : not_ascii_) += cache::hash(name, id);
+  (database && bare ? ids_[{*database, *bare}] : not_ascii_) += protocol::hash(name, id);
 }
 
 std::uint64_t StorageIds::of(const Name& table) const {

@@ -140,11 +140,11 @@ void Grants::add_line(std::string_view line) {
       rest.remove_prefix(std::min<std::size_t>(1, rest.size()));
     } else if (rest.starts_with(".`")) {
       rest.remove_prefix(1);
-      objects[{folded(*database), folded(take_name(rest).value_or(""))}] += cache::hash(line);
+      objects[{folded(*database), folded(take_name(rest).value_or(""))}] += protocol::hash(line);
       return;
     }
   }
-  wide += cache::hash(line);
+  wide += protocol::hash(line);
 }
 
 Grants read_grants_in_force(Connection& connection) {

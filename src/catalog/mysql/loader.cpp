@@ -64,7 +64,7 @@ class MysqlLoader final : public Loader {
   MysqlLoader(config::Backend backend, std::string database, std::stop_token stop)
       : backend_(std::move(backend)), database_(std::move(database)), stop_(std::move(stop)) {}
 
-  Loaded load(const Change& change) override { return read(change, Search::named); }
+  Loaded load(const invalidation::SchemaChange& change) override { return read(change, Search::named); }
 
   Loaded poll() override {
     // A server-wide privilege reaches only new connections.
@@ -72,7 +72,7 @@ class MysqlLoader final : public Loader {
     return read({}, Search::all);
   }
 
-  Census census() override {
+  ProcessList list_processes() override {
     if (!connection_) connect();
     if (!rights_.has_globally("PROCESS")) {
       return {
@@ -107,7 +107,7 @@ class MysqlLoader final : public Loader {
     const std::string account = server.text(1);
     const std::size_t at = account.rfind('@');
     account_ = enclosed(account.substr(0, at), '`') + "@" + enclosed(account.substr(at + 1), '`');
-    server_identity_ = cache::hash(server.text(2));
+    server_identity_ = protocol::hash(server.text(2));
     server_run_ = server_identity_ + start_time();
 
     std::vector<std::string> lines;
@@ -129,7 +129,7 @@ class MysqlLoader final : public Loader {
     }
   }
 
-  Loaded read(const Change& change, Search search) {
+  Loaded read(const invalidation::SchemaChange& change, Search search) {
     const bool trusted = std::exchange(trusted_, false);
     if (!connection_) connect();
     // Only ASCII is folded here, so another name may not be recognised.
@@ -180,8 +180,8 @@ class MysqlLoader final : public Loader {
   }
 
   // Makes `tables_` hold the relations that exist now, and returns those to read.
-  std::set<Name> compare_listing(const Change& change, const std::set<Name>& suspects, const StorageIds& before,
-                                 bool everything) {
+  std::set<Name> compare_listing(const invalidation::SchemaChange& change, const std::set<Name>& suspects,
+                                 const StorageIds& before, bool everything) {
     const std::set<Name> listed = list_tables(*connection_);
     Names moved;
     for (const std::string& name : change.names) moved.insert(folded(name));
@@ -198,7 +198,7 @@ class MysqlLoader final : public Loader {
         if (everything || table.blocked) stale.insert(name);
       } else if (is_new) {
         table.relation = {
-            .name = name, .id = cache::table_id("", name.schema, name.name), .kind = RelationKind::system};
+            .name = name, .id = invalidation::table_id("", name.schema, name.name), .kind = RelationKind::system};
       }
     }
     if (!everything) add_neighbours(std::move(moved), stale);

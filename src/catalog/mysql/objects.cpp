@@ -85,7 +85,7 @@ class TableReader {
       : connection_(connection), database_(enclosed(database, '\'')) {
     for (const std::string& name : names) {
       tables_[name].relation = {
-          .name = {database, name}, .id = cache::table_id("", database, name), .kind = RelationKind::unreadable};
+          .name = {database, name}, .id = invalidation::table_id("", database, name), .kind = RelationKind::unreadable};
       if (!all) names_ += (names_.empty() ? "" : ", ") + enclosed(name, '\'');
     }
   }

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t longest_real_name = 64;
 
 void add_event(ServerCode& code, const Name& name, const std::optional<std::string>& body, const std::string& mode) {
-  const Name own{name.schema, std::string(longest_real_name, '_') + std::to_string(cache::hash(name.name))};
+  const Name own{name.schema, std::string(longest_real_name, '_') + std::to_string(protocol::hash(name.name))};
   code.events.push_back({.name = own,
                          .language = body ? Language::sql : Language::unreadable,
                          .procedure = true,

@@ -132,7 +132,7 @@ class PostgresLoader final : public Loader {
         stop_(std::move(stop)),
         built_ins_(std::move(built_ins)) {}
 
-  Loaded load(const Change& /*change*/) override { return poll(); }
+  Loaded load(const invalidation::SchemaChange& /*change*/) override { return poll(); }
 
   Loaded poll() override {
     // Until this load has ended well, the next must take nothing for granted.
@@ -153,9 +153,9 @@ class PostgresLoader final : public Loader {
     return loaded;
   }
 
-  Census census() override {
+  ProcessList list_processes() override {
     if (!connection_) connect_anywhere();
-    Census census{.sessions = std::vector<ServerSession>()};
+    ProcessList census{.sessions = std::vector<ServerSession>()};
     for (const Row& row : connection_->query(queries::sessions)) census.sessions->push_back(session_of(row));
     if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
       census.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
@@ -170,7 +170,8 @@ class PostgresLoader final : public Loader {
   void connect() {
     Connection connection(backend_, database_, stop_);
     server_run_ = hash_rows(connection.query(queries::server_run));
-    shared_.server_identity = cache::hash(connection.query("SELECT " + std::string(postgres_identity)).at(0).text(0));
+    shared_.server_identity =
+        protocol::hash(connection.query("SELECT " + std::string(postgres_identity)).at(0).text(0));
     connection_ = std::make_unique<Connection>(std::move(connection));
   }
 

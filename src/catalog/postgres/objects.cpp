@@ -79,7 +79,7 @@ void add_column(Relation& relation, const Row& row, const decltype(Schema::indir
                               .kind = value_kind(row.text(3)),
                               .auto_increment = row.flag(4),
                               .generated = row.flag(5)});
-  relation.access = cache::hash(row.text(1), relation.access + row.hash(7));
+  relation.access = protocol::hash(row.text(1), relation.access + row.hash(7));
   // A write runs a domain's checks without naming the domain.
   const auto [first, last] = indirect_calls.equal_range(folded(row.text(6)));
   for (auto call = first; call != last; ++call) relation.write_expressions.push_back(call->second);
@@ -157,7 +157,7 @@ Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& o
   const auto owner = [&](const Row& row) -> Relation& { return batch.objects.at(row.number(0)); };
   for (const Row& row : connection.query(queries::relations, wanted)) {
     batch.objects[row.number(0)] = {.name = {row.text(1), row.text(2)},
-                                    .id = cache::table_id(database, row.text(1), row.text(2)),
+                                    .id = invalidation::table_id(database, row.text(1), row.text(2)),
                                     .kind = relation_kind(row.text(3), row.text(4)),
                                     .access = row.hash(5)};
   }
@@ -196,9 +196,10 @@ Batch<Routine> read_routines(Connection& connection, const std::vector<Oid>& oid
 Schema read_built_ins(Connection& connection) {
   Schema schema;
   for (const Row& row : connection.query(queries::built_in_relations)) {
-    add(schema.relations, std::make_shared<const Relation>(Relation{.name = {row.text(0), row.text(1)},
-                                                                    .id = cache::table_id("", row.text(0), row.text(1)),
-                                                                    .kind = RelationKind::system}));
+    add(schema.relations,
+        std::make_shared<const Relation>(Relation{.name = {row.text(0), row.text(1)},
+                                                  .id = invalidation::table_id("", row.text(0), row.text(1)),
+                                                  .kind = RelationKind::system}));
   }
   for (const Row& row : connection.query(queries::built_in_routines)) {
     add(schema.routines, std::make_shared<const Routine>(Routine{.name = {row.text(0), row.text(1)},

@@ -47,7 +47,8 @@ SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtenabled <> 'D'),
    WHERE evtevent = 'login' AND evtenabled <> 'D'),
   has_function_privilege('public', 'txid_current_if_assigned()', 'EXECUTE') AND NOT EXISTS (
     SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
-    WHERE tgdeferrable AND NOT tgisinternal AND prosrc ~* 'current_query|pg_stat_activity'),
+    WHERE tgdeferrable AND NOT tgisinternal AND prosrc ~* 'current_query|pg_stat_activity')
+    AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class >= 16384 AND ev_type <> '1'),
   sum(hashtextextended(fact, 0)) FROM (
   SELECT (oid, rolname, rolsuper, rolinherit, rolbypassrls, rolcanlogin, rolvaliduntil < now())::text
     FROM pg_roles

@@ -82,7 +82,7 @@ bool Decoder::read_body(std::uint8_t type, Reader& body, bool may_be_ignored) {
   if (type == mariadb_gtid) {
     const std::uint64_t sequence = body.little_endian(8);
     const std::uint64_t domain = body.little_endian(4);
-    gtid_ = cache::hash(std::to_string(domain) + '-' + std::to_string(origin_) + '-' + std::to_string(sequence));
+    gtid_ = protocol::hash(std::to_string(domain) + '-' + std::to_string(origin_) + '-' + std::to_string(sequence));
     in_transaction_ = (body.byte() & 1U) == 0;  // Otherwise one statement follows.
   } else if (type == table_map) {
     const std::uint64_t id = body.little_endian(6);
@@ -109,7 +109,7 @@ bool Decoder::read_query(Reader& body) {
   body.byte();
   const std::string_view text = body.rest();
   if (std::exchange(open().id, connection) != connection && own_server_ != 0 && origin_ == own_server_)
-    open().keys.emplace_back(session::CommitKey::connection, connection);
+    open().keys.emplace_back(policy::CommitKey::connection, connection);
   if (text == "COMMIT" || text == "ROLLBACK") return true;
   if (text == "BEGIN" || text.starts_with("XA START")) {
     in_transaction_ = true;
@@ -150,7 +150,7 @@ void Decoder::read_rows(std::uint8_t type, Reader& body) {
 
 Commit& Decoder::open() {
   if (!open_) open_.emplace(Commit{0, 0, Marks(schema_())});
-  if (gtid_) open_->keys.emplace_back(session::CommitKey::gtid, *std::exchange(gtid_, {}));
+  if (gtid_) open_->keys.emplace_back(policy::CommitKey::gtid, *std::exchange(gtid_, {}));
   return *open_;
 }
 

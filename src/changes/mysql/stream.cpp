@@ -85,7 +85,7 @@ Server examine(Connection& connection) {
                                       ", @@global.server_id, CONNECTION_ID(), @@log_slave_updates")
                                .at(0);
   const bool is_direct = row.number(2) == mysql_thread_id(connection.handle());
-  return {cache::hash(row.text(0)), is_direct ? row.number(1) : 0, row.flag(3)};
+  return {protocol::hash(row.text(0)), is_direct ? row.number(1) : 0, row.flag(3)};
 }
 
 // The library's reads of the log block, so they have a thread of their own.

@@ -203,7 +203,7 @@ void Decoder::begin(std::uint64_t transaction) {
   const std::shared_ptr<const catalog::Schema> schema = schema_();
   if (named_in_.lock() != schema) named_.clear();
   named_in_ = schema;
-  open_.emplace(Commit{transaction, 0, Marks(schema), {{session::CommitKey::transaction, transaction}}});
+  open_.emplace(Commit{transaction, 0, Marks(schema), {{policy::CommitKey::transaction, transaction}}});
   has_changes_ = false;
 }
 

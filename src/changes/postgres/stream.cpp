@@ -64,7 +64,7 @@ Connection open_sender(Connection& plain, const Origin& origin) {
 }
 
 std::uint64_t identity_at(Connection& connection) {
-  return cache::hash(connection.query("SELECT " + std::string(catalog::postgres_identity)).at(0).text(0));
+  return protocol::hash(connection.query("SELECT " + std::string(catalog::postgres_identity)).at(0).text(0));
 }
 
 class PostgresStream final : public Stream {
@@ -117,6 +117,7 @@ class PostgresStream final : public Stream {
     // The answer says how far the server has decoded, also when it has nothing to send.
     const bool is_behind = row.number(0) > passed_;
     if (std::exchange(confirmed_, passed_) != passed_ || is_behind) confirm(is_behind);
+    if (is_behind) complete_last_record(row.number(0));
     return {row.number(0), Snapshot(row.text(1))};
   }
 
@@ -150,6 +151,14 @@ WHERE c.oid >= 16384 AND c.relkind IN ('r', 'm') AND c.relpersistence = 'p' AND 
     }
     feed_.query("SET lock_timeout = 0");
     require_room(plain_, 0, 0);
+  }
+
+  // Until something commits, the server flushes only whole pages, and cannot decode a record that one of them cuts. On
+  // a quiet server with an open write, an empty commit gets the rest flushed.
+  void complete_last_record(std::uint64_t flushed) {
+    constexpr std::uint64_t smallest_page = 1024;
+    const bool is_stuck = std::exchange(last_flushed_, flushed) == flushed && flushed % smallest_page == 0;
+    if (is_stuck && std::exchange(completed_at_, flushed) != flushed) plain_.query("SELECT txid_current()");
   }
 
   [[noreturn]] void fail() const {
@@ -225,6 +234,8 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
   std::uint64_t identity_;
   postgres::Decoder decoder_;
   std::uint64_t passed_ = 0;
+  std::uint64_t last_flushed_ = 0;
+  std::uint64_t completed_at_ = 0;
   std::uint64_t confirmed_ = 0;  // Only a look moves it, having seen that the feed counts as no standby.
 };
 

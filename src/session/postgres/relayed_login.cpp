@@ -1,75 +1,73 @@
 #include "session/postgres/relayed_login.hpp"
 
-#include "protocol/crypto.hpp"
-#include "protocol/postgres/messages.hpp"
-#include "rules/mistake.hpp"
+#include "pool/postgres/settings.hpp"
 #include "session/lent_identity.hpp"
+#include "session/postgres/startup.hpp"
 
 namespace cistern::session::postgres {
-namespace {
 
-namespace wire = protocol::postgres;
-using wire::Authentication;
+RelayedLogin::RelayedLogin(SessionState& state, DedicatedServer& server, const wire::Startup& startup)
+    : state_(state),
+      context_(state.context),
+      server_(server),
+      identity_{.user = std::string(startup.user), .database = std::string(startup.database)},
+      authentication_(context_.transport, identity_.user) {}
 
-constexpr std::string_view bound_mechanism{"SCRAM-SHA-256-PLUS\0", 19};
-constexpr std::string_view password_request{"R\0\0\0\x08\0\0\0\3", 9};
-
-}  // namespace
-
-RelayedLogin::Output RelayedLogin::server_asked(std::string_view request) {
-  if (stage_ == Stage::awaits_password || stage_ == Stage::own_scram) return continue_scram(request);
-  protocol::Reader reader(request);
-  const auto kind = static_cast<Authentication>(reader.big_endian(4));
-  if (kind == Authentication::sasl) return offer_mechanisms(request);
-  if (kind == Authentication::accepted && stage_ == Stage::unasked && !transport_.client_is_local())
-    return {.refusal = lent_identity_refusal(user_)};
-  const bool is_last = kind == Authentication::accepted || kind == Authentication::signature;
-  stage_ = is_last ? Stage::awaits_server : Stage::awaits_answer;
-  return {.to_client = wire::encode('R', request)};
+Step RelayedLogin::step_client(std::string_view input) {
+  const auto answer = read_login_answer(context_, server_, input, authentication_.awaits_client());
+  if (const Step* const step = std::get_if<Step>(&answer)) return *step;
+  const auto& message = std::get<wire::Message>(answer);
+  carry_out(authentication_.client_answered(message.body()));
+  return {message.size};
 }
 
-RelayedLogin::Output RelayedLogin::client_answered(std::string_view answer) {
-  if (!awaits_client()) return {.refusal = Refusal{"08P01", 0, "Cistern: the client sent a password unasked"}};
-  if (stage_ == Stage::awaits_answer) {
-    stage_ = Stage::awaits_server;
-    return {.to_server = wire::encode('p', answer)};
+std::optional<std::size_t> RelayedLogin::step_server(std::string_view input) {
+  const std::optional<wire::Message> message = wire::peek(input);
+  if (!message) return 0;
+  if (message->size < wire::header_size || message->size > max_read_reply) {
+    context_.fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
+    return 0;
   }
-  const std::string password(protocol::Reader(answer).c_string());
-  if (password.empty())
-    return {.refusal = Refusal{"28P01", 0, "password authentication failed for user " + rules::quote(user_)}};
-  stage_ = Stage::own_scram;
-  scram_.emplace(wire::ScramClient::Keys{password}, protocol::to_base64(protocol::random_bytes(18)),
-                 transport_.server_binding());
-  return {.to_server = wire::encode('p', scram_->start(mechanisms_))};
+  if (!message->complete()) return 0;
+  on_message(*message);
+  context_.note_relayed(message->type == 'E');
+  return message->size;
 }
 
-RelayedLogin::Output RelayedLogin::offer_mechanisms(std::string_view request) {
-  std::string offer(request);
-  stage_ = Stage::awaits_answer;
-  if (const std::size_t bound = offer.find(bound_mechanism); bound != std::string::npos) {
-    if (!transport_.client_security().tls) {
-      // A client without TLS refuses a server that offers this.
-      offer.erase(bound, bound_mechanism.size());
-    } else if (transport_.client_binding() != transport_.server_binding()) {
-      stage_ = Stage::awaits_password;
-      mechanisms_ = offer;
-      return {.to_client = std::string(password_request)};
-    }
+void RelayedLogin::on_message(const wire::Message& message) {
+  const std::string_view body = message.body();
+  if (message.type == 'R') return carry_out(authentication_.server_asked(body));
+  if (message.type == 'E' && wire::error_field(body, 'C') == "28000" && context_.transport.withholds_certificate())
+    return carry_out({.refusal = Refusal{"28000", 0, with_certificate_hint(wire::error_field(body, 'M'))}});
+  context_.to_client.append(message.bytes);
+  protocol::Reader reader(body);
+  if (message.type == 'S') {
+    state_.note_parameter(body);
+    if (reader.c_string() == "server_version") server_version_ = reader.c_string();
+  } else if (message.type == 'K') {
+    identity_.cancel_key = body;
+    server_.set_id(reader.big_endian(4));
+  } else if (message.type == 'Z') {
+    identity_.reset_undoes_login = may_have_login_trigger();
+    context_.start_policy(server_, identity_, state_.syntax, {});
+    finish();
   }
-  return {.to_client = wire::encode('R', offer)};
 }
 
-RelayedLogin::Output RelayedLogin::continue_scram(std::string_view request) {
-  protocol::Reader reader(request);
-  const auto kind = static_cast<Authentication>(reader.big_endian(4));
-  if (scram_ && kind == Authentication::challenge) {
-    if (const auto proof = scram_->answer(reader.rest())) return {.to_server = wire::encode('p', *proof)};
-  } else if (scram_ && kind == Authentication::signature && scram_->trusts(reader.rest())) {
-    scram_.reset();
-    stage_ = Stage::awaits_server;
-    return {};
+void RelayedLogin::carry_out(const AuthenticationRelay::Output& output) {
+  if (output.refusal) {
+    context_.end_with(*output.refusal);
+    return;
   }
-  return {.refusal = Refusal::of_login("the database did not prove that it knows the password")};
+  context_.to_client.append(output.to_client);
+  context_.send(output.to_server);
+}
+
+bool RelayedLogin::may_have_login_trigger() const {
+  if (!pool::postgres::has_login_triggers(server_version_)) return false;
+  const auto published = context_.worker.backend.catalog.peek(identity_.database);
+  const auto schema = published ? published->schema() : nullptr;
+  return !schema || schema->has_event_triggers;
 }
 
 }  // namespace cistern::session::postgres

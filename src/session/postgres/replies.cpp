@@ -1,203 +1,185 @@
-// The server's messages, matched with the queue of replies owed.
-#include <algorithm>
-#include <ranges>
+#include "session/postgres/replies.hpp"
 
-#include "session/postgres/session.hpp"
-#include "session/postgres/settings.hpp"
+#include <algorithm>
+#include <utility>
 
 namespace cistern::session::postgres {
 namespace {
 
-constexpr std::size_t max_read_reply = std::size_t{1} << 20U;
-
-// These are read, or end what is owed and with it the fill that they belong to. All others stream.
-bool is_read_whole(char type) { return std::string_view("ZSKCsI").find(type) != std::string_view::npos; }
-
-ServerStatus status_named(char letter) {
-  using enum ServerStatus::Transaction;
+policy::ServerStatus status_named(char letter) {
+  using enum policy::ServerStatus::Transaction;
   if (letter == 'I') return {idle};
   return {letter == 'T' ? open : failed};
 }
 
+// Whether this message is the last of a reply, other than to a Query or a Sync.
+bool ends_reply(char type) { return std::string_view("CsI123Tn").find(type) != std::string_view::npos; }
+
 }  // namespace
 
-std::size_t PostgresSession::step_server(std::string_view input) {
-  if (server_left_ > 0) {
-    const std::string_view piece = input.substr(0, server_left_);
-    server_left_ -= piece.size();
+std::size_t ReplyHandler::step(std::string_view input) {
+  Remainder& rest = context_.server_rest;
+  if (rest.size > 0) {
+    const std::string_view piece = rest.take(input);
     route(piece);
     return piece.size();
   }
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return 0;
-  const bool whole = is_read_whole(message->type) ||
-                     (message->type == 'D' && !owed_.empty() && owed_.front().question != Question::none) ||
-                     (!owed_.empty() && owed_.front().describes) || phase_ == Phase::login;
+  const bool whole = must_read_whole(message->type);
   if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size)) {
-    fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
+    context_.fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
     return 0;
   }
   if (whole && !message->complete()) return 0;
 
-  reply_relayed_ = true;
-  reply_fill_ = nullptr;
-  if (phase_ == Phase::ready || loan() != nullptr) {
-    on_reply(*message);
-  } else {
-    on_login_reply(*message);
-  }
-  last_was_error_ = message->type == 'E' && reply_relayed_;
-  server_left_ = message->size - message->bytes.size();
-  if (owed_.empty()) draining_ = false;
+  rest.is_forwarded = true;
+  fill_ = nullptr;
+  on_message(*message);
+  context_.note_relayed(message->type == 'E' && rest.is_forwarded);
+  rest.size = message->size - message->bytes.size();
+  pipeline_.replied();
   return message->bytes.size();
 }
 
-void PostgresSession::route(std::string_view bytes) {
-  if (reply_relayed_) to_client().append(bytes);
-  if (reply_fill_ != nullptr) reply_fill_->append(bytes);
+// All other messages stream.
+bool ReplyHandler::must_read_whole(char type) const {
+  // These are read, or end a statement and with it the fill that they belong to.
+  if (std::string_view("ZSKCsI").find(type) != std::string_view::npos) return true;
+  if (pipeline_.pending.empty()) return false;
+  const PendingReply& oldest = pipeline_.pending.front();
+  return oldest.describes || (type == 'D' && oldest.is_internal);
 }
 
-void PostgresSession::on_reply(const wire::Message& message) {
-  if (message.type == 'S') on_parameter(message.body());
-  // The server says why it is about to close.
-  if (owed_.empty() && message.type == 'E' && can_lose_line()) reply_relayed_ = false;
-  if (owed_.empty() || message.type == 'S' || message.type == 'A') return route(message.bytes);
+void ReplyHandler::route(std::string_view bytes) {
+  if (context_.server_rest.is_forwarded) context_.to_client.append(bytes);
+  if (fill_ != nullptr) fill_->append(bytes);
+}
 
-  constexpr std::size_t query_prelude = 3;
-  const auto is_as_query = [](const Owed& owed) { return owed.fate == Fate::as_query; };
-  const Fate fate = owed_.front().fate;
-  reply_relayed_ = fate == Fate::relay || fate == Fate::as_query;
+void ReplyHandler::on_message(const wire::Message& message) {
+  bool& is_forwarded = context_.server_rest.is_forwarded;
+  if (message.type == 'S') state_.note_parameter(message.body());
+  if (message.type == 'S' || message.type == 'A') {
+    // Between a statement's end and ReadyForQuery, these come only after the commit.
+    context_.to_client.append(std::exchange(held_completion_, {}));
+    return route(message.bytes);
+  }
+  if (pipeline_.pending.empty()) {
+    // The server says why it is about to close.
+    if (message.type == 'E' && server_.can_be_lost()) is_forwarded = false;
+    return route(message.bytes);
+  }
+  const Disposition disposition = pipeline_.pending.front().disposition;
+  is_forwarded = disposition == Disposition::relay || disposition == Disposition::as_query;
   switch (message.type) {
-    case 'N':
-      // The Parse that stands in for a Query's may warn of its text.
-      reply_relayed_ = reply_relayed_ || std::ranges::any_of(owed_ | std::views::take(query_prelude), is_as_query);
-      noticed_ = noticed_ || reply_relayed_;
-      return route(message.bytes);
-    case 'E':
-      if (fate == Fate::cancel) {
-        to_client().append(wire::encode_error("ERROR", "57014", "canceling statement due to user request"));
-      }
-      if (fate == Fate::changed)
-        to_client().append(
-            wire::encode_error("ERROR", "0A000", "cached plan must not change result type", "RevalidateCachedQuery"));
-      reply_relayed_ = reply_relayed_ || fate == Fate::swallow;
-      completion_.clear();
-      route(message.bytes);
-      return on_error();
-    case 'Z':
-      reply_relayed_ = fate != Fate::hide;
-      on_ready(message);
-      to_client().append(std::exchange(completion_, {}));
-      return route(message.bytes);
+    case 'N': had_notice_ = had_notice_ || is_forwarded; return route(message.bytes);
+    case 'E': return on_error(message);
+    case 'Z': return on_ready(message);
     default: return on_result(message);
   }
 }
 
-void PostgresSession::on_parameter(std::string_view body) {
-  protocol::Reader reader(body);
-  const std::string_view name = reader.c_string();
-  const std::string_view value = reader.c_string();
-  if (name == "client_encoding") syntax_.encoding = encoding_named(value);
-  if (name == "standard_conforming_strings") syntax_.backslash_escapes = value == "off";
-  if (policy() != nullptr && name != "application_name") policy()->syntax_reported(syntax_);
-}
-
-void PostgresSession::on_result(const wire::Message& message) {
-  Owed& owed = owed_.front();
-  reply_fill_ = owed.fill;
-  owed.ticket.traffic.bytes += message.size;
-  if (owed.fate == Fate::as_query && (message.type == 'C' || message.type == 'n')) {
-    reply_relayed_ = false;
-    if (message.type == 'C') completion_ = message.bytes;
+void ReplyHandler::on_result(const wire::Message& message) {
+  PendingReply& pending = pipeline_.pending.front();
+  if (pending.disposition == Disposition::as_query && message.type != 'T' && message.type != 'D') {
+    context_.server_rest.is_forwarded = false;
+    if (message.type == 'C') held_completion_ = message.bytes;
   }
+  fill_ = pending.fill;
+  pending.statement.traffic.bytes += message.size;
   route(message.bytes);
-  if (owed.describes) on_description(*owed.describes, message);
+  if (pending.describes) server_.described(*pending.describes, message);
   switch (message.type) {
     case 'D':
-      ++owed.ticket.traffic.rows;
-      if (owed.question != Question::none)
-        probe_row_ = wire::decode_row(message.body()).value_or(std::vector<std::string>());
+      ++pending.statement.traffic.rows;
+      if (pending.is_internal)
+        pipeline_.internal_queries.result().row = wire::decode_row(message.body()).value_or(std::vector<std::string>());
       return;
     case 'G':
-    case 'W': copying_in_ = true; return;
+    case 'W': pipeline_.copying_in = true; return;
     case 's':
-      if (owed.fill != nullptr) owed.fill->facts().leaves_rows = true;
+      if (pending.fill != nullptr) pending.fill->facts().leaves_rows = true;
       break;
-    case 'C':
-      owed.ticket.affected += wire::affected_rows(message.body());
-      if (owed.ticket.planned && (message.body().starts_with("DEALLOCATE") || message.body().starts_with("DISCARD"))) {
-        for (const std::string& name : owed.ticket.planned->plan.effects.deallocates) {
-          statements_.deallocate(name);
-          if (name.empty() && loan() != nullptr) loan()->line()->statements.clear();
-        }
-      }
-      break;
-    case '1':
-    case '2':
-    case '3':
-    case 'T':
-    case 'n':
-    case 'I': break;
-    default: return;
+    case 'C': on_completion(pending, message.body()); break;
+    default: break;
   }
-  if (owed.kind != Kind::query && owed.kind != Kind::sync) finish_oldest(true);
+  if (ends_reply(message.type) && !pending.ends_batch()) finish_oldest(true);
 }
 
-void PostgresSession::on_error() {
-  copying_in_ = false;
-  Owed& failed = owed_.front();
+void ReplyHandler::on_completion(PendingReply& pending, std::string_view tag) {
+  pending.statement.affected += wire::affected_rows(tag);
+  if (!pending.statement.planned || !(tag.starts_with("DEALLOCATE") || tag.starts_with("DISCARD"))) return;
+  for (const std::string& name : pending.statement.planned->plan.effects.deallocates) {
+    state_.statements.deallocate(name);
+    if (name.empty()) server_.deallocated_all();
+  }
+}
+
+void ReplyHandler::on_error(const wire::Message& message) {
+  PendingReply& failed = pipeline_.pending.front();
+  if (failed.disposition == Disposition::errors_only) context_.server_rest.is_forwarded = true;
+  if (failed.disposition == Disposition::as_cancelled)
+    context_.to_client.append(wire::encode_error("ERROR", "57014", "canceling statement due to user request"));
+  if (failed.disposition == Disposition::as_result_changed) {
+    context_.to_client.append(
+        wire::encode_error("ERROR", "0A000", "cached plan must not change result type", "RevalidateCachedQuery"));
+  }
+  route(message.bytes);
+  held_completion_.clear();
+  pipeline_.copying_in = false;
   failed.failed = true;
-  if (failed.kind == Kind::query || failed.kind == Kind::sync) return;
-  // The statement that waits at the head of the input belongs to the batch that has failed.
-  const bool batch_is_open = std::ranges::none_of(owed_, [](const Owed& owed) { return owed.kind == Kind::sync; });
-  while (!owed_.empty() && owed_.front().kind != Kind::sync) finish_oldest(false);
-  if (!batch_is_open) return;
-  skipping_ = true;
-  policy()->withdraw();
+  if (failed.ends_batch()) return;
+
+  auto& pending = pipeline_.pending;
+  while (!pending.empty() && pending.front().kind != Kind::sync) finish_oldest(false);
+  if (!pending.empty()) return;
+  // The batch is still open, so the statement that waits at the head of the input belongs to it.
+  pipeline_.batch.has_failed = true;
+  state_.policy().withdraw();
 }
 
-void PostgresSession::on_ready(const wire::Message& message) {
-  status_ = static_cast<char>(protocol::Reader(message.body()).byte());
-  const bool own = owed_.front().fate == Fate::hide;
-  finish_oldest(!owed_.front().failed);
-  copying_in_ = false;
-  noticed_ = false;
-  policy()->ready(status_named(status_));
-  if (status_ == 'I' && owed_.empty() && !batch_on_server_ && !own) {
-    portals_.clear();
-    unsent_portal_.prepared.reset();
+void ReplyHandler::on_ready(const wire::Message& message) {
+  if (!pipeline_.pending.front().ends_batch()) {
+    context_.fail(Fault::server_lost, "the database sent a message out of order");
+    return;
   }
+  const bool is_hidden = pipeline_.pending.front().disposition == Disposition::hidden;
+  pipeline_.status = static_cast<char>(protocol::Reader(message.body()).byte());
+  pipeline_.copying_in = false;
+  finish_oldest(!pipeline_.pending.front().failed);
+  had_notice_ = false;
+  state_.policy().ready(status_named(pipeline_.status));
+  if (is_hidden) {
+    context_.server_rest.is_forwarded = false;
+    return;
+  }
+  if (pipeline_.status == 'I' && pipeline_.is_idle()) state_.portals.close_all();
+  context_.to_client.append(std::exchange(held_completion_, {}));
+  context_.to_client.append(message.bytes);
 }
 
-void PostgresSession::take_answer(Question question) {
-  const std::vector<std::string> row = std::exchange(probe_row_, {});
-  if (question == Question::probe) policy()->probed(row);
-  if (question == Question::settings) loan()->exported(read_export(row));
-  // NULL if the transaction has written nothing. The feed shows only the low half.
-  if (question == Question::transaction_id && !row.empty() && !row[0].empty())
-    policy()->commit_identified(CommitKey::transaction, protocol::Reader(row[0]).big_endian(8) & UINT32_MAX);
-}
-
-void PostgresSession::finish_oldest(bool succeeded) {
-  Owed& owed = owed_.front();
-  if (owed.defines) {
-    if (succeeded || owed.kind == Kind::query) {
-      statements_.accept();
-    } else if (owed.failed) {
-      statements_.refuse();
+void ReplyHandler::finish_oldest(bool succeeded) {
+  PendingReply& pending = pipeline_.pending.front();
+  if (pending.defines) {
+    // A Query drops the unnamed statement even if it fails.
+    if (succeeded || pending.kind == Kind::query) {
+      state_.statements.accept();
+    } else if (pending.failed) {
+      state_.statements.refuse();
     } else {
-      statements_.skip();
+      state_.statements.skip();
     }
   }
-  if (owed.question != Question::none) take_answer(owed.question);
-  if (owed.places != 0) settle_placing(owed.places, succeeded);
-  if (owed.ticket.planned) {
+  if (pending.is_internal) pipeline_.internal_queries.finish(succeeded);
+  if (pending.places != 0) server_.placed(pending.places, succeeded);
+  if (pending.statement.planned) {
     // A notice may have come with the Parse or the Bind.
-    if (std::exchange(noticed_, false) && owed.fill != nullptr) owed.fill->refuse(sql::Reason::result_has_warnings);
-    policy()->answered(owed.ticket, succeeded);
-    reply_fill_ = nullptr;
+    if (std::exchange(had_notice_, false) && pending.fill != nullptr)
+      pending.fill->refuse(sql::Reason::result_has_warnings);
+    state_.policy().answered(pending.statement, succeeded);
+    fill_ = nullptr;
   }
-  owed_.pop_front();
+  pipeline_.pending.pop_front();
 }
 
 }  // namespace cistern::session::postgres

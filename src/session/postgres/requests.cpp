@@ -1,162 +1,316 @@
-// The client's messages, taken one at a time.
+#include "session/postgres/requests.hpp"
+
 #include <array>
 
 #include "protocol/postgres/answers.hpp"
-#include "session/postgres/session.hpp"
-#include "session/postgres/settings.hpp"
+#include "session/postgres/commit_ids.hpp"
 
 namespace cistern::session::postgres {
 namespace {
 
-constexpr std::size_t max_portals = 1024;
-constexpr std::string_view transaction_id_query = "SELECT pg_catalog.txid_current_if_assigned()";
-constexpr std::string_view no_arguments{"\0\0\0\0\0\0", 6};
+using policy::max_statement_size;
 
-Statement& unread_statement(Desk& desk, sql::Reason reason) {
-  desk.statement = {.unread = reason};
-  return desk.statement;
+constexpr std::size_t max_pending = 1024;
+// Of a message too large to read whole, this much gives its names.
+constexpr std::size_t oversized_head = 1024;
+
+bool has_enough(const wire::Message& message) {
+  return message.bytes.size() >= (message.size > max_statement_size ? oversized_head : message.size);
+}
+
+Statement& unread_statement(policy::WorkerContext& worker, sql::Reason reason) {
+  worker.statement = {.unread = reason};
+  return worker.statement;
 }
 
 }  // namespace
 
-Session::Step PostgresSession::on_query(const wire::Message& message) {
-  // After an error in the open batch the server would ignore it, and owe no reply.
-  if (batch_on_server_ && !owed_.empty()) return drain();
-  Statement& statement = desk().statement;
+Step RequestHandler::step(std::string_view input) {
+  if (context_.client_rest.size > 0) return context_.continue_client_message(input);
+  const std::optional<wire::Message> message = wire::peek(input);
+  if (!message) return needs_bytes;
+  if (!is_well_framed(context_, *message, size_limit(message->type))) return stalled;
+  if (message->type == 'X') {
+    server_.say_goodbye();
+    return goodbye;
+  }
+  if (pipeline_.copying_in || message->type == 'd') return on_copy_message(*message);
+  if (pipeline_.is_draining() || context_.server_rest.size > 0) return stalled;
+  if (pipeline_.pending.size() >= max_pending) return pipeline_.drain();
+  if (pipeline_.batch.has_failed && message->type != 'S') return pipeline_.drop(*message);
+  if (!has_enough(*message)) return needs_bytes;
+  return on_message(*message, input);
+}
+
+Step RequestHandler::on_message(const wire::Message& message, std::string_view input) {
+  switch (message.type) {
+    case 'Q':
+    case 'F': return on_query(message);
+    case 'P':
+    case 'B': {
+      const std::variant<Run, NoRun> found = read_run(input);
+      if (const Run* const run = std::get_if<Run>(&found)) return on_run(*run);
+      if (std::get<NoRun>(found) == NoRun::incomplete) return needs_bytes;
+      return message.type == 'P' ? on_parse(message) : on_bind(message);
+    }
+    case 'D': return on_describe(message);
+    case 'E': return on_execute(message);
+    case 'C': return on_close(message);
+    case 'S': return on_sync(message);
+    case 'H': return pipeline_.forward_flush(message);
+    // The end of a COPY that has already failed.
+    default: return pipeline_.drop(message);
+  }
+}
+
+Step RequestHandler::on_copy_message(const wire::Message& message) {
+  if (!pipeline_.copying_in) return pipeline_.is_draining() ? stalled : pipeline_.drop(message);
+  switch (message.type) {
+    case 'd': return pipeline_.forward(message);
+    // The server ignores these during a COPY, so no reply is pending for them.
+    case 'S':
+    case 'H': return pipeline_.drop(message);
+    case 'c':
+    case 'f':
+      if (!message.complete()) return needs_bytes;
+      pipeline_.end_copy();
+      return pipeline_.forward(message);
+    default: return context_.reject("the client sent another message in the middle of a COPY");
+  }
+}
+
+Step RequestHandler::on_query(const wire::Message& message) {
+  const bool pipelined = !pipeline_.pending.empty();
+  // After an error in the open batch the server would ignore it, and send no reply.
+  if (pipeline_.batch.is_on_server && pipelined) return pipeline_.drain();
+  Statement& statement = context_.worker.statement;
   if (message.type == 'F') {
-    unread_statement(desk(), sql::Reason::opaque_routine);
+    unread_statement(context_.worker, sql::Reason::opaque_routine);
   } else if (message.size > max_statement_size) {
-    unread_statement(desk(), sql::Reason::statement_too_large);
+    unread_statement(context_.worker, sql::Reason::statement_too_large);
   } else if (const std::optional<std::string_view> text = wire::decode_query(message.body())) {
-    policy()->read(statement, *text);
+    policy().planner().read(statement, *text);
   } else {
-    return reject("a Query message is malformed");
+    return context_.reject("a Query message is malformed");
   }
 
   // Only the server can end a batch that it has begun.
-  const sql::Reason refusal = batch_on_server_ ? sql::Reason::pipelined : sql::Reason::none;
-  const bool pipelined = !owed_.empty();
-  Decision decision = policy()->decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = pipelined});
-  if (decision.action == Action::cancel && (loan() == nullptr || loan()->line() != nullptr)) {
-    statements_.propose({}, nullptr, batch_);
-    inject(wire::encode_query(own_name), Kind::query, Fate::cancel);
-    owed_.back().defines = true;
-    end_batch();
-    return pass(message, false);
-  }
-  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action, message);
-
-  unsent_portal_.prepared.reset();
+  const sql::Reason refusal = pipeline_.batch.is_on_server ? sql::Reason::pipelined : sql::Reason::none;
+  policy::Decision decision = policy().decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = pipelined});
   if (decision.action == Action::hit) {
-    statements_.replace_unnamed_locally(nullptr);
-    to_client().append(*decision.entry, decision.entry->reply());
-    write_ready();
+    state_.portals.forget_unsent();
+    state_.statements.replace_unnamed_locally(nullptr);
+    context_.to_client.append(*decision.entry, decision.entry->reply());
+    state_.write_ready();
     return {message.size};
   }
-  const sql::Plan& plan = decision.ticket.planned->plan;
-  const bool commits_itself = plan.is_plain_write && !plan.effects.may_commit && status_ == 'I';
-  if (!pipelined && !batch_on_server_ &&
-      (may_ask_transaction_id(plan) || (commits_itself && policy()->wants_transaction_id()))) {
-    send_query_with_transaction_id(statement.text, std::move(decision.ticket));
-    return {message.size};
-  }
-  const bool drops_unnamed = message.type == 'Q' && statements_.may_have_unnamed();
-  if (drops_unnamed) statements_.propose({}, nullptr, batch_);
-  send_execute(message, Kind::query, std::move(decision.ticket));
-  owed_.back().defines = drops_unnamed;
-  end_batch();
+  if (decision.action == Action::relay) return relay_query(message, std::move(decision.relayed), pipelined);
+  if (decision.action != Action::cancel || !server_.is_attached()) return obey(decision.action, message);
+  // A Query that fails puts the server's transaction where a cancelled one would.
+  state_.statements.propose({}, nullptr, pipeline_.batch.number);
+  pipeline_.inject(wire::encode_query(own_name), Kind::query, Disposition::as_cancelled).defines = true;
+  pipeline_.end_batch();
+  return pipeline_.drop(message);
+}
+
+Step RequestHandler::relay_query(const wire::Message& message, policy::InFlightStatement statement, bool pipelined) {
+  state_.portals.forget_unsent();
+  if (!pipelined && CommitIds(state_).send_query(context_.worker.statement.text, statement)) return {message.size};
+  const bool drops_unnamed = message.type == 'Q' && state_.statements.may_have_unnamed();
+  if (drops_unnamed) state_.statements.propose({}, nullptr, pipeline_.batch.number);
+  send_execute(message, Kind::query, std::move(statement));
+  pipeline_.pending.back().defines = drops_unnamed;
+  pipeline_.end_batch();
   return {message.bytes.size()};
 }
 
-Session::Step PostgresSession::on_parse(const wire::Message& message) {
+Step RequestHandler::on_parse(const wire::Message& message) {
   auto prepared = std::make_shared<Prepared>();
-  if (!read_parse(message, *prepared)) return reject("a Parse message is malformed");
-  const Action action = policy()->prepare(prepared->statement, !owed_.empty());
+  if (!read_parse(message, *prepared)) return context_.reject("a Parse message is malformed");
+  const Action action = policy().prepare(prepared->statement, !pipeline_.pending.empty());
   if (action != Action::relay) return obey(action, message);
   send_parse(message, protocol::Reader(message.body()).c_string(), std::move(prepared));
   return {message.bytes.size()};
 }
 
-Session::Step PostgresSession::on_bind(const wire::Message& message) {
+Step RequestHandler::on_bind(const wire::Message& message) {
   const std::optional<wire::Bind> binding = wire::decode_bind(message.body());
-  if (!binding) return reject("a Bind message is malformed");
-  const Statements::Found found = statements_.find(binding->statement, batch_);
-  if (found.unsettled) return drain();
-  if (const auto step = await_line(message)) return *step;
-  if (const auto step = verify_columns(message, found.prepared)) return *step;
+  if (!binding) return context_.reject("a Bind message is malformed");
+  const Statements::Found found = state_.statements.find(binding->statement, pipeline_.batch.number);
+  if (found.unsettled) return pipeline_.drain();
+  if (const auto step = await_server(message)) return *step;
+  if (const auto step = check_columns(message, found.prepared)) return *step;
   send_bind(message, *binding, found);
   return {message.bytes.size()};
 }
 
-Session::Step PostgresSession::on_describe(const wire::Message& message) {
+Step RequestHandler::on_describe(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
-  if (!target) return reject("a Describe message is malformed");
-  if (const auto step = await_line(message)) return *step;
+  if (!target) return context_.reject("a Describe message is malformed");
+  if (const auto step = await_server(message)) return *step;
   Statements::Found found;
   if (target->is_portal) {
     restore_portal(target->name);
   } else {
-    found = statements_.find(target->name, batch_);
-    if (found.unsettled) return drain();
+    found = state_.statements.find(target->name, pipeline_.batch.number);
+    if (found.unsettled) return pipeline_.drain();
     restore_statement(found);
   }
-  pass_on_line(message, target->name, found.prepared);
-  owe(Kind::describe);
+  server_.send_naming(message, target->name, found.prepared);
+  pipeline_.expect(Kind::describe);
   return {message.size};
 }
 
-Session::Step PostgresSession::on_execute(const wire::Message& message) {
+Step RequestHandler::on_execute(const wire::Message& message) {
   const std::optional<wire::Execute> execute = wire::decode_execute(message.body());
-  if (!execute) return reject("an Execute message is malformed");
-  if (const auto step = await_line(message)) return *step;
+  if (!execute) return context_.reject("an Execute message is malformed");
+  if (const auto step = await_server(message)) return *step;
   restore_portal(execute->portal);
-  const auto portal = portals_.find(significant(execute->portal));
-  const bool known = portal != portals_.end() && portal->second;
+  Prepared* const prepared = state_.portals.find(execute->portal);
+  const bool pipelined = !pipeline_.pending.empty();
   // An unknown statement may write anywhere, but its Bind usually fails.
-  if (!known && !owed_.empty()) return drain();
-  Statement& statement = known ? portal->second->statement : unread_statement(desk(), sql::Reason::cursor);
-  Decision decision = policy()->decide(statement, {.refusal = sql::Reason::cursor, .pipelined = !owed_.empty()});
+  if (prepared == nullptr && pipelined) return pipeline_.drain();
+  Statement& statement =
+      prepared != nullptr ? prepared->statement : unread_statement(context_.worker, sql::Reason::cursor);
+  policy::Decision decision = policy().decide(statement, {.refusal = sql::Reason::cursor, .pipelined = pipelined});
   if (decision.action != Action::relay) return obey(decision.action, message);
-  send_execute(message, Kind::execute, std::move(decision.ticket));
+  send_execute(message, Kind::execute, std::move(decision.relayed));
   return {message.size};
 }
 
-Session::Step PostgresSession::on_close(const wire::Message& message) {
+Step RequestHandler::on_close(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
-  if (!target) return reject("a Close message is malformed");
-  const bool alone = loan() != nullptr && loan()->line() == nullptr;
+  if (!target) return context_.reject("a Close message is malformed");
   if (target->is_portal) {
-    portals_.erase(std::string(significant(target->name)));
-    if (target->name.empty()) unsent_portal_.prepared.reset();
+    state_.portals.close(target->name);
   } else {
-    statements_.propose(target->name, nullptr, batch_);
-    policy()->forget_prepared(target->name);
+    state_.statements.propose(target->name, nullptr, pipeline_.batch.number);
+    policy().planner().forget_prepared(target->name);
   }
-  if (alone) {
-    if (!target->is_portal) statements_.accept();
-    line_left();
-    to_client().append(wire::close_complete);
-    return {message.size};
+  if (server_.is_attached()) {
+    pipeline_.expect(Kind::close).defines = !target->is_portal;
+    return pipeline_.forward(message);
   }
-  owe(Kind::close).defines = !target->is_portal;
-  return pass(message, true);
+  if (!target->is_portal) state_.statements.accept();
+  state_.statements.forget_server();
+  context_.to_client.append(wire::close_complete);
+  return {message.size};
 }
 
-Session::Step PostgresSession::on_sync(const wire::Message& message) {
-  if (message.size != wire::header_size) return reject("a Sync message is malformed");
-  if (batch_on_server_ || !owed_.empty()) {
-    if (batch_on_server_ && !skipping_ && !policy()->transaction().may_be_open() && policy()->wants_transaction_id())
-      send_own(transaction_id_query, Question::transaction_id);
-    inject(wire::sync, Kind::sync, Fate::relay);
-    end_batch();
+Step RequestHandler::on_sync(const wire::Message& message) {
+  if (message.size != wire::header_size) return context_.reject("a Sync message is malformed");
+  if (pipeline_.is_idle()) {
+    pipeline_.batch.has_failed = false;
+    state_.write_ready();
   } else {
-    skipping_ = false;
-    write_ready();
+    CommitIds(state_).before_sync();
+    pipeline_.inject(wire::sync, Kind::sync, Disposition::relay);
+    pipeline_.end_batch();
   }
   return {message.size};
 }
 
-bool PostgresSession::read_parse(const wire::Message& message, Prepared& prepared) {
+Step RequestHandler::on_run(const Run& run) {
+  Statements::Found found;
+  if (run.parse) {
+    found.prepared = state_.statements.spare();
+    if (!read_parse(*run.parse, *found.prepared)) return context_.reject("a Parse message is malformed");
+  } else {
+    found = state_.statements.find(run.binding.statement, pipeline_.batch.number);
+    if (found.unsettled || !found.prepared) return on_bind(run.bind);
+    if (const auto step = check_columns(run.bind, found.prepared)) return *step;
+  }
+  Prepared& prepared = *found.prepared;
+  std::vector<sql::Parameter>& parameters = context_.worker.parameters;
+  if (!wire::decode_parameters(run.binding.arguments, prepared.types, parameters))
+    return context_.reject("a Bind message is malformed");
+
+  // The Execute's body, with a letter for the form in place of the portal's empty name.
+  std::array<char, 5> form{};
+  run.execute.body().copy(form.data(), form.size());
+  form[0] = run.describe ? 'D' : 'E';
+  policy::Decision decision = policy().decide(
+      prepared.statement, {.wire = {std::string_view(form.data(), form.size()), prepared.types, run.binding.arguments},
+                           .parameters = parameters,
+                           .pipelined = !pipeline_.pending.empty(),
+                           .shares_transaction = pipeline_.batch.has_executed || !run.ends_batch});
+  if (decision.action != Action::hit && decision.action != Action::relay)
+    return obey(decision.action, run.parse.value_or(run.bind));
+  if (run.parse) policy().planner().record_origin(prepared.statement);
+  if (decision.action == Action::hit) {
+    serve_run(run, found.prepared, *decision.entry);
+    return {run.size};
+  }
+
+  if (run.parse) send_parse(*run.parse, {}, found.prepared);
+  send_bind(run.bind, run.binding, found);
+  if (run.describe)
+    pipeline_.inject(run.describe->bytes, Kind::describe, Disposition::relay).fill = decision.relayed.fill.get();
+  send_execute(run.execute, Kind::execute, std::move(decision.relayed));
+  return {run.size};
+}
+
+void RequestHandler::serve_run(const Run& run, const PreparedPtr& prepared, const cache::Entry& entry) {
+  if (run.parse) {
+    state_.statements.replace_unnamed_locally(prepared);
+    context_.to_client.append(wire::parse_complete);
+  }
+  context_.to_client.append(wire::bind_complete);
+  context_.to_client.append(entry, entry.reply());
+  pipeline_.batch.has_executed = true;
+  if (run.ends_batch && !policy().transaction().may_be_open()) return state_.portals.forget_unsent();
+  state_.portals.unsent.prepared = prepared;
+  state_.portals.unsent.arguments.assign(run.binding.arguments);
+}
+
+Step RequestHandler::obey(Action action, const wire::Message& message) {
+  switch (action) {
+    case Action::refuse: return fail_locally(message, server_.take_refusal());
+    case Action::cancel:
+      if (!server_.is_attached()) return fail_locally(message, {"57014", 0, "canceling statement due to user request"});
+      // A Parse that fails puts the server's transaction where a cancelled statement would.
+      pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_cancelled);
+      break;
+    // The probe takes a snapshot, as the hits would have.
+    case Action::catch_up:
+    case Action::probe:
+      pipeline_.run(pool::InternalQuery::asking(
+          policy().start_probe(), [this](const pool::InternalResult& result) { policy().probed(result.row); }));
+      break;
+    default: break;
+  }
+  return pipeline_.drain();
+}
+
+// Without a connection there is no transaction, and no reply is pending.
+Step RequestHandler::fail_locally(const wire::Message& message, const Refusal& refusal) {
+  context_.to_client.append(wire::encode_error("ERROR", refusal.sql_state, refusal.message));
+  if (message.type == 'Q' || message.type == 'F') {
+    state_.write_ready();
+  } else {
+    pipeline_.batch.has_failed = true;
+  }
+  return pipeline_.drop(message);
+}
+
+std::optional<Step> RequestHandler::await_server(const wire::Message& message) {
+  switch (server_.acquire(nullptr, Server::Host::primary)) {
+    case Server::Availability::ready: return std::nullopt;
+    case Server::Availability::waiting: return pipeline_.drain();
+    case Server::Availability::refused: break;
+  }
+  return fail_locally(message, server_.take_refusal());
+}
+
+std::optional<Step> RequestHandler::check_columns(const wire::Message& message, const PreparedPtr& prepared) {
+  if (!prepared || !server_.doubts_columns(*prepared)) return std::nullopt;
+  if (const auto step = await_server(message)) return step;
+  policy().sent_preparation();
+  server_.check_columns(prepared);
+  return pipeline_.drain();
+}
+
+bool RequestHandler::read_parse(const wire::Message& message, Prepared& prepared) {
   if (message.size > max_statement_size) {
     prepared.statement.unread = sql::Reason::statement_too_large;
     return true;
@@ -166,157 +320,63 @@ bool PostgresSession::read_parse(const wire::Message& message, Prepared& prepare
       wire::decode_parse(std::string_view(prepared.parse).substr(wire::header_size));
   if (!parse) return false;
   prepared.types = parse->types;
-  policy()->read(prepared.statement, parse->text);
+  policy().planner().read(prepared.statement, parse->text);
   return true;
 }
 
-void PostgresSession::send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared) {
-  const bool placed = loan() != nullptr && parse_on_line(name, prepared);
-  statements_.propose(name, std::move(prepared), batch_);
-  policy()->forget_prepared(name);
-  policy()->sent_preparation();
-  if (placed) return;
-  owe(Kind::parse).defines = true;
-  pass(message, true);
+void RequestHandler::send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared) {
+  server_.send_parse(message, name, prepared);
+  state_.statements.propose(name, std::move(prepared), pipeline_.batch.number);
+  policy().planner().forget_prepared(name);
+  policy().sent_preparation();
 }
 
-void PostgresSession::send_bind(const wire::Message& message, const wire::Bind& binding,
-                                const Statements::Found& found) {
+void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& binding,
+                               const Statements::Found& found) {
   restore_statement(found);
-  if (binding.portal.empty()) unsent_portal_.prepared.reset();
-  if (portals_.size() >= max_portals) portals_.clear();
-  const auto [portal, fresh] = portals_.try_emplace(std::string(significant(binding.portal)));
-  // If the name is still taken the server refuses, and the old portal stays.
-  portal->second = fresh || binding.portal.empty() || portal->second == found.prepared ? found.prepared : nullptr;
-  policy()->sent_preparation();
-  pass_on_line(message, binding.statement, found.prepared);
-  owe(Kind::bind);
+  state_.portals.bind(binding.portal, found.prepared);
+  policy().sent_preparation();
+  server_.send_naming(message, binding.statement, found.prepared);
+  pipeline_.expect(Kind::bind);
 }
 
-void PostgresSession::send_execute(const wire::Message& message, Kind kind, Ticket ticket) {
-  const sql::Effects& effects = ticket.planned->plan.effects;
+void RequestHandler::send_execute(const wire::Message& message, Kind kind, policy::InFlightStatement statement) {
+  const sql::Plan& plan = statement.planned->plan;
   // What follows depends on whether the server asks for data, and on which statements are left.
-  const bool must_hear = effects.copies || !effects.deallocates.empty() || message.size > max_statement_size;
-  if (kind == Kind::execute && batch_on_server_ && may_ask_transaction_id(ticket.planned->plan))
-    send_own(transaction_id_query, Question::transaction_id);
-  Owed& owed = owe(kind);
-  owed.fill = ticket.fill.get();
-  owed.ticket = std::move(ticket);
-  batch_executed_ = true;
-  pass(message, true);
-  flushed_ = kind == Kind::query;
-  if (must_hear) drain();  // Only a Query streams, and that needs no Flush.
+  const bool must_drain = plan.effects.copies || !plan.effects.deallocates.empty() || message.size > max_statement_size;
+  if (kind == Kind::execute) CommitIds(state_).before_execute(plan);
+  PendingReply& pending = pipeline_.expect(kind);
+  pending.fill = statement.fill.get();
+  pending.statement = std::move(statement);
+  pipeline_.batch.has_executed = true;
+  pipeline_.forward(message);
+  if (must_drain) pipeline_.drain();  // Only a Query streams, and that needs no Flush.
 }
 
-// Before a COMMIT. In a transaction that has failed, the question would fail, and the COMMIT would not end it.
-bool PostgresSession::may_ask_transaction_id(const sql::Plan& plan) const {
-  const auto ends_batch = [](const Owed& owed) { return owed.kind == Kind::sync || owed.kind == Kind::query; };
-  return plan.effects.plain_end && plan.effects.may_commit && status_ != 'E' && policy()->wants_transaction_id() &&
-         std::ranges::none_of(owed_, ends_batch);
-}
-
-// Nothing can come between a Query and its commit, so the text goes by the extended protocol.
-void PostgresSession::send_query_with_transaction_id(std::string_view text, Ticket ticket) {
-  const bool is_commit = ticket.planned->plan.effects.plain_end;
-  statements_.replace_unnamed_locally(nullptr);
-  statements_.forget_server();
-  inject(wire::encode(wire::Parse{{}, text}), Kind::parse, Fate::swallow);
-  inject(wire::encode(wire::Bind{{}, {}, no_arguments}), Kind::bind, Fate::swallow);
-  if (is_commit) send_own(transaction_id_query, Question::transaction_id);
-  inject(wire::encode_describe({true, {}}), Kind::describe, Fate::as_query);
-  inject(wire::encode(wire::Execute{}), Kind::execute, Fate::as_query);
-  owed_.back().ticket = std::move(ticket);
-  if (!is_commit) send_own(transaction_id_query, Question::transaction_id);
-  inject(wire::sync, Kind::sync, Fate::relay);
-  end_batch();
-}
-
-void PostgresSession::restore_statement(const Statements::Found& found) {
+void RequestHandler::restore_statement(const Statements::Found& found) {
   if (found.on_server) return;
-  statements_.propose({}, found.prepared, batch_);
-  if (found.prepared) {
-    inject(found.prepared->parse, Kind::parse, Fate::swallow);
-  } else {
-    inject(wire::encode_close({}), Kind::close, Fate::swallow);
-  }
-  owed_.back().defines = true;
+  state_.statements.propose({}, found.prepared, pipeline_.batch.number);
+  PendingReply& pending = found.prepared
+                              ? pipeline_.inject(found.prepared->parse, Kind::parse, Disposition::errors_only)
+                              : pipeline_.inject(wire::encode_close({}), Kind::close, Disposition::errors_only);
+  pending.defines = true;
 }
 
 // The client has had all its rows, so only the portal's end matters.
-void PostgresSession::restore_portal(std::string_view name) {
-  if (!name.empty() || !unsent_portal_.prepared) return;
-  const PreparedPtr& prepared = portals_[{}] = std::move(unsent_portal_.prepared);
-  policy()->sent_preparation();
-  inject(wire::encode_close({false, own_name}), Kind::close, Fate::swallow);
-  inject(wire::encode(wire::Parse{own_name, prepared->statement.text, prepared->types}), Kind::parse, Fate::swallow);
-  inject(wire::encode(wire::Bind{{}, own_name, unsent_portal_.arguments}), Kind::bind, Fate::swallow);
-  inject(wire::encode(wire::Execute{}), Kind::execute, Fate::swallow);
-  inject(wire::encode_close({false, own_name}), Kind::close, Fate::swallow);
-}
-
-PostgresSession::Owed& PostgresSession::owe(Kind kind, Fate fate) {
-  batch_on_server_ = batch_on_server_ || fate != Fate::hide;
-  flushed_ = false;
-  owed_.push_back({.kind = kind, .fate = fate});
-  return owed_.back();
-}
-
-void PostgresSession::inject(std::string_view message, Kind kind, Fate fate) {
-  owe(kind, fate);
-  send(message);
-}
-
-void PostgresSession::end_batch() {
-  policy()->seal();
-  ++batch_;
-  batch_on_server_ = false;
-  batch_executed_ = false;
-  skipping_ = false;
-  flushed_ = true;
-}
-
-Session::Step PostgresSession::obey(Action action, const wire::Message& message) {
-  if (action == Action::refuse || (action == Action::cancel && loan() != nullptr && loan()->line() == nullptr))
-    return fail_alone(message, action);
-  switch (action) {
-    case Action::probe:
-    case Action::catch_up: send_own(policy()->start_probe(), Question::probe); break;
-    // A Parse that fails puts the server's transaction where a cancelled statement would.
-    case Action::cancel: inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Fate::cancel); break;
-    default: break;
-  }
-  return drain();
-}
-
-Session::Step PostgresSession::drain() {
-  if (!std::exchange(flushed_, true)) send(wire::flush);
-  draining_ = !owed_.empty();
-  return stalled;
-}
-
-// It has names of its own, so the client's unnamed statement and portal survive it.
-void PostgresSession::send_own(std::string_view query, Question question) {
-  const bool own_batch = !batch_on_server_;
-  const Fate fate = own_batch ? Fate::hide : Fate::swallow;
-  // An earlier one that failed may have left its statement behind.
-  inject(wire::encode_close({false, own_name}), Kind::close, fate);
-  inject(wire::encode(wire::Parse{own_name, query}), Kind::parse, fate);
-  inject(wire::encode(wire::Bind{own_name, own_name, binary_results}), Kind::bind, fate);
-  inject(wire::encode(wire::Execute{own_name}), Kind::execute, fate);
-  owed_.back().question = question;
-  inject(wire::encode_close({true, own_name}), Kind::close, fate);
-  inject(wire::encode_close({false, own_name}), Kind::close, fate);
-  if (!own_batch) return;
-  inject(wire::sync, Kind::sync, fate);
-  policy()->seal();
-  flushed_ = true;
-}
-
-void PostgresSession::write_ready() {
-  const std::array ready{'Z', '\0', '\0', '\0', '\5', status_};
-  to_client().append({ready.data(), ready.size()});
-  batch_executed_ = false;
-  if (status_ == 'I') unsent_portal_.prepared.reset();
+void RequestHandler::restore_portal(std::string_view name) {
+  Portals& portals = state_.portals;
+  if (!name.empty() || !portals.unsent.prepared) return;
+  const PreparedPtr prepared = portals.unsent.prepared;
+  portals.bind({}, prepared);
+  policy().sent_preparation();
+  const auto inject = [this](const std::string& message, Kind kind) {
+    pipeline_.inject(message, kind, Disposition::errors_only);
+  };
+  inject(wire::encode_close({false, own_name}), Kind::close);
+  inject(wire::encode(wire::Parse{own_name, prepared->statement.text, prepared->types}), Kind::parse);
+  inject(wire::encode(wire::Bind{{}, own_name, portals.unsent.arguments}), Kind::bind);
+  inject(wire::encode(wire::Execute{}), Kind::execute);
+  inject(wire::encode_close({false, own_name}), Kind::close);
 }
 
 }  // namespace cistern::session::postgres

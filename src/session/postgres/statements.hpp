@@ -7,16 +7,16 @@
 #include <string>
 #include <string_view>
 
-#include "session/statement.hpp"
+#include "policy/statement.hpp"
 
 namespace cistern::session::postgres {
 
 struct Prepared {
   std::string parse;  // The whole message. `types` and the statement's text point into it.
   std::string_view types;
-  Statement statement;
+  policy::Statement statement;
 
-  // For a named statement of a client with a loan.
+  // For a named statement of a pooled client, which has another name on the server.
   struct Pooled {
     std::uint64_t shared_key = 0;  // Zero if it is not shared.
     std::uint64_t own_key = 0;

@@ -1,0 +1,63 @@
+// All that the console offers. Each part of it adds its own tables and commands.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "admin/values.hpp"
+#include "rules/rule_set.hpp"
+
+namespace cistern::admin {
+
+// The rules as one statement sees them. It changes them by putting another set in their place.
+using Draft = std::shared_ptr<const rules::RuleSet>;
+
+struct Table {
+  std::string name;
+  std::string help;
+  Columns columns;
+  std::function<Rows(const Draft&)> fill;
+  // Takes all the rows after a write, or throws `Mistake`. Absent for a table that is only read.
+  std::function<void(const Rows&, Draft&)> store;
+  bool reading_resets = false;
+};
+
+struct Command {
+  enum class Effect : std::uint8_t {
+    reads,
+    edits,  // It changes the draft.
+    acts,   // At once, and no rollback undoes it.
+  };
+
+  std::string syntax;  // As `match_syntax` takes it.
+  std::string help;
+  Effect effect = Effect::acts;
+  std::function<Rows(std::span<const std::string> arguments, Draft&)> run;
+  Columns columns;
+};
+
+// For a command that gives no rows and leaves the draft alone.
+inline decltype(Command::run) action(std::function<void(std::span<const std::string>)> act) {
+  return [act = std::move(act)](std::span<const std::string> arguments, Draft&) {
+    act(arguments);
+    return Rows();
+  };
+}
+
+struct CommandRegistry {
+  std::deque<Table> tables;
+  std::deque<Command> commands;
+  std::mutex writing;  // Held for a statement that changes something.
+};
+
+// Makes a column of each word: `name`, or `name:i`, `name:r` or `name:b` for an integer, a real or a boolean.
+Columns columns_of(std::string_view list);
+
+// HELP, and the commands that list tables and columns.
+void add_help(CommandRegistry& registry);
+
+}  // namespace cistern::admin

@@ -1,0 +1,32 @@
+#include "invalidation/write_set.hpp"
+
+#include <algorithm>
+
+namespace cistern::invalidation {
+namespace {
+
+void merge_change(SchemaChange& into, const SchemaChange& change) {
+  const bool too_many = into.names.size() + change.names.size() > WriteSet::max_changed_names;
+  into.privileges = into.privileges || change.privileges;
+  into.anything = into.anything || change.anything || too_many;
+  if (!into.anything) into.names.insert(into.names.end(), change.names.begin(), change.names.end());
+}
+
+}  // namespace
+
+void WriteSet::merge(const WriteSet& other) {
+  if (other.grain == Grain::tables || rows.size() + other.rows.size() > max_row_tags) grain = Grain::tables;
+  if (grain == Grain::rows) rows.insert(other.rows.begin(), other.rows.end());
+  tables.insert(other.tables.begin(), other.tables.end());
+  definitions.insert(other.definitions.begin(), other.definitions.end());
+  planned = std::min(planned, other.planned);
+  redefines.insert(other.redefines.begin(), other.redefines.end());
+  if (other.change) merge_change(change ? *change : change.emplace(), *other.change);
+}
+
+void WriteSet::widen_to_all_rows() {
+  rows.insert(all_rows);
+  tables.insert(all_rows);
+}
+
+}  // namespace cistern::invalidation

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <boost/container/flat_set.hpp>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "invalidation/schema_change.hpp"
+#include "invalidation/versions.hpp"
+
+namespace cistern::invalidation {
+
+// What a statement or a transaction marks when it commits.
+struct WriteSet {
+  using Tags = boost::container::flat_set<Tag, std::less<>, std::vector<Tag>>;
+  enum class Grain : std::uint8_t { rows, tables };
+
+  static constexpr std::size_t max_row_tags = 4096;
+  static constexpr std::size_t max_changed_names = 1024;
+
+  [[nodiscard]] bool empty() const { return tables.empty() && !change; }
+  [[nodiscard]] std::span<const Tag> marks() const {
+    return grain == Grain::rows ? rows.sequence() : tables.sequence();
+  }
+  void merge(const WriteSet& other);
+  // For a write whose reach is not known after all.
+  void widen_to_all_rows();
+
+  Tags rows;
+  Tags tables;  // Covers `rows`, and replaces them once there are too many.
+  Grain grain = Grain::rows;
+  Tags definitions;  // If one changes after `planned`, the writes may reach further than these tags.
+  Stamp planned{UINT64_MAX};
+  std::optional<SchemaChange> change;
+  Tags redefines;
+};
+
+}  // namespace cistern::invalidation

@@ -1,0 +1,48 @@
+#include "policy/client_state.hpp"
+
+#include <random>
+
+#include "policy/mysql_transaction.hpp"
+#include "policy/postgres_transaction.hpp"
+
+namespace cistern::policy {
+namespace {
+
+std::uint64_t random_salt() {
+  thread_local std::mt19937_64 generator(
+      [](std::random_device device) { return (std::uint64_t{device()} << 32U) | device(); }({}));
+  return generator();
+}
+
+std::unique_ptr<Transaction> make_transaction(Engine engine) {
+  if (engine == Engine::postgres) return std::make_unique<PostgresTransaction>();
+  return std::make_unique<MysqlTransaction>();
+}
+
+}  // namespace
+
+ClientState::ClientState(WorkerContext& thread, ServerConnection& connection, const cache::Waker& waker,
+                         const Identity& identity, sql::Syntax syntax, invalidation::Stamp login_began)
+    : worker(thread),
+      backend(thread.backend),
+      server(connection),
+      database(identity.database),
+      salt(random_salt()),
+      catalog{backend.catalog.watch(database)},
+      tracker(backend.name, identity, syntax),
+      privileges(login_began, backend.versions.now(), salt),
+      transaction(make_transaction(backend.engine)),
+      commits(backend, database),
+      attempt(backend.waiters, identity.cancel_key, waker, thread.now) {}
+
+Action ClientState::with_server(Action wanted, const Statement* statement, ServerConnection::Host host) {
+  switch (server.acquire(statement, host)) {
+    case ServerConnection::Availability::ready: break;
+    case ServerConnection::Availability::waiting: attempt.begin_wait(waits::ForConnection{}, {}); return Action::wait;
+    case ServerConnection::Availability::refused: finish_attempt(); return Action::refuse;
+  }
+  commits.move_to(server.id());
+  return wanted;
+}
+
+}  // namespace cistern::policy

@@ -1,0 +1,88 @@
+// The cache policy of one logged-in session, the same for both protocols. It puts its parts in order, and decides
+// little by itself.
+//
+// A protocol offers each statement to `decide`, does what the decision says, and offers it again unless the decision
+// was `hit`, `relay`, `cancel` or `refuse`. It calls `seal` when it has sent a batch, `answered` for each relayed
+// statement, and `ready` when the server has finished a batch, before the client can hear of that.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/client_state.hpp"
+#include "policy/lookup_result.hpp"
+#include "policy/session_planner.hpp"
+#include "policy/statement_counter.hpp"
+#include "policy/write_path.hpp"
+
+namespace cistern::policy {
+
+class Policy {
+ public:
+  // As for `ClientState`.
+  Policy(WorkerContext& worker, ServerConnection& server, const cache::Waker& waker, const Identity& identity,
+         sql::Syntax syntax, invalidation::Stamp login_began);
+
+  // Takes the answer to a probe that another connection of the same account sent at `stamp`.
+  void adopt_state(std::span<const std::string> row, invalidation::Stamp stamp);
+  // Makes this the policy of a session without a client. `background` must outlive it.
+  void work_for(BackgroundRead& background) { client_.background = &background; }
+
+  SessionPlanner& planner() { return planner_; }
+  WritePath writes() { return WritePath(client_); }
+
+  // Before the server prepares a statement that may outlive its batch. Gives `relay` once it has an origin.
+  Action prepare(Statement& statement, bool pipelined);
+  Decision decide(Statement& statement, const Request& request);
+  // The statement on offer will not be offered again.
+  void withdraw() { client_.finish_attempt(); }
+
+  std::string start_probe();
+  // `row` is empty if the probe failed.
+  void probed(std::span<const std::string> row);
+  // The protocol sent something other than a statement that can take locks or a snapshot.
+  void sent_preparation();
+  void seal();
+  void answered(InFlightStatement& statement, bool succeeded);
+  void ready(ServerStatus status);
+
+  // The state changed by other means than a statement.
+  void state_changed();
+  void syntax_reported(sql::Syntax syntax) { client_.tracker.report(syntax); }
+
+  [[nodiscard]] const Transaction& transaction() const { return *client_.transaction; }
+  [[nodiscard]] const State& state() const { return client_.state(); }
+  [[nodiscard]] const StatementCounter& counter() const { return counter_; }
+  [[nodiscard]] bool commit_unanswered() const { return client_.commits.commit_unanswered(); }
+  [[nodiscard]] bool waiting() const { return client_.attempt.is_waiting(); }
+  [[nodiscard]] std::chrono::milliseconds idle_timeout() const { return client_.tracker.idle_timeout(); }
+  [[nodiscard]] invalidation::Stamp login_began() const { return client_.privileges.login_began(); }
+  // As the console shows it.
+  [[nodiscard]] std::string_view activity() const;
+
+ private:
+  cache::SnapshotTime begin_offer();
+  Action catch_up(const Request& request);
+  [[nodiscard]] bool state_could_matter(const Offer& offer, sql::Reason reason) const;
+  Decision look_up(const Offer& offer);
+  Decision carry_out(const Offer& offer, LookupResult result, std::uint64_t key);
+  Decision serve(const Offer& offer, Serve serve, std::uint64_t key);
+  Decision bypass(const Offer& offer, sql::Reason reason);
+  [[nodiscard]] ServerConnection::Host host_for(const Offer& offer) const;
+  Decision relay(const Offer& offer, sql::Reason reason, std::unique_ptr<Fill> fill);
+  void ran_replaced_code();
+  [[nodiscard]] bool is_drained() const { return !batch_open_ && !client_.commits.batch_unanswered(); }
+
+  ClientState client_;
+  SessionPlanner planner_{client_};
+  StatementCounter counter_{client_};
+  const bool state_follows_catalog_;
+
+  cache::Instant last_answered_;
+  invalidation::Stamp probe_sent_{};
+  bool batch_open_ = false;
+  bool state_unanswered_ = false;  // A statement that changes the state has been sent.
+};
+
+}  // namespace cistern::policy

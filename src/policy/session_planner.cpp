@@ -1,0 +1,138 @@
+#include "policy/session_planner.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+#include "policy/bypass.hpp"
+#include "protocol/hash.hpp"
+
+namespace cistern::policy {
+namespace {
+
+// Long enough for a reload after DDL, so that the next statement is planned exactly and evicts nothing else.
+constexpr std::chrono::milliseconds catalog_wait{200};
+constexpr std::size_t max_sql_prepared = 256;
+constexpr std::size_t max_sql_prepared_size = std::size_t{64} << 10U;
+
+// The definitions that decide which code a statement runs. A name that the catalog lacks may be a new view.
+std::span<const invalidation::Tag> code_behind(const sql::Plan& plan) {
+  return plan.has_unresolved_name ? plan.definitions : plan.user_code;
+}
+
+}  // namespace
+
+void SessionPlanner::read(Statement& statement, std::string_view text) const {
+  const auto depends_on_syntax = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
+  statement.text = text;
+  statement.syntax = client_.state().syntax;
+  statement.needs_syntax = !client_.tracker.syntax_is_certain() && std::ranges::any_of(text, depends_on_syntax);
+  statement.unread = sql::Reason::none;
+  statement.origin.reset();
+  statement.planned.reset();
+  if (statement.needs_syntax && client_.backend.engine == Engine::postgres)
+    statement.unread = sql::Reason::unknown_state;
+  sql::scan(text, statement.syntax, statement.scan);
+}
+
+const sql::Plan& SessionPlanner::plan(Statement& statement) {
+  follow_catalog();
+  // MySQL resolves a prepared statement's names as it did when it prepared it.
+  const bool uses_origin =
+      statement.origin && client_.backend.engine == Engine::mysql && !keeps_meaning(client_, statement);
+  const auto& state = uses_origin ? statement.origin->state : client_.tracker.current();
+  const auto find_prepared = [this](std::string_view name) {
+    const auto found = prepared_.find(name);
+    return found == prepared_.end() ? std::nullopt : std::optional(found->second);
+  };
+  Planner& planner = client_.worker.planner;
+  if (!statement.planned || statement.planned_in != state || !planner.is_current(*statement.planned, client_.catalog)) {
+    statement.planned = planner.plan(statement, *state, client_.catalog, find_prepared);
+    statement.planned_in = state;
+  }
+  if (client_.transaction->wrote() && client_.commits.redefines(code_behind(statement.planned->plan)))
+    statement.planned = planner.analyse(statement, *state, client_.catalog, find_prepared, true);
+  return statement.planned->plan;
+}
+
+bool SessionPlanner::wait_for_catalog(const sql::Plan& plan, invalidation::Stamp stamp, Use use) {
+  const bool could_improve =
+      plan.has_unresolved_name || plan.bypass == sql::Reason::catalog_unavailable || client_.is_doubtful(plan, stamp);
+  if (!could_improve || (!plan.effects.uses_tables && !plan.change)) return false;
+  Attempt& attempt = client_.attempt;
+  if (attempt.has_done(Attempt::Step::wait_for_catalog) || client_.transaction->wrote()) return false;
+
+  // A rough plan would keep the statement from sharing entries, the session from hitting, or its connection pinned.
+  const bool has_lasting_cost = use == Use::prepare || plan.effects.state == sql::StateChange::unknowable ||
+                                client_.server.would_pin_for_good(plan.effects);
+  // A reload of everything may take long, and has evicted every entry that a better plan could have kept.
+  if (!has_lasting_cost && client_.backend.versions.is_held(invalidation::all_definitions)) return false;
+
+  std::chrono::milliseconds limit = catalog_wait;
+  if (has_lasting_cost && !client_.catalog.published->schema()) {
+    const auto left = started_ + first_catalog_wait - client_.worker.now;
+    limit = std::max(limit, std::chrono::ceil<std::chrono::milliseconds>(left));
+  }
+  const bool waits = attempt.wait<waits::ForCatalog>(
+      limit, [this](auto done) { return client_.backend.catalog.await_load(client_.database, std::move(done)); });
+  attempt.set_done(Attempt::Step::wait_for_catalog, waits);
+  return waits;
+}
+
+void SessionPlanner::record_origin(Statement& statement) const {
+  assert(statement.planned);
+  const sql::Plan& plan = statement.planned->plan;
+  const bool is_rough = plan.has_unresolved_name || plan.bypass == sql::Reason::catalog_unavailable ||
+                        (plan.wants_state && !statement.planned_in->known);
+  const bool knows_columns = plan.is_read && !is_rough && !client_.transaction->wrote() &&
+                             !client_.is_doubtful(plan, client_.backend.versions.now());
+  const std::uint64_t unique = client_.salt + client_.worker.now.time_since_epoch().count();
+  statement.origin = Origin{statement.planned_in, knows_columns ? plan.columns_hash : unique};
+}
+
+std::uint64_t SessionPlanner::sharing_key(Statement& statement) {
+  const sql::Plan& plan = this->plan(statement);
+  const State& state = client_.state();
+  if (!state.known || !client_.tracker.knowable()) return 0;
+  if (statement.unread != sql::Reason::none || plan.has_unresolved_name) return 0;
+  if (client_.is_doubtful(plan, client_.backend.versions.now()) || client_.commits.redefines(plan.definitions))
+    return 0;
+  return protocol::hash(statement.text, protocol::hash(state.scope, state.meaning + plan.columns_hash));
+}
+
+void SessionPlanner::sent(const sql::Plan& plan) {
+  // Code that is not understood may prepare anything.
+  if (plan.change && plan.change->anything && plan.effects.state != sql::StateChange::none) prepared_.clear();
+  for (const sql::NamedStatement& named : plan.effects.prepares) forget_prepared(named.name);
+  for (const std::string& name : plan.effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
+}
+
+void SessionPlanner::succeeded(const sql::Plan& plan) {
+  sent(plan);
+  for (const sql::NamedStatement& named : plan.effects.prepares) {
+    forget_prepared(named.name);
+    if (named.text && named.text->size() <= max_sql_prepared_size && prepared_.size() < max_sql_prepared)
+      prepared_.emplace(named.name, *named.text);
+  }
+  // The order within the text is not known, so a name that it also deallocates counts as gone.
+  for (const std::string& name : plan.effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
+}
+
+void SessionPlanner::forget_prepared(std::string_view name) {
+  if (const auto found = prepared_.find(name); found != prepared_.end()) prepared_.erase(found);
+}
+
+void SessionPlanner::privileges_read() {
+  client_.privileges.read_again(client_.backend.versions.now());
+  catalog_generation_.reset();
+}
+
+void SessionPlanner::follow_catalog() {
+  const std::uint64_t generation = client_.catalog.published->generation();
+  if (catalog_generation_ == generation) return;
+  catalog_generation_ = generation;
+  const std::shared_ptr<const catalog::Schema> schema = client_.catalog.published->schema();
+  client_.catalog.schema = schema;
+  if (schema && client_.backend.engine == Engine::mysql) client_.privileges.update(*schema, client_.server);
+}
+
+}  // namespace cistern::policy

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "cache/store.hpp"
+#include "policy/state.hpp"
+#include "rules/rule_set.hpp"
+#include "sql/plan.hpp"
+#include "stats/recorder.hpp"
+
+namespace cistern::policy {
+
+// Longer statements are relayed unread, and count as able to do anything.
+inline constexpr std::size_t max_statement_size = 16'000'000;
+
+// A plan with its rule, for one schema and one set of rules.
+struct Planned {
+  sql::Plan plan;
+  std::optional<rules::Rule> rule;             // Absent if none matches.
+  std::array<invalidation::Tag, 3> flushes{};  // The tags of its rule, its digest and its database.
+  bool written_by_server = false;              // An event or a login's code may write what it reads.
+  mutable stats::Meter meter;
+  std::shared_ptr<const rules::RuleSet> rules;
+  std::uint64_t rules_generation = 0;
+  std::weak_ptr<const catalog::Schema> schema;
+
+  [[nodiscard]] bool allows(sql::Reason reason) const {
+    return reason == sql::Reason::none || (reason == sql::Reason::volatile_value && rule && rule->allow_volatile);
+  }
+  [[nodiscard]] std::optional<cache::Store::Pin> pin(cache::SnapshotTime snapshot_time,
+                                                     const invalidation::Versions& versions) const {
+    return rule->pin
+               ? std::optional(cache::Store::Pin{snapshot_time.time + rule->lifetime(), &versions, rule->invalidate})
+               : std::nullopt;
+  }
+  // Why it is not cached, on any connection and at any moment.
+  [[nodiscard]] sql::Reason refusal() const {
+    if (!allows(plan.bypass)) return plan.bypass;
+    if (!rule) return sql::Reason::no_rule;
+    return rule->cache ? sql::Reason::none : sql::Reason::rule_says_no;
+  }
+};
+
+// What the server fixed when it prepared a statement.
+struct Origin {
+  std::shared_ptr<const State> state;
+  // PostgreSQL keeps the parameter and result types that it chose then, so only statements that were prepared against
+  // the same columns share entries.
+  std::uint64_t columns = 0;
+  bool outdated = false;  // It has run under other settings, and the server may have read it anew under those.
+};
+
+struct Statement {
+  std::string_view text;  // Owned by the protocol's session.
+  sql::Syntax syntax;
+  sql::Scan scan;
+  sql::Reason unread = sql::Reason::not_understood;  // Why the text is unknown, or `none`.
+  bool needs_syntax = false;                         // It cannot be read until the connection's syntax is known.
+  std::optional<Origin> origin;
+
+  std::shared_ptr<const Planned> planned;
+  std::shared_ptr<const State> planned_in;
+};
+
+}  // namespace cistern::policy

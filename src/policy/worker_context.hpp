@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policy/backend.hpp"
+#include "policy/planner.hpp"
+#include "stats/recorder.hpp"
+
+namespace cistern::policy {
+
+// What one worker thread's sessions of one backend share. Nothing in it is locked.
+struct WorkerContext {
+  WorkerContext(Backend& shared, cache::FrontCache& thread_front, stats::Recorder& thread_recorder)
+      : backend(shared), front(thread_front), recorder(thread_recorder), planner(shared) {}
+
+  Backend& backend;
+  cache::FrontCache& front;
+  stats::Recorder& recorder;
+  Planner planner;
+  // Set by the thread before it hands an event to a session.
+  cache::Instant now;
+
+  // Scratch space, good within one call into a session. Reusing it keeps allocation off the path of a hit.
+  Statement statement;
+  std::string key;
+  std::vector<sql::Parameter> parameters;
+  sql::ReadTags read_tags;
+  cache::EntryPtr served;  // Keeps alive an entry that did not come through `front`.
+};
+
+}  // namespace cistern::policy

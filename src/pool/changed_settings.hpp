@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "pool/pooled_connection.hpp"
+#include "sql/plan.hpp"
+
+namespace cistern::pool {
+
+// Which settings of a client have to be read from its connection before another can take its place.
+class ChangedSettings {
+ public:
+  // Each returns false if a setting cannot be read back.
+  bool sent(const sql::Plan& plan, const PooledConnection& connection);
+  bool answered(const sql::Plan& plan, bool succeeded, const PooledConnection& connection);
+  void mark_unsaved() { unsaved_ = true; }
+  void saved() { unsaved_ = false; }
+
+  [[nodiscard]] bool are_unsaved() const { return unsaved_; }
+  // Those that have to be asked for by name: PostgreSQL's custom settings, and all of MySQL's.
+  [[nodiscard]] const std::set<std::string>& names() const { return names_; }
+
+ private:
+  bool note_names(const sql::Effects& effects, Flavour flavour);
+
+  std::set<std::string> names_;
+  bool unsaved_ = false;
+};
+
+}  // namespace cistern::pool

@@ -1,0 +1,143 @@
+// The pooled form of a session's server connection, as far as it is the same for both protocols.
+//
+// A connection is checked out when something must be sent, and given back when the server is idle outside a
+// transaction. Before that, settings that may have changed are read from it, so that another can be given the same.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "policy/server_connection.hpp"
+#include "policy/worker_context.hpp"
+#include "pool/changed_settings.hpp"
+#include "pool/logins.hpp"
+#include "pool/pin.hpp"
+#include "pool/pool_access.hpp"
+
+namespace cistern::pool {
+
+class PoolLease : public virtual policy::ServerConnection {
+ public:
+  // How long a connection is kept after a statement that the next may ask about, as lastval() does.
+  enum class Linger : std::uint8_t { no, unless_wanted, regardless };
+
+  PoolLease(policy::WorkerContext& worker, PoolAccess& pool, Logins& logins, const cache::Waker& waker)
+      : worker_(worker), pool_(pool), logins_(logins), waker_(waker) {}
+
+  // At each login, before anything but `cancel_key` and `handle_interrupts`. With `yields`, other clients go first.
+  void open(const Account& account, Secret secret, std::shared_ptr<const Settings> settings, bool yields = false);
+  // As after a login, but with these settings.
+  void start_over(std::shared_ptr<const Settings> settings);
+  // Null until the server has accepted this account under its present definitions.
+  [[nodiscard]] std::shared_ptr<const LoginResult> known_login() const;
+  const std::string& cancel_key() { return registration().key(); }
+
+  // The pool's answers.
+  void checked_out(PooledConnection& connection);
+  void checkout_refused(Refusal refusal);
+  // The statement that asked may have been cancelled, and then nothing takes the refusal.
+  void forget_refusal() { refusal_.reset(); }
+  void interrupted() { interrupting_ = false; }
+
+  [[nodiscard]] Logins& logins() const { return logins_; }
+  [[nodiscard]] const CheckoutRequest& request() const { return request_; }
+  // Only while `is_attached`.
+  [[nodiscard]] PooledConnection& connection() const { return *connection_; }
+  void pin(sql::PinReason reason);
+  void linger(Linger how);
+  // During `set_up`: `acquire` is to give `refused`.
+  void refuse_statement(Refusal refusal) { refusal_ = std::move(refusal); }
+  // Whether this client's last statement was also the connection's.
+  [[nodiscard]] bool has_same_connection() const { return use_.same_connection; }
+
+  Availability acquire(const policy::Statement* statement, Host host) final;
+  Refusal take_refusal() final;
+  [[nodiscard]] bool is_attached() const final { return connection_ != nullptr; }
+  [[nodiscard]] std::uint64_t id() const final { return is_attached() ? connection_->server_connection : 0; }
+  void sent(const sql::Plan& plan) final;
+  void answered(const sql::Plan& plan, bool succeeded) final;
+  void settings_changed() final { settings_.mark_unsaved(); }
+
+  [[nodiscard]] bool follows_new_defaults() const final { return true; }
+  [[nodiscard]] bool has_old_privileges() const final;
+  [[nodiscard]] bool offers_replicas() const final { return true; }
+  [[nodiscard]] bool would_pin_for_good(const sql::Effects& effects) const final {
+    return effects.pin == sql::PinReason::unknown_code;
+  }
+
+  [[nodiscard]] bool survives_outage() const final { return true; }
+  [[nodiscard]] bool is_down() const final { return pool_.server_is_down(); }
+  [[nodiscard]] bool is_portable() const final { return !pin_.is_set() && !settings_.are_unsaved(); }
+  [[nodiscard]] policy::PortableSession describe_session() const final {
+    return {request_.account_state->account, request_.settings};
+  }
+  void run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) final {
+    pool_.run_in_background(request, done);
+  }
+
+  [[nodiscard]] bool is_acquiring() const final { return phase_ == Phase::checking_out; }
+  [[nodiscard]] bool is_in_use() const final { return is_attached(); }
+  [[nodiscard]] bool can_be_lost() const final { return is_quiet() && !holds_connection() && is_portable(); }
+  void lost() final;
+  [[nodiscard]] bool awaits_release() const final;
+  bool release_if_idle(Client client) final { return is_attached() && release(client); }
+  [[nodiscard]] bool is_saving_state() const final { return phase_ == Phase::saving_state; }
+  bool handle_interrupts() final;
+  [[nodiscard]] bool user_was_removed() const final;
+  [[nodiscard]] std::string_view pin_reason() const final { return pin_.name(); }
+
+ protected:
+  // Sends what a statement needs on the connection first. Returns false if it must be offered again after the answer.
+  virtual bool set_up(const policy::Statement& statement) = 0;
+  // The server has answered everything, and nothing is half sent.
+  [[nodiscard]] virtual bool is_quiet() const = 0;
+  // The session has a transaction, or something else that cannot move.
+  [[nodiscard]] virtual bool holds_connection() const = 0;
+  // Asks the connection for something that the next one must be given. Returns false when there is nothing left.
+  virtual bool save_session_state() = 0;
+  virtual void connection_left() = 0;
+
+  // Nothing if they could not be read.
+  void settings_saved(std::optional<Settings> settings);
+  void give_back();
+  // Returns true if the connection's sequences hold values that are not this client's latest.
+  bool claim_sequences();
+  [[nodiscard]] const ChangedSettings& changed_settings() const { return settings_; }
+  [[nodiscard]] const Pin& pinned() const { return pin_; }
+
+ private:
+  enum class Phase : std::uint8_t { detached, checking_out, attached, saving_state };
+
+  // What is known of the client's statements since its login.
+  struct Use {
+    bool same_connection = true;
+    bool wrote = false;  // In this checkout.
+    cache::Instant last_write;
+    std::uint64_t sequence_checkout = 0;
+    Linger linger = Linger::no;
+    cache::Instant linger_until;
+  };
+
+  ClientKeys::Registration& registration();
+  bool release(Client client);
+  bool wants_to_keep_connection();
+  void detach();
+
+  policy::WorkerContext& worker_;
+  PoolAccess& pool_;
+  Logins& logins_;
+  const cache::Waker& waker_;
+  std::unique_ptr<ClientKeys::Registration> registration_;
+
+  CheckoutRequest request_;
+  Phase phase_ = Phase::detached;
+  PooledConnection* connection_ = nullptr;
+  std::optional<Refusal> refusal_;
+  bool interrupting_ = false;
+  Pin pin_;
+  ChangedSettings settings_;
+  Use use_;
+};
+
+}  // namespace cistern::pool

@@ -1,0 +1,100 @@
+#include "pool/mysql/settings.hpp"
+
+#include <algorithm>
+
+#include "catalog/names.hpp"
+#include "protocol/crypto.hpp"
+
+namespace cistern::pool::mysql {
+namespace {
+
+const std::string by_change_user = "=user";
+const std::string by_reset_connection = "=connection";
+
+bool lists(const Settings* settings, const std::string& name) {
+  return settings != nullptr && settings->contains(name);
+}
+
+}  // namespace
+
+Reset reset_in(const Settings* settings) {
+  if (!lists(settings, reset_setting)) return Reset::none;
+  return settings->at(reset_setting) == by_change_user ? Reset::change_user : Reset::reset_connection;
+}
+
+std::shared_ptr<const Settings> settings_after(Reset reset, const Settings* before, ResetLoss loss) {
+  Settings kept;
+  if (lists(before, role_setting)) kept.insert(*before->find(role_setting));
+  if (reset == Reset::reset_connection) {
+    if (lists(before, database_setting)) kept.insert(*before->find(database_setting));
+    if (loss != ResetLoss::nothing) kept[reset_setting] = by_reset_connection;
+  } else if (loss == ResetLoss::login) {
+    kept[reset_setting] = by_change_user;
+  }
+  return kept.empty() ? nullptr : std::make_shared<const Settings>(std::move(kept));
+}
+
+std::string export_query(const std::set<std::string>& names) {
+  const auto column = [](const std::string& value) { return "CONCAT(_binary '=', CAST(" + value + " AS BINARY)) c"; };
+  std::string query = "SELECT " + column("DATABASE()");
+  for (const std::string& name : names)
+    query += ", " + column(name == role_setting ? "CURRENT_ROLE()" : "@@SESSION." + name);
+  return query + " LIMIT 1";
+}
+
+std::optional<Settings> read_export(const std::set<std::string>& names, std::span<const std::string> row,
+                                    const PooledConnection& connection) {
+  const Account& account = connection.account_state->account;
+  // Nothing but a DROP leaves a connection without a database.
+  if (row.size() != names.size() + 1 || (row[0].empty() && !account.database.empty())) return std::nullopt;
+  Settings settings;
+  if (lists(connection.settings.get(), reset_setting)) settings.insert(*connection.settings->find(reset_setting));
+  // init_connect may have chosen another.
+  if (!row[0].empty() && (row[0].substr(1) != account.database || connection.reset_loss == ResetLoss::login))
+    settings[database_setting] = row[0];
+  for (std::size_t column = 0; const std::string& name : names) settings[name] = row[++column];
+  return settings;
+}
+
+bool needs_reset(const PooledConnection& connection, const Settings* wanted) {
+  const auto stays = [wanted](const auto& setting) { return lists(wanted, setting.first); };
+  return reset_in(connection.settings.get()) != reset_in(wanted) ||
+         (connection.settings && !std::ranges::all_of(*connection.settings, stays));
+}
+
+bool can_restore(const PooledConnection& connection, const Settings* wanted) {
+  // COM_CHANGE_USER keeps the role, and does not run init_connect again.
+  if (lists(connection.settings.get(), role_setting) && !lists(wanted, role_setting)) return false;
+  return connection.reset_loss != ResetLoss::login || reset_in(wanted) != Reset::none ||
+         !needs_reset(connection, wanted);
+}
+
+std::string to_literal(std::string_view text) {
+  return text.empty() ? "SPACE(0)" : "_utf8mb4 X'" + protocol::to_hex(text) + "'";
+}
+
+std::vector<std::string> restore_queries(const Settings& wanted, Flavour flavour) {
+  std::vector<std::string> queries;
+  std::string assignments;
+  for (const auto& [name, marked] : wanted) {
+    if (name == reset_setting) continue;
+    const std::string value = marked.empty() ? marked : marked.substr(1);
+    if (name == database_setting) {
+      queries.push_back("USE " + catalog::enclosed(value, '`'));
+    } else if (name == role_setting) {
+      // MySQL gives a list that is quoted already.
+      const std::string roles = flavour == Flavour::mariadb ? catalog::enclosed(value, '`') : value;
+      queries.push_back("SET ROLE " + (value.empty() ? "NONE" : roles));
+    } else {
+      const bool is_number = !value.empty() && value.find_first_not_of("0123456789.") == std::string::npos;
+      assignments += (assignments.empty() ? "SET @@SESSION." : ", @@SESSION.") + name + " = ";
+      assignments += marked.empty() ? "NULL" : (is_number ? value : to_literal(value));
+    }
+  }
+  // A role may be what lets it into the database.
+  std::ranges::reverse(queries);
+  if (!assignments.empty()) queries.push_back(assignments);
+  return queries;
+}
+
+}  // namespace cistern::pool::mysql

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "session/context.hpp"
+
+namespace cistern::session {
+
+// The form of a session's server connection for a relayed login: one connection, for the session's life.
+class DedicatedConnection : public virtual policy::ServerConnection {
+ public:
+  explicit DedicatedConnection(SessionContext& context) : context_(context) {}
+
+  void connect() { context_.wants_server = true; }
+  void set_id(std::uint64_t id) { id_ = id; }
+
+  Availability acquire(const Statement* /*statement*/, Host /*host*/) final { return Availability::ready; }
+  Refusal take_refusal() final { return {}; }
+  [[nodiscard]] bool is_attached() const final { return true; }
+  [[nodiscard]] std::uint64_t id() const final { return id_; }
+  void sent(const sql::Plan& /*plan*/) final {}
+  void answered(const sql::Plan& /*plan*/, bool /*succeeded*/) final {}
+  void settings_changed() final {}
+
+  [[nodiscard]] bool follows_new_defaults() const final { return false; }
+  [[nodiscard]] bool has_old_privileges() const final { return false; }
+  [[nodiscard]] bool needs_prepare_state() const final { return false; }
+  [[nodiscard]] bool offers_replicas() const final { return false; }
+  [[nodiscard]] bool would_pin_for_good(const sql::Effects& /*effects*/) const final { return false; }
+
+  [[nodiscard]] bool survives_outage() const final { return false; }
+  [[nodiscard]] bool is_down() const final { return false; }
+  [[nodiscard]] bool is_portable() const final { return false; }
+  [[nodiscard]] policy::PortableSession describe_session() const final { return {}; }
+  void run_in_background(const policy::RefreshRequest& /*request*/, const policy::OnRefreshed& /*done*/) final {}
+
+  [[nodiscard]] bool is_acquiring() const final { return false; }
+  [[nodiscard]] bool is_in_use() const final { return context_.wants_server; }
+  [[nodiscard]] bool can_be_lost() const final { return false; }
+  void lost() final {}
+  [[nodiscard]] bool awaits_release() const final { return false; }
+  bool release_if_idle(Client /*client*/) final { return false; }
+  [[nodiscard]] bool is_saving_state() const final { return false; }
+  bool handle_interrupts() final { return false; }
+  [[nodiscard]] bool user_was_removed() const final { return false; }
+  [[nodiscard]] std::string_view pin_reason() const final { return {}; }
+
+ private:
+  SessionContext& context_;
+  std::uint64_t id_ = 0;
+};
+
+}  // namespace cistern::session

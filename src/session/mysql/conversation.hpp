@@ -1,0 +1,37 @@
+#pragma once
+
+#include "session/conversation.hpp"
+#include "session/mysql/replies.hpp"
+#include "session/mysql/requests.hpp"
+
+namespace cistern::session::mysql {
+
+class MysqlConversation final : public Conversation {
+ public:
+  // `logins` is null when logins are relayed.
+  MysqlConversation(SessionContext& context, pool::Logins* logins);
+
+  void begin() override { start_login(server_->start_login()); }
+  void begin_background() override { start_login(server_->start_background_login()); }
+  [[nodiscard]] policy::ServerConnection& server() const override { return *server_; }
+  [[nodiscard]] bool is_filling() const override;
+  void refuse_fills(sql::Reason reason) override;
+  void ping() override { state_.channel.run({pool::InternalQuery::Kind::ping}); }
+  [[nodiscard]] bool ends_with_goodbye(std::string_view input) const override;
+  [[nodiscard]] std::string encode_fault(Fault fault, std::string_view text) const override;
+  [[nodiscard]] std::string encode_refusal(const Refusal& refusal) const override {
+    return state_.channel.encode_refusal(refusal);
+  }
+
+ private:
+  Step step_command(std::string_view input) override;
+  std::size_t step_reply(std::string_view input) override { return replies_.step(input); }
+  [[nodiscard]] bool commands_are_answered() const override { return state_.channel.is_quiet(); }
+
+  SessionState state_;
+  const std::unique_ptr<Server> server_;
+  RequestHandler requests_{state_, *server_};
+  ReplyHandler replies_{state_, *server_};
+};
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "session/dedicated_connection.hpp"
+#include "session/mysql/server.hpp"
+
+namespace cistern::session::mysql {
+
+class DedicatedServer final : public Server, public DedicatedConnection {
+ public:
+  explicit DedicatedServer(SessionState& state) : Server(state), DedicatedConnection(state.context) {}
+
+  // After a login or COM_RESET_CONNECTION.
+  void restarted(invalidation::Stamp login_began);
+  void restart_failed();
+
+  std::unique_ptr<Login> start_login() override;
+  std::unique_ptr<Login> change_user(const wire::ChangeUser& change) override;
+  Step reset(const wire::Packet& packet) override { return forward(packet, Shape::results, Purpose::reset); }
+  void say_goodbye(const wire::Packet& packet) override { channel_.forward(packet); }
+
+  std::optional<Step> before_offer(const wire::Packet& packet, Statement& statement) override;
+  void types_not_sent(Prepared& prepared, const wire::Packet& packet) override {
+    prepared.unsent_types.assign(packet.bytes);
+  }
+  [[nodiscard]] bool needs_types(const Prepared& prepared) const override { return !prepared.unsent_types.empty(); }
+  Step send_naming(const wire::Packet& packet, Prepared& /*prepared*/) override { return channel_.forward(packet); }
+  Step statement_command(const wire::Packet& packet, Prepared* prepared) override;
+  void command_finished(bool succeeded) override;
+
+  std::string nonce;  // The server's latest.
+
+ private:
+  bool& reports_gtids() override { return reports_gtids_; }
+  std::uint64_t found_rows_to_replay() override { return state_.diagnostics.hit_found_rows.value_or(0); }
+
+  bool reports_gtids_ = false;
+};
+
+}  // namespace cistern::session::mysql

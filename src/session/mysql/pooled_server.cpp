@@ -1,0 +1,174 @@
+#include "session/mysql/pooled_server.hpp"
+
+#include "protocol/mysql/answers.hpp"
+#include "session/checked_login.hpp"
+#include "session/mysql/checked_login.hpp"
+
+namespace cistern::session::mysql {
+
+using policy::Settings;
+using pool::mysql::Reset;
+
+PooledServer::PooledServer(SessionState& state, pool::Logins& logins)
+    : Server(state), PoolLease(state.context.worker, state.context.transport, logins, state.context.waker) {
+  state.context.lease = this;
+}
+
+void PooledServer::start_session(const policy::Account& account, pool::Secret secret) {
+  state_.context.policy.reset();
+  open(account, std::move(secret), nullptr);
+  carried_.clear();
+  statements_.clear();
+  channel_.status = {0, true};
+}
+
+void PooledServer::accept_client(const pool::LoginResult& login) {
+  const policy::Account& account = request().account_state->account;
+  state_.identity = {
+      .flavour = login.flavour, .user = account.user, .database = account.database, .cancel_key = cancel_key()};
+  channel_.status = {static_cast<std::uint16_t>(login.status & wire::status::of_connection), true};
+  carried_.clear();
+  statements_.clear();
+  state_.start_afresh(*this, {});
+  state_.policy().ready({.autocommit = channel_.status.has(wire::status::autocommit)});
+  channel_.write(wire::ok_payload(channel_.status.flags));
+}
+
+void PooledServer::accept_after_reset(pool::LoginResult login, Reset reset, const Settings* before) {
+  const std::shared_ptr<const Settings> kept = pool::mysql::settings_after(reset, before, login.reset_loss);
+  if (is_attached() && can_be_lost() && carried_.last_id_is_saved()) give_back();
+  start_over(kept);
+  // The greeting shows the server's defaults, before init_connect.
+  if (pool::mysql::reset_in(kept.get()) != Reset::none) login.status = logins().server_info.get()->status;
+  accept_client(login);
+  if (!kept) state_.policy().adopt_state(login.state, login.began);
+}
+
+std::unique_ptr<Login> PooledServer::start_login() { return start_checked_login(state_, *this); }
+
+std::unique_ptr<Login> PooledServer::start_background_login() {
+  channel_.capabilities = request().account_state->account.capabilities;
+  return std::make_unique<BackgroundLogin>(state_.context, *this,
+                                           [this](const pool::LoginResult& login) { accept_client(login); });
+}
+
+std::unique_ptr<Login> PooledServer::change_user(const wire::ChangeUser& change) {
+  if (save_settings_before_reset()) return nullptr;
+  const std::uint8_t collation = change.collation != 0 ? change.collation : request().account_state->account.collation;
+  // The packet's own proof was made for the first login's nonce, and does not count.
+  CheckedLogin::Opening opening{
+      .credentials = {channel_.capabilities, std::string(change.user), std::string(change.database), {}, {}, collation},
+      .nonce = wire::make_nonce(),
+      .reset = Reset::change_user,
+      .earlier_settings = change.user == state_.identity.user ? request().settings : nullptr};
+  return std::make_unique<CheckedLogin>(state_, *this, std::move(opening));
+}
+
+Step PooledServer::reset(const wire::Packet& packet) {
+  if (save_settings_before_reset()) return stalled;
+  const std::shared_ptr<const pool::LoginResult> login = request().account_state->login.get();
+  std::shared_ptr<const Settings> before = request().settings;
+  // init_connect may have chosen the database, which the reset keeps.
+  const std::string& database = state_.policy().state().database;
+  if (!before && login->reset_loss == pool::ResetLoss::login && !database.empty())
+    before = std::make_shared<const Settings>(Settings{{pool::mysql::database_setting, '=' + database}});
+  accept_after_reset(*login, Reset::reset_connection, before.get());
+  return channel_.drop(packet);
+}
+
+std::optional<Step> PooledServer::kill(const wire::Packet& packet, std::uint64_t id, bool whole) {
+  using Keys = pool::ClientKeys;
+  const std::string key = std::to_string(id);
+  switch (logins().client_keys.interrupt(key, &state_.identity.user,
+                                         whole ? Keys::Interrupt::kill : Keys::Interrupt::cancel)) {
+    case Keys::Outcome::unknown_key: return std::nullopt;
+    case Keys::Outcome::denied:
+      return channel_.answer_error(packet, {"HY000", 1095, "You are not owner of thread " + key});
+    case Keys::Outcome::delivered: break;
+  }
+  state_.context.worker.backend.waiters.cancel(key);
+  return channel_.answer_ok(packet);
+}
+
+void PooledServer::keep_for_good() {
+  if (is_attached()) pin(sql::PinReason::other);
+}
+
+std::optional<Step> PooledServer::before_offer(const wire::Packet& packet, Statement& statement) {
+  if (const std::string error = statements_.take_error(); !error.empty()) {
+    state_.policy().withdraw();
+    channel_.write(error);
+    return channel_.drop(packet);
+  }
+  const sql::Effects& effects = state_.policy().planner().plan(statement).effects;
+  if (effects.kills) return kill(packet, *effects.kills, !effects.kills_query);
+  // The saved reply is a text result.
+  if (!effects.shows_warnings || carried_.warnings().empty() || state_.statements.executing != nullptr)
+    return std::nullopt;
+  state_.context.to_client.append(carried_.warnings());
+  return Step{packet.size};
+}
+
+std::optional<Refusal> PooledServer::refusal_to_prepare(const wire::Packet& packet) const {
+  constexpr std::size_t max_statements = 16'382;
+  const Statements& statements = state_.statements;
+  if (packet.size <= policy::max_statement_size && statements.has_room(packet.size) &&
+      statements.size() < max_statements)
+    return std::nullopt;
+  return Refusal{"42000", 1461, "Cistern: a connection may have 16,382 prepared statements, of 16 MB in all"};
+}
+
+void PooledServer::command_finished(bool succeeded) {
+  statements_.command_finished(succeeded);
+  carried_.command_finished(succeeded);
+  if (channel_.purpose == Purpose::change_database) settings_changed();
+}
+
+bool PooledServer::set_up(const Statement& statement) {
+  const sql::Plan& plan = statement.planned->plan;
+  Prepared* const prepared = state_.statements.executing;
+  if (prepared != nullptr && !statements_.ensure_prepared(*prepared)) return false;
+  if (!plan.effects.reads_found_rows && ask_for_gtids(plan)) return false;
+  if (carried_.restore_last_id(plan.effects)) return false;
+  switch (carried_.diagnose(plan)) {
+    case CarriedState::Diagnosis::intact: return true;
+    case CarriedState::Diagnosis::needs_replay:
+      replay_hits();
+      carried_.replayed();
+      return false;
+    case CarriedState::Diagnosis::lost: break;
+  }
+  request().account_state->asks_about_last_statement = true;
+  refuse_statement({"HY000", 1105,
+                    "Cistern: the server connection of the last statement has been lent to another client; "
+                    "ask inside a transaction"});
+  return false;
+}
+
+bool PooledServer::holds_connection() const {
+  if (channel_.status.certain && channel_.status.has(wire::status::in_transaction)) return true;
+  return statements_.holds_connection() || (state_.context.policy && state_.policy().transaction().awaits_begin());
+}
+
+bool PooledServer::save_session_state() { return state_.context.policy && (carried_.save() || save_settings()); }
+
+void PooledServer::connection_left() {
+  carried_.connection_left();
+  state_.diagnostics.server_has_warnings = false;
+}
+
+bool PooledServer::save_settings() {
+  if (!changed_settings().are_unsaved()) return false;
+  const auto keep = [this](const pool::InternalResult& result) {
+    settings_saved(pool::mysql::read_export(changed_settings().names(), result.row, connection()));
+  };
+  channel_.run(pool::InternalQuery::asking(pool::mysql::export_query(changed_settings().names()), keep));
+  return true;
+}
+
+// A reset keeps the role and perhaps the database, so they must be known.
+bool PooledServer::save_settings_before_reset() {
+  return is_attached() && pinned().reason() != sql::PinReason::settings && save_settings();
+}
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "pool/lease.hpp"
+#include "pool/mysql/settings.hpp"
+#include "session/mysql/carried_state.hpp"
+#include "session/mysql/pooled_statements.hpp"
+#include "session/mysql/server.hpp"
+
+namespace cistern::session::mysql {
+
+// Connections that other clients use too.
+class PooledServer final : public Server, public pool::PoolLease {
+ public:
+  PooledServer(SessionState& state, pool::Logins& logins);
+
+  // Once a client has proved its password. The session has no policy until one of the next two.
+  void start_session(const policy::Account& account, pool::Secret secret);
+  // Each tells the client that it is logged in, and starts the policy.
+  void accept_client(const pool::LoginResult& login);
+  void accept_after_reset(pool::LoginResult login, pool::mysql::Reset reset, const policy::Settings* before);
+
+  std::unique_ptr<Login> start_login() override;
+  std::unique_ptr<Login> start_background_login() override;
+  std::unique_ptr<Login> change_user(const wire::ChangeUser& change) override;
+  Step reset(const wire::Packet& packet) override;
+  std::optional<Step> kill(const wire::Packet& packet, std::uint64_t id, bool whole) override;
+  void keep_for_good() override;
+
+  std::optional<Step> before_offer(const wire::Packet& packet, Statement& statement) override;
+  void hit_served() override { carried_.hit_served(); }
+  // Another client may have given the server's statement other types.
+  [[nodiscard]] bool needs_types(const Prepared& prepared) const override { return !prepared.types.empty(); }
+  [[nodiscard]] bool needs_prepare_state() const override { return true; }
+
+  [[nodiscard]] std::optional<Refusal> refusal_to_prepare(const wire::Packet& packet) const override;
+  void will_prepare(Prepared& prepared) override { statements_.will_prepare(prepared); }
+  std::uint32_t prepared(Prepared& prepared, std::uint32_t server_id) override {
+    return statements_.prepared(prepared, server_id);
+  }
+  Step send_naming(const wire::Packet& packet, Prepared& prepared) override {
+    return statements_.send(packet, prepared);
+  }
+  Step statement_command(const wire::Packet& packet, Prepared* prepared) override {
+    return statements_.command(packet, prepared);
+  }
+
+  void saw_insert_id() override { carried_.saw_insert_id(); }
+  void command_finished(bool succeeded) override;
+
+ private:
+  bool& reports_gtids() override { return connection().reports_gtids; }
+  std::uint64_t found_rows_to_replay() override { return carried_.found_rows_to_replay(); }
+
+  bool set_up(const Statement& statement) override;
+  [[nodiscard]] bool is_quiet() const override { return channel_.is_quiet(); }
+  [[nodiscard]] bool holds_connection() const override;
+  bool save_session_state() override;
+  void connection_left() override;
+
+  // Each returns true if it has asked the server for them.
+  bool save_settings();
+  bool save_settings_before_reset();
+
+  CarriedState carried_{state_, *this};
+  PooledStatements statements_{state_, *this};
+};
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "session/mysql/server.hpp"
+
+namespace cistern::session::mysql {
+
+// Follows the server's reply to the present command, and passes it on if the command was the client's.
+class ReplyHandler {
+ public:
+  ReplyHandler(SessionState& state, Server& server)
+      : state_(state), context_(state.context), channel_(state.channel), server_(server) {}
+
+  // Returns how many bytes it consumed.
+  std::size_t step(std::string_view input);
+
+ private:
+  using Part = wire::Reply::Part;
+
+  std::size_t on_unasked(const wire::Packet& packet);
+  // Each gives the packet to pass on in this one's place, or nothing if it stays.
+  std::string on_ending(const wire::Packet& packet);
+  std::string on_statement_id(const wire::Packet& packet);
+  void follow_fill(const wire::Ending& ending);
+  void count(Part part, std::size_t size);
+  void route(std::string_view bytes);
+  void finish(bool succeeded);
+  void finish_statement(bool succeeded);
+  void finish_prepare(bool succeeded);
+
+  SessionState& state_;
+  SessionContext& context_;
+  Channel& channel_;
+  Server& server_;
+};
+
+}  // namespace cistern::session::mysql

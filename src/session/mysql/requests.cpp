@@ -1,0 +1,242 @@
+#include "session/mysql/requests.hpp"
+
+#include <array>
+#include <utility>
+
+#include "sql/found_rows.hpp"
+
+namespace cistern::session::mysql {
+namespace {
+
+using wire::Command;
+
+// Of a command too large to read whole, this much gives its statement and its flags.
+constexpr std::size_t oversized_head = 64;
+
+bool is_oversized(const wire::Packet& packet) { return packet.size > policy::max_statement_size; }
+
+}  // namespace
+
+Step RequestHandler::step(std::string_view input) {
+  if (context_.client_rest.size > 0) return context_.continue_client_message(input);
+  const std::optional<wire::Packet> packet = wire::peek(input);
+  if (!packet) return needs_bytes;
+  if (channel_.input != Channel::Input::new_command) return channel_.continue_input(*packet);
+  // After a refused login there is no policy, and the server is about to close.
+  if (!channel_.is_answered() || !context_.policy) return stalled;
+
+  state_.statements.executing = nullptr;
+  channel_.next_sequence = packet->sequence + 1;
+  context_.note_relayed(false);
+  if (packet->sequence != 0) return context_.reject("the client sent a packet out of order");
+  if (packet->size == wire::header_size) return context_.reject("the client sent an empty command");
+  if (packet->bytes.size() < (is_oversized(*packet) ? oversized_head : packet->size)) return needs_bytes;
+  return on_command(*packet);
+}
+
+Step RequestHandler::on_command(const wire::Packet& packet) {
+  switch (static_cast<Command>(packet.marker())) {
+    case Command::query: return on_query(packet);
+    case Command::prepare: return on_prepare(packet);
+    case Command::execute:
+    case Command::bulk_execute: return on_execute(packet);
+    case Command::send_long_data:
+    case Command::fetch:
+    case Command::close:
+    case Command::reset: return on_statement_command(packet);
+    case Command::quit: server_.say_goodbye(packet); return goodbye;
+    case Command::change_user: return on_change_user(packet);
+    case Command::init_db: return server_.forward(packet, Shape::results, Purpose::change_database);
+    case Command::reset_connection: return server_.reset(packet);
+    // COM_REFRESH commits.
+    case Command::refresh: policy().planner().read(context_.worker.statement, "COMMIT"); return run_text(packet, {});
+    case Command::ping:
+      return server_.is_attached() ? server_.forward(packet, Shape::results) : channel_.answer_ok(packet);
+    case Command::process_kill:
+      if (const auto step = server_.kill(packet, wire::decode_id(packet.payload()).value_or(0), true)) return *step;
+      [[fallthrough]];
+    case Command::shutdown:
+    case Command::process_info: return server_.forward(packet, Shape::results);
+    case Command::field_list: return server_.forward(packet, Shape::rows);
+    case Command::statistics:
+    case Command::debug: return server_.forward(packet, Shape::single);
+    case Command::register_replica: return forward_for_good(packet, Shape::results);
+    case Command::binlog_dump:
+    case Command::binlog_dump_gtid: return forward_for_good(packet, Shape::rows);
+    case Command::set_option: return forward_for_good(packet, Shape::single);
+  }
+  return context_.reject("the client sent an unknown command");
+}
+
+Step RequestHandler::forward_for_good(const wire::Packet& packet, Shape shape) {
+  const Step step = server_.forward(packet, shape);
+  server_.keep_for_good();
+  return step;
+}
+
+Step RequestHandler::on_change_user(const wire::Packet& packet) {
+  const auto change =
+      is_oversized(packet) ? std::nullopt : wire::decode_change_user(packet.payload(), channel_.capabilities);
+  if (!change) return context_.reject("a COM_CHANGE_USER packet is malformed");
+  login_ = server_.change_user(*change);
+  return stalled;
+}
+
+Step RequestHandler::on_query(const wire::Packet& packet) {
+  Statement& statement = context_.worker.statement;
+  if (is_oversized(packet)) {
+    statement = {.unread = sql::Reason::statement_too_large};
+  } else if (const auto text = wire::decode_query(packet.payload(), channel_.capabilities)) {
+    policy().planner().read(statement, *text);
+  } else {
+    statement = {.unread = sql::Reason::not_understood};
+  }
+  return run_text(packet, {.wire = {"Q"}});
+}
+
+// For the statement in the worker's scratch space.
+Step RequestHandler::run_text(const wire::Packet& packet, const policy::Request& request) {
+  if (const std::optional<Step> step = offer(packet, context_.worker.statement, request)) return *step;
+  channel_.expect(Shape::results, Purpose::statement);
+  return channel_.forward(packet);
+}
+
+Step RequestHandler::on_prepare(const wire::Packet& packet) {
+  // Until the server has prepared it, it counts as failed.
+  state_.statements.last_id = 0;
+  if (const std::optional<Refusal> refusal = server_.refusal_to_prepare(packet))
+    return channel_.answer_error(packet, *refusal);
+  auto prepared = std::make_unique<Prepared>();
+  if (is_oversized(packet)) {
+    prepared->statement.unread = sql::Reason::statement_too_large;
+  } else {
+    prepared->text = packet.payload().substr(1);
+    policy().planner().read(prepared->statement, prepared->text);
+  }
+  const Action action = policy().prepare(prepared->statement, false);
+  if (action != Action::relay) return obey(action, packet);
+  server_.will_prepare(*prepared);
+  state_.statements.preparing = std::move(prepared);
+  channel_.expect(Shape::prepared, Purpose::prepare);
+  return channel_.forward(packet);
+}
+
+Step RequestHandler::on_execute(const wire::Packet& packet) {
+  Prepared* const prepared = state_.statements.executing = find_prepared(packet);
+  if (prepared == nullptr) return server_.statement_command(packet, nullptr);
+
+  const bool is_readable = static_cast<Command>(packet.marker()) == Command::execute && !is_oversized(packet);
+  const auto execute = is_readable
+                           ? wire::decode_execute(packet.payload(), prepared->parameter_count, channel_.capabilities)
+                           : std::nullopt;
+  if (!execute && !prepared->unsent_types.empty() && !prepared->has_long_data) {
+    // This packet cannot be rewritten, so the server learns the types from the read that gave them.
+    return channel_.run({pool::InternalQuery::Kind::packet, std::exchange(prepared->unsent_types, {})});
+  }
+  const bool gives_types = execute && !execute->types.empty();
+  if (gives_types) prepared->types.assign(execute->types);
+  if (!execute || execute->opens_cursor) prepared->needs_own_copy = true;
+
+  const std::optional<Step> step = offer(packet, prepared->statement, request_for(*prepared, execute));
+  if (!step) return send_execute(packet, *prepared, execute);
+  if (step->consumed > 0 && gives_types) server_.types_not_sent(*prepared, packet);
+  return *step;
+}
+
+policy::Request RequestHandler::request_for(Prepared& prepared, const std::optional<wire::Execute>& execute) {
+  std::vector<sql::Parameter>& parameters = context_.worker.parameters;
+  if (!execute || prepared.has_long_data ||
+      !wire::decode_parameters(*execute, prepared.types, channel_.capabilities, parameters))
+    return {.refusal = sql::Reason::cursor};
+  policy::Request request{.wire = {"E", prepared.types, execute->nulls, execute->values}, .parameters = parameters};
+  // Only a real execution closes a cursor.
+  if (execute->opens_cursor || prepared.has_cursor) request.refusal = sql::Reason::cursor;
+  if (prepared.may_be_gone) request.refusal = sql::Reason::unknown_state;
+  return request;
+}
+
+Step RequestHandler::send_execute(const wire::Packet& packet, Prepared& prepared,
+                                  const std::optional<wire::Execute>& execute) {
+  const bool lacks_types = execute && execute->types.empty() && server_.needs_types(prepared);
+  prepared.unsent_types.clear();
+  prepared.has_long_data = false;
+  prepared.has_cursor = !execute || execute->opens_cursor;
+  // It may carry types that Cistern has not read.
+  if (!execute) prepared.types.clear();
+  channel_.expect(prepared.has_cursor ? Shape::cursor : Shape::results, Purpose::statement);
+  if (!lacks_types) return server_.send_naming(packet, prepared);
+  const std::string typed = wire::encode_with_types(*execute, prepared.types);
+  server_.send_naming({0, typed.size(), typed}, prepared);
+  return {packet.size};
+}
+
+Step RequestHandler::on_statement_command(const wire::Packet& packet) {
+  const auto command = static_cast<Command>(packet.marker());
+  Prepared* const prepared = state_.statements.executing = find_prepared(packet);
+  const Step step = server_.statement_command(packet, prepared);
+  if (prepared == nullptr || step.consumed == 0 || command == Command::fetch) return step;
+  prepared->has_long_data = command == Command::send_long_data;
+  if (command == Command::reset) prepared->has_cursor = false;
+  if (command == Command::close) state_.statements.erase(*prepared);
+  return step;
+}
+
+Prepared* RequestHandler::find_prepared(const wire::Packet& packet) const {
+  const std::uint32_t id = wire::decode_id(packet.payload()).value_or(0);
+  return state_.statements.find(id == wire::last_statement && state_.is_mariadb() ? state_.statements.last_id : id);
+}
+
+std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement& statement,
+                                          const policy::Request& request) {
+  if (const auto step = server_.before_offer(packet, statement)) return step;
+  policy::Decision decision = policy().decide(statement, request);
+  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action, packet);
+  const sql::Plan& plan = statement.planned->plan;
+  const std::uint64_t skipped_rows =
+      sql::skipped_rows(plan, {statement.text, statement.scan.literals, request.parameters});
+  Diagnostics& diagnostics = state_.diagnostics;
+  diagnostics.last_was_hit = decision.action == Action::hit;
+  if (decision.action == Action::relay) {
+    state_.running = {std::move(decision.relayed), skipped_rows};
+    server_.note_tracked_variables(plan);
+    return std::nullopt;
+  }
+  serve(*decision.entry);
+  diagnostics.hit_found_rows = decision.entry->facts().rows + skipped_rows;
+  server_.hit_served();
+  // The read would have cleared them.
+  if (diagnostics.server_has_warnings && server_.is_attached()) server_.replay_hits();
+  return Step{packet.size};
+}
+
+Step RequestHandler::obey(Action action, const wire::Packet& packet) {
+  switch (action) {
+    case Action::cancel: return channel_.answer_error(packet, {"70100", 1317, "Query execution was interrupted"});
+    case Action::refuse: return channel_.answer_error(packet, server_.take_refusal());
+    case Action::probe: return state_.send_probe();
+    case Action::catch_up:
+      if (channel_.status.has(wire::status::in_transaction)) return channel_.run({pool::InternalQuery::Kind::ping});
+      return channel_.run({.text = "START TRANSACTION"});
+    default: return stalled;
+  }
+}
+
+// The stored reply has the status flags of the connection that filled it.
+void RequestHandler::serve(const cache::Entry& entry) {
+  std::uint16_t own = channel_.status.of_connection();
+  if ((own & wire::status::autocommit) == 0) own |= wire::status::in_transaction;
+
+  const std::string_view reply = entry.reply();
+  std::size_t done = 0;
+  for (const std::size_t offset : entry.facts().status_offsets) {
+    if (offset == 0) continue;
+    const auto status = (protocol::Reader(reply.substr(offset)).little_endian(2) & ~wire::status::of_connection) | own;
+    const std::array bytes{static_cast<char>(status), static_cast<char>(status >> 8U)};
+    context_.to_client.append(entry, reply.substr(done, offset - done));
+    context_.to_client.append({bytes.data(), bytes.size()});
+    done = offset + bytes.size();
+  }
+  context_.to_client.append(reply.substr(done));
+}
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "protocol/mysql/handshake.hpp"
+#include "session/login.hpp"
+#include "session/mysql/state.hpp"
+
+namespace cistern::session::mysql {
+
+// A session's server connection, with what differs between its two forms in MySQL's protocol.
+class Server : public virtual policy::ServerConnection {
+ public:
+  explicit Server(SessionState& state) : state_(state), channel_(state.channel) {}
+
+  // Sends a command that runs no statement, once there is a connection.
+  Step forward(const wire::Packet& packet, Shape shape, Purpose purpose = Purpose::plain);
+  // Before a statement is sent. Returns true if it must wait, because MariaDB is being asked to report GTIDs.
+  bool ask_for_gtids(const sql::Plan& plan);
+  // After it has been sent.
+  void note_tracked_variables(const sql::Plan& plan);
+  // Has the server catch up with the hits.
+  Step replay_hits() { return channel_.run(state_.diagnostics.replay(found_rows_to_replay())); }
+
+  virtual std::unique_ptr<Login> start_login() = 0;
+  virtual std::unique_ptr<Login> start_background_login() { return nullptr; }
+  // The returned stage sees the packet again. Null if the packet must wait.
+  virtual std::unique_ptr<Login> change_user(const wire::ChangeUser& change) = 0;
+  virtual Step reset(const wire::Packet& packet) = 0;
+  virtual void say_goodbye(const wire::Packet& /*packet*/) {}
+  // Nothing if the command is for the server.
+  virtual std::optional<Step> kill(const wire::Packet& /*packet*/, std::uint64_t /*id*/, bool /*whole*/) {
+    return std::nullopt;
+  }
+  // The last command has changed the connection in a way that nothing shows.
+  virtual void keep_for_good() {}
+
+  // Nothing if the statement is for the policy.
+  virtual std::optional<Step> before_offer(const wire::Packet& packet, Statement& statement) = 0;
+  virtual void hit_served() {}
+  // For a prepared statement's hit that came with the parameters' types.
+  virtual void types_not_sent(Prepared& /*prepared*/, const wire::Packet& /*packet*/) {}
+  // Whether an execution without types has to be given them.
+  [[nodiscard]] virtual bool needs_types(const Prepared& prepared) const = 0;
+
+  [[nodiscard]] virtual std::optional<Refusal> refusal_to_prepare(const wire::Packet& /*packet*/) const {
+    return std::nullopt;
+  }
+  virtual void will_prepare(Prepared& /*prepared*/) {}
+  // Gives the id that the client gets for the server's.
+  virtual std::uint32_t prepared(Prepared& /*prepared*/, std::uint32_t server_id) { return server_id; }
+  // Sends an execution.
+  virtual Step send_naming(const wire::Packet& packet, Prepared& prepared) = 0;
+  // For COM_STMT_SEND_LONG_DATA, _FETCH, _RESET and _CLOSE, and for an execution of an unknown statement.
+  virtual Step statement_command(const wire::Packet& packet, Prepared* prepared) = 0;
+
+  virtual void saw_insert_id() {}
+  // The reply to a command of the client's has ended. It comes before the policy hears of that.
+  virtual void command_finished(bool succeeded) = 0;
+
+ protected:
+  virtual bool& reports_gtids() = 0;
+  virtual std::uint64_t found_rows_to_replay() = 0;
+
+  SessionState& state_;
+  Channel& channel_;
+};
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "session/mysql/channel.hpp"
+#include "session/mysql/diagnostics.hpp"
+#include "session/mysql/statements.hpp"
+
+namespace cistern::session::mysql {
+
+// The capabilities that change the bytes of a result.
+inline constexpr std::uint64_t framing = wire::capability::deprecate_eof | wire::capability::session_track |
+                                         wire::capability::extended_metadata | wire::capability::query_attributes |
+                                         (1U << 4U) /* no schema */ | (1U << 6U) /* ODBC */ |
+                                         (1U << 8U) /* ignore space */;
+
+// What the parts of a MySQL session share.
+struct SessionState {
+  // The client's statement that the server is running.
+  struct Running {
+    policy::InFlightStatement statement;
+    std::uint64_t skipped_rows = 0;  // By its LIMIT.
+  };
+
+  explicit SessionState(SessionContext& shared) : context(shared), channel(shared) {}
+
+  [[nodiscard]] policy::Policy& policy() const { return *context.policy; }
+  [[nodiscard]] bool is_mariadb() const { return identity.flavour == policy::Flavour::mariadb; }
+  // Whether the statement that was just answered has set FOUND_ROWS().
+  [[nodiscard]] bool has_set_found_rows(bool succeeded) const {
+    const sql::Plan& plan = running.statement.planned->plan;
+    return (channel.reply.had_result_set() && plan.is_read) || (succeeded && plan.effects.finds_unsent_rows);
+  }
+
+  // After a login or a reset.
+  void start_afresh(policy::ServerConnection& server, invalidation::Stamp login_began) {
+    statements.clear();
+    diagnostics = {};
+    identity.wire = std::to_string(channel.capabilities & framing);
+    context.start_policy(server, identity, channel.status.syntax(), login_began);
+  }
+  Step send_probe() {
+    return channel.run(pool::InternalQuery::asking(
+        policy().start_probe(), [this](const pool::InternalResult& result) { policy().probed(result.row); }));
+  }
+
+  SessionContext& context;
+  Channel channel;
+  policy::Identity identity;
+  Statements statements;
+  Diagnostics diagnostics;
+  Running running;
+};
+
+}  // namespace cistern::session::mysql

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "session/dedicated_connection.hpp"
+#include "session/postgres/server.hpp"
+
+namespace cistern::session::postgres {
+
+class DedicatedServer final : public Server, public DedicatedConnection {
+ public:
+  explicit DedicatedServer(SessionState& state) : DedicatedConnection(state.context), state_(state) {}
+
+  std::unique_ptr<Login> start_login(const wire::Startup& startup, std::string_view packet) override;
+  std::unique_ptr<Login> start_cancel(const wire::Startup& startup, std::string_view packet) override;
+  void say_goodbye() override { state_.context.send(wire::encode('X', {})); }
+
+  void send_parse(const wire::Message& message, std::string_view /*name*/, const PreparedPtr& /*prepared*/) override {
+    state_.pipeline.expect(Kind::parse).defines = true;
+    state_.pipeline.forward(message);
+  }
+  void send_naming(const wire::Message& message, std::string_view /*name*/, const PreparedPtr& /*prepared*/) override {
+    state_.pipeline.forward(message);
+  }
+
+ private:
+  SessionState& state_;
+};
+
+}  // namespace cistern::session::postgres

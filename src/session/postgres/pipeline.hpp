@@ -1,0 +1,102 @@
+// What has been sent to the server, and which replies are pending.
+//
+// Each message adds its pending reply to a queue, which says whether the client gets that reply. A hit is served only
+// when the queue is empty, so it keeps its place in a pipeline.
+#pragma once
+
+#include <boost/container/devector.hpp>
+#include <cstdint>
+
+#include "pool/internal_queries.hpp"
+#include "session/postgres/framing.hpp"
+#include "session/postgres/statements.hpp"
+
+namespace cistern::session::postgres {
+
+// Of statements and portals that Cistern makes for itself.
+inline constexpr std::string_view own_name = "cistern: its own";
+
+struct PendingReply {
+  enum class Kind : std::uint8_t { parse, bind, describe, execute, close, sync, query };
+  enum class Disposition : std::uint8_t {
+    relay,
+    errors_only,        // Cistern sent it as part of the client's batch.
+    hidden,             // Cistern sent it in a batch of its own.
+    as_query,           // It stands in for part of the client's Query, who gets the replies that a Query has.
+    as_cancelled,       // It fails on purpose, and the client hears that its statement was cancelled.
+    as_result_changed,  // The same, but it hears that the statement's result has other columns now.
+  };
+
+  [[nodiscard]] bool ends_batch() const { return kind == Kind::sync || kind == Kind::query; }
+
+  Kind kind = Kind::sync;
+  Disposition disposition = Disposition::relay;
+  bool defines = false;      // It has a proposal in `Statements`.
+  bool is_internal = false;  // It is the Execute of the oldest unanswered internal query.
+  bool failed = false;
+  std::uint64_t places = 0;      // The key under which a pooled connection gets a statement.
+  PreparedPtr describes;         // A pooled statement, whose description Cistern reads.
+  policy::Fill* fill = nullptr;  // Owned by its own statement, or by that of the Execute behind it.
+  policy::InFlightStatement statement;
+};
+using Kind = PendingReply::Kind;
+using Disposition = PendingReply::Disposition;
+
+class Pipeline {
+ public:
+  // The client's messages since its last Sync or Query.
+  struct Batch {
+    std::uint64_t number = 0;
+    bool is_on_server = false;
+    bool has_executed = false;
+    bool has_failed = false;  // Everything up to the next Sync is then ignored.
+  };
+
+  explicit Pipeline(SessionContext& context) : context_(context) {}
+
+  // For a message that the caller sends.
+  PendingReply& expect(Kind kind, Disposition disposition = Disposition::relay) {
+    batch.is_on_server = batch.is_on_server || disposition != Disposition::hidden;
+    flushed_ = kind == Kind::query || kind == Kind::sync;
+    pending.push_back({.kind = kind, .disposition = disposition});
+    return pending.back();
+  }
+  PendingReply& inject(std::string_view message, Kind kind, Disposition disposition) {
+    context_.send(message);
+    return expect(kind, disposition);
+  }
+  // Each takes a client's message, of which only the start may have arrived.
+  Step forward(const wire::Message& message);
+  Step drop(const wire::Message& message);
+  Step forward_flush(const wire::Message& message) {
+    return std::exchange(flushed_, true) ? drop(message) : forward(message);
+  }
+  // It is part of the client's batch if the server has begun that, and otherwise a batch of its own.
+  void run(pool::InternalQuery query);
+  void ping();
+  // After a Sync or a Query has been sent.
+  void end_batch();
+  // The client's messages wait until no reply is pending.
+  Step drain();
+  // After the end of COPY data.
+  void end_copy();
+  // Once a reply has been handled.
+  void replied() { draining_ = draining_ && !pending.empty(); }
+
+  [[nodiscard]] bool is_draining() const { return draining_; }
+  [[nodiscard]] bool is_idle() const { return pending.empty() && !batch.is_on_server; }
+  [[nodiscard]] bool is_quiet() const;
+
+  boost::container::devector<PendingReply> pending;
+  pool::InternalQueries internal_queries;
+  Batch batch;
+  bool copying_in = false;
+  char status = 'I';  // Of the last ReadyForQuery.
+
+ private:
+  SessionContext& context_;
+  bool flushed_ = true;  // The server will answer all that it has been sent.
+  bool draining_ = false;
+};
+
+}  // namespace cistern::session::postgres

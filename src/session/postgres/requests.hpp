@@ -1,0 +1,52 @@
+#pragma once
+
+#include "session/postgres/run.hpp"
+#include "session/postgres/server.hpp"
+
+namespace cistern::session::postgres {
+
+// Handles the messages of a client that has logged in. What a hit kept from the server, an unnamed statement or
+// portal, is sent when the client next refers to it.
+class RequestHandler {
+ public:
+  RequestHandler(SessionState& state, Server& server)
+      : state_(state), context_(state.context), pipeline_(state.pipeline), server_(server) {}
+
+  Step step(std::string_view input);
+
+ private:
+  Step on_message(const wire::Message& message, std::string_view input);
+  Step on_copy_message(const wire::Message& message);
+  Step on_query(const wire::Message& message);
+  Step relay_query(const wire::Message& message, policy::InFlightStatement statement, bool pipelined);
+  Step on_parse(const wire::Message& message);
+  Step on_bind(const wire::Message& message);
+  Step on_describe(const wire::Message& message);
+  Step on_execute(const wire::Message& message);
+  Step on_close(const wire::Message& message);
+  Step on_sync(const wire::Message& message);
+  Step on_run(const Run& run);
+  void serve_run(const Run& run, const PreparedPtr& prepared, const cache::Entry& entry);
+
+  // For any decision but a hit or a relay.
+  Step obey(Action action, const wire::Message& message);
+  Step fail_locally(const wire::Message& message, const Refusal& refusal);
+  // Each gives nothing if the message can go on.
+  std::optional<Step> await_server(const wire::Message& message);
+  std::optional<Step> check_columns(const wire::Message& message, const PreparedPtr& prepared);
+
+  bool read_parse(const wire::Message& message, Prepared& prepared);
+  void send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared);
+  void send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found);
+  void send_execute(const wire::Message& message, Kind kind, policy::InFlightStatement statement);
+  void restore_statement(const Statements::Found& found);
+  void restore_portal(std::string_view name);
+  [[nodiscard]] policy::Policy& policy() const { return state_.policy(); }
+
+  SessionState& state_;
+  SessionContext& context_;
+  Pipeline& pipeline_;
+  Server& server_;
+};
+
+}  // namespace cistern::session::postgres

@@ -1,0 +1,110 @@
+#include "stats/recorder.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace cistern::stats {
+namespace {
+
+constexpr std::string_view others_name = "(other)";
+
+std::size_t cost(const DigestKey& key, const DigestCounts& counts) {
+  constexpr std::size_t overhead = 900;  // The map's node, names, loops and filters.
+  return sizeof counts + overhead + counts.text.size() + key.database.size() + key.user.size();
+}
+
+}  // namespace
+
+Meter Recorder::meter(DigestKey key, const sql::Plan& plan, const std::string& rule, cache::Instant now) {
+  if (digest_bytes_ > max_digest_bytes) make_room();
+  const auto [place, fresh] = digests_.try_emplace(std::move(key));
+  if (fresh) {
+    place->second = std::make_shared<DigestCounts>();
+    place->second->digest = plan.digest;
+    place->second->first_seen = now;
+    place->second->text = plan.digest_text;
+    digest_bytes_ += cost(place->first, *place->second);
+  }
+  Meter meter{.digest = place->second, .generation = generation_};
+  meter.digest->rule = rule;
+  meter.digest->unindexed_filters = plan.unindexed_filters;
+  if (rule.empty()) return meter;
+
+  // No plan refers to a rule that is long gone.
+  if (rules_.size() >= max_names) std::erase_if(rules_, [](const auto& pair) { return pair.second.use_count() == 1; });
+  std::shared_ptr<Counts>& counts = rules_[rule];
+  if (!counts) counts = std::make_shared<Counts>();
+  meter.rule = counts;
+  return meter;
+}
+
+void Recorder::record_relayed(const Meter& meter, sql::Reason reason, const Traffic& traffic, cache::Instant now) {
+  DigestCounts& digest = *meter.digest;
+  record(meter, reason == sql::Reason::none ? Outcome::miss : Outcome::bypass, traffic, now);
+  latencies_.database.add(traffic.microseconds);
+  digest.fastest = std::min(digest.fastest, traffic.microseconds);
+  digest.slowest = std::max(digest.slowest, traffic.microseconds);
+  digest.last_rows = traffic.rows;
+  if (reason == sql::Reason::none) return;
+  ++totals_.by_reason[static_cast<std::size_t>(reason)];
+  ++digest.by_reason[static_cast<std::size_t>(reason)];
+  spdlog::debug("bypass {}: digest {:016x} {:?}", sql::explain(reason).name, digest.digest, digest.text);
+}
+
+void Recorder::record_invalidation(TableKey table) {
+  if (invalidations_.size() >= max_names && !invalidations_.contains(table)) table = {.name = std::string(others_name)};
+  ++invalidations_[std::move(table)];
+}
+
+Report Recorder::report() const {
+  Report report{.totals = totals_, .invalidations = invalidations_};
+  for (const auto& [key, counts] : digests_) {
+    if (counts->all().calls > 0) report.digests.emplace_hint(report.digests.end(), key, *counts);
+  }
+  if (others_.all().calls > 0) report.digests[{}] += others_;
+  for (const auto& [name, counts] : rules_) report.rules.emplace(name, *counts);
+  return report;
+}
+
+void Recorder::reset_digests() {
+  digests_.clear();
+  others_ = {};
+  digest_bytes_ = 0;
+  ++generation_;
+}
+
+void Recorder::reset() {
+  reset_digests();
+  rules_.clear();
+  invalidations_.clear();
+}
+
+void Recorder::make_room() {
+  std::vector<decltype(digests_)::iterator> places;
+  for (auto place = digests_.begin(); place != digests_.end(); ++place) places.push_back(place);
+  const auto middle = places.begin() + (std::ssize(places) / 2);
+  std::ranges::nth_element(places, middle, std::less(),
+                           [](auto place) { return std::pair(place->second->all().calls, place->second->last_seen); });
+  for (const auto place : std::span(places.begin(), middle)) {
+    others_ += *place->second;
+    digest_bytes_ -= cost(place->first, *place->second);
+    digests_.erase(place);
+  }
+  others_.text = others_name;
+  others_.rule.clear();
+  ++generation_;
+}
+
+void log_totals(const Totals& totals) {
+  const auto& [hits, merged, misses, bypasses, stale] = totals.by_outcome;
+  spdlog::info("{} hits, {} merged waits, {} misses, {} bypasses, {} stale answers", hits.calls, merged.calls,
+               misses.calls, bypasses.calls, stale.calls);
+  for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
+    if (totals.by_reason[reason] == 0) continue;
+    spdlog::info("bypass {}: {}", sql::explain(static_cast<sql::Reason>(reason)).name, totals.by_reason[reason]);
+  }
+}
+
+}  // namespace cistern::stats

@@ -1,0 +1,40 @@
+#include "web/router.hpp"
+
+#include "web/assets.hpp"
+#include "web/metrics.hpp"
+
+namespace cistern::web {
+
+Router::Router(const admin::ProxyView& proxy, admin::ConsoleState& console_state)
+    : proxy_(proxy),
+      dashboard_(proxy, console_state),
+      server_({[this](const Request& request) { return answer_quickly(request); },
+               [this](const Request& request) {
+                 return request.path == "/metrics"
+                            ? Response{200, metrics(proxy_), "text/plain; version=0.0.4; charset=utf-8"}
+                            : dashboard_.answer(request);
+               }}) {}
+
+std::optional<Response> Router::answer_quickly(const Request& request) {
+  if (request.path.starts_with("/api/")) return std::nullopt;
+  if (request.method != "GET") return Response{405, "Use GET.\n"};
+  if (request.path == "/metrics") return std::nullopt;
+  if (request.path == "/healthz") return Response{200, "ok\n"};
+  if (request.path == "/readyz") return readiness();
+  for (const Asset& asset : assets) {
+    if (asset.path == request.path) return Response{200, std::string(asset.content), std::string(asset.type)};
+  }
+  return Response{404, "There is no such route.\n"};
+}
+
+// A later outage does not count: it would take every pod out of service at once.
+Response Router::readiness() {
+  if (draining_) return {503, "shutting down\n"};
+  for (; backends_reached_ < proxy_.backends.size(); ++backends_reached_) {
+    if (!proxy_.has_catalog(backends_reached_))
+      return {503, "waiting for " + proxy_.backends[backends_reached_]->name + '\n'};
+  }
+  return {200, "ready\n"};
+}
+
+}  // namespace cistern::web

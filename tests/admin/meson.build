@@ -1,0 +1,1 @@
+suites += {'admin': {'sources': files('console_test.cpp'), 'dependencies': [admin_dep, sqlite]}}

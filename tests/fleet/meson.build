@@ -1,0 +1,1 @@
+suites += {'fleet': {'sources': files('ledger_test.cpp'), 'dependencies': [fleet_dep]}}

@@ -1,0 +1,1 @@
+suites += {'invalidation': {'sources': files('write_set_test.cpp'), 'dependencies': [invalidation_dep]}}

@@ -1,1 +1,0 @@
-suites += {'observe': {'sources': files('recorder_test.cpp'), 'dependencies': [observe_dep]}}

@@ -1,0 +1,1 @@
+suites += {'pool': {'sources': files('pool_test.cpp'), 'dependencies': [model_dep]}}

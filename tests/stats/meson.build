@@ -1,0 +1,1 @@
+suites += {'stats': {'sources': files('recorder_test.cpp'), 'dependencies': [stats_dep]}}

@@ -1,0 +1,1 @@
+suites += {'tls': {'sources': files('channel_test.cpp'), 'dependencies': [tls_dep]}}
