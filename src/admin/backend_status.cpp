@@ -16,7 +16,7 @@ StopCause cause_for(const policy::Backend& backend, const catalog::Published& pu
   if (backend.engine == Engine::mysql &&
       (schema->privilege_eras.empty() || schema->privilege_eras.back().until != UINT64_MAX))
     return StopCause::missing_grants;
-  if (backend.fleet != nullptr && !backend.fleet->vouches_for(backend.fleet->strict() ? now - heartbeat : now))
+  if (backend.fleet != nullptr && !backend.fleet->is_current_for(backend.fleet->strict() ? now - heartbeat : now))
     return StopCause::redis;
   const StopCause missing = policy::missing_proof(published.freshness(), backend.promise(), now);
   if (missing != StopCause::none) return missing;

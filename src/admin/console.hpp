@@ -44,7 +44,7 @@ class Console {
   Description describe(std::string_view text);
   Result execute(std::string_view text, std::span<const Cell> parameters = {});
 
-  // For an error that the protocol found.
+  // After any error.
   void spoil();
   void reset();
   [[nodiscard]] Transaction transaction() const { return transaction_; }

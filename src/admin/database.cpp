@@ -153,7 +153,7 @@ Database::Query Database::compile(const std::string& sql) {
   query.statement.reset(statement, sqlite3_finalize);
   if (!denial_.empty()) throw Refusal(Kind::denied, denial_);
   if (status != SQLITE_OK) throw Refusal(Kind::syntax, std::string(sqlite3_errmsg(handle_.get())) + "; see SHOW HELP");
-  // VACUUM is compiled without a word to the authoriser.
+  // SQLite does not ask the authoriser about VACUUM.
   if (statement == nullptr || (query.written == nullptr && sqlite3_stmt_readonly(statement) == 0) ||
       sqlite3_stmt_isexplain(statement) != 0) {
     throw Refusal(Kind::denied, "the console does not run this statement; see SHOW HELP");

@@ -185,7 +185,7 @@ void add_proxysql_rules(CommandRegistry& registry, ProxyView& proxy) {
       {{"LOAD MYSQL QUERY RULES TO RUNTIME", "Puts mysql_query_rules in force", acts, load},
        {"LOAD MYSQL QUERY RULES TO RUN", "", acts, load},
        {"LOAD MYSQL QUERY RULES FROM MEMORY", "", acts, load},
-       {"SAVE MYSQL QUERY RULES TO DISK", "CommitTracker it, with the other rules, to the rules file", acts, save},
+       {"SAVE MYSQL QUERY RULES TO DISK", "Writes it, with the other rules, to the rules file", acts, save},
        {"SAVE MYSQL QUERY RULES FROM RUNTIME", "Drops its waiting changes", acts,
         action([staging](auto) { staging->set({}); })}});
 }

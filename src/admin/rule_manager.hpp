@@ -35,7 +35,7 @@ class RuleManager {
   void commit(const Rules& base, const Rules& edited);
   // With `force`, the console's unsaved changes are dropped.
   void reload(bool force);
-  // CommitTracker the rules in force, or `instead`. With `force`, the file's changes since it was read are dropped.
+  // Writes the rules in force, or `instead`. With `force`, the file's changes since it was read are dropped.
   void save(bool force, const Rules& instead = nullptr);
 
   // The consoles' changes as a fleet shares them, so that each instance can apply them to its own file.

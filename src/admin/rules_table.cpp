@@ -138,7 +138,7 @@ void add_rules(CommandRegistry& registry, ProxyView& proxy) {
        {"DISABLE HINTS", "Ignores such comments", edits, set_hints(false)},
        {"RELOAD [RULES]", "Reads the rules file, and keeps the console's unsaved changes", acts, reload(false)},
        {"RELOAD [RULES] FORCE", "Reads the rules file, and drops the console's unsaved changes", acts, reload(true)},
-       {"SAVE RULES", "CommitTracker the rules in force to the file", acts, save(false)},
+       {"SAVE RULES", "Writes the rules in force to the file", acts, save(false)},
        {"SAVE RULES FORCE", "The same, and drops changes to the file that are not in force", acts, save(true)}});
 }
 

@@ -40,7 +40,7 @@ void converse(Engine wire, int descriptor, ConsoleState& console_state) {
 
 }  // namespace
 
-Server::Visit::~Visit() {
+Server::Client::~Client() {
   shutdown(descriptor, SHUT_RDWR);
   if (thread.joinable()) thread.join();
   close(descriptor);
@@ -49,14 +49,14 @@ Server::Visit::~Visit() {
 Server::~Server() { console_state_.closing = true; }
 
 void Server::adopt(Engine wire, int descriptor) {
-  visits_.remove_if([](const Visit& visit) { return visit.over.load(); });
-  if (visits_.size() >= max_connections) return turn_away(wire, descriptor);
-  Visit& visit = visits_.emplace_back();
-  visit.descriptor = descriptor;
-  visit.thread = std::thread([this, wire, &visit] {
-    converse(wire, visit.descriptor, console_state_);
-    shutdown(visit.descriptor, SHUT_RDWR);
-    visit.over = true;
+  clients_.remove_if([](const Client& client) { return client.over.load(); });
+  if (clients_.size() >= max_connections) return turn_away(wire, descriptor);
+  Client& client = clients_.emplace_back();
+  client.descriptor = descriptor;
+  client.thread = std::thread([this, wire, &client] {
+    converse(wire, client.descriptor, console_state_);
+    shutdown(client.descriptor, SHUT_RDWR);
+    client.over = true;
   });
 }
 

@@ -21,8 +21,8 @@ class Server {
   void adopt(Engine wire, int descriptor);
 
  private:
-  struct Visit {
-    ~Visit();
+  struct Client {
+    ~Client();
 
     int descriptor = -1;
     std::atomic<bool> over{false};
@@ -30,7 +30,7 @@ class Server {
   };
 
   ConsoleState& console_state_;
-  std::list<Visit> visits_;
+  std::list<Client> clients_;
 };
 
 }  // namespace cistern::admin

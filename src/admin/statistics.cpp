@@ -126,7 +126,7 @@ Rows hosts(const ProxyView& proxy) {
     const std::vector<monitor::Topology::Host> known = backend->topology.hosts();
     for (std::size_t index = 0; index < known.size(); ++index) {
       const monitor::Topology::Host& host = known[index];
-      const bool up = host.asked ? host.standing.has_value() : monitors->status().database_up;
+      const bool up = host.asked ? host.status.has_value() : monitors->status().database_up;
       const auto lag =
           std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - host.as_of);
       const bool is_primary = index == *backend->config.primary;

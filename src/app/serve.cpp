@@ -68,7 +68,7 @@ class Proxy {
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
-  // Workers and keepers call each other, so all must stop before any is destroyed.
+  // Workers and monitors call each other, so all must stop before any is destroyed.
   ~Proxy() {
     stop();
     hub_.reset();
@@ -81,10 +81,10 @@ class Proxy {
       const auto adopt = [this, route](net::Protocol, int descriptor) {
         workers_[accepted_++ % workers_.size()].adopt(route, descriptor, take_client_slot());
       };
-      if (!listen(doors_, backend.listen, to_string(backend.server), adopt)) return false;
+      if (!listen(client_listeners_, backend.listen, to_string(backend.server), adopt)) return false;
     }
     const auto console = [this](const std::optional<config::Address>& address, Engine wire) {
-      return !address || listen(back_doors_, *address, "the console", [this, wire](net::Protocol, int descriptor) {
+      return !address || listen(admin_listeners_, *address, "the console", [this, wire](net::Protocol, int descriptor) {
         admin_services_->adopt(wire, descriptor);
       });
     };
@@ -92,7 +92,7 @@ class Proxy {
       admin_services_->router()->adopt(protocol, descriptor);
     };
     return console(settings_.admin_postgres, Engine::postgres) && console(settings_.admin_mysql, Engine::mysql) &&
-           (!settings_.http || listen(back_doors_, *settings_.http, "HTTP", http));
+           (!settings_.http || listen(admin_listeners_, *settings_.http, "HTTP", http));
   }
 
   void run() {
@@ -158,7 +158,7 @@ class Proxy {
 
   void drain() {
     spdlog::info("shutting down once the open transactions have ended");
-    for (net::Listener& door : doors_) door.close();
+    for (net::Listener& listener : client_listeners_) listener.close();
     if (admin_services_->router()) admin_services_->router()->withdraw();
     for (net::Worker& worker : workers_) worker.drain();
     if (clients_ == 0) context_.stop();
@@ -212,8 +212,8 @@ class Proxy {
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
   boost::asio::steady_timer timer_{context_};
   std::optional<cache::Instant> drain_deadline_;
-  std::deque<net::Listener> doors_;  // For clients.
-  std::deque<net::Listener> back_doors_;
+  std::deque<net::Listener> client_listeners_;
+  std::deque<net::Listener> admin_listeners_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace cistern::app {
 namespace {
 
-// Hits stop for a moment at each start and each schema change, which is no news.
+// Hits stop for a moment at each start and each schema change, which is not worth a line in the log.
 constexpr std::chrono::milliseconds shortest_stop{700};
 
 }  // namespace

@@ -4,21 +4,21 @@
 
 namespace cistern::cache {
 
-Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot_time,
+Entry::Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot,
              Dependencies dependencies)
     : facts_(facts),
-      snapshot_time_(snapshot_time),
+      snapshot_time_(snapshot),
       key_size_(static_cast<std::uint32_t>(key_size)),
       reply_size_(static_cast<std::uint32_t>(reply_size)),
       tag_count_(static_cast<std::uint32_t>(dependencies.definitions.size() + dependencies.rows.size())),
       definition_count_(static_cast<std::uint32_t>(dependencies.definitions.size())) {}
 
 boost::intrusive_ptr<Entry> Entry::make(std::string_view key, std::string_view reply, ReplyFacts facts,
-                                        SnapshotTime snapshot_time, Dependencies dependencies) {
+                                        SnapshotTime snapshot, Dependencies dependencies) {
   const auto [definitions, rows] = dependencies;
   void* const memory =
       ::operator new(sizeof(Entry) + definitions.size_bytes() + rows.size_bytes() + key.size() + reply.size());
-  auto* const entry = ::new (memory) Entry(key.size(), reply.size(), facts, snapshot_time, dependencies);
+  auto* const entry = ::new (memory) Entry(key.size(), reply.size(), facts, snapshot, dependencies);
   invalidation::Tag* const after_tags =
       std::ranges::copy(rows, std::ranges::copy(definitions, reinterpret_cast<invalidation::Tag*>(entry + 1)).out).out;
   std::ranges::copy(reply, std::ranges::copy(key, reinterpret_cast<char*>(after_tags)).out);

@@ -42,7 +42,7 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
  public:
   // The tags, the key and the reply follow the object in one allocation, which spares a hit a miss of the CPU's cache.
   static boost::intrusive_ptr<Entry> make(std::string_view key, std::string_view reply, ReplyFacts facts,
-                                          SnapshotTime snapshot_time, Dependencies dependencies);
+                                          SnapshotTime snapshot, Dependencies dependencies);
   static void* operator new(std::size_t size) = delete;
   static void operator delete(void* memory) { ::operator delete(memory); }
 
@@ -69,7 +69,7 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
 
   static constexpr std::uint8_t max_uses = 3;
 
-  Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot_time,
+  Entry(std::size_t key_size, std::size_t reply_size, ReplyFacts facts, SnapshotTime snapshot,
         Dependencies dependencies);
 
   [[nodiscard]] const invalidation::Tag* first_tag() const {
@@ -96,7 +96,7 @@ class Entry : public boost::intrusive::list_base_hook<>, public boost::intrusive
   bool pinned_ = false;
 };
 
-// Whether a write or a schema change has ended since the entry's snapshot_time. One that is in progress does not count.
+// Whether a write or a schema change has ended since the entry's snapshot. One that is in progress does not count.
 bool was_written(const Entry& entry, const invalidation::Versions& versions, bool heeds_rows);
 
 using EntryPtr = boost::intrusive_ptr<const Entry>;

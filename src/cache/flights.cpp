@@ -4,11 +4,11 @@
 
 namespace cistern::cache {
 
-void Permit::land(Flight::Outcome outcome, EntryPtr entry) {
-  if (flight_ && flight_->outcome() == Flight::Outcome::running) flights_->land(*flight_, outcome, std::move(entry));
+void Permit::finish(Flight::Outcome outcome, EntryPtr entry) {
+  if (flight_ && flight_->outcome() == Flight::Outcome::running) flights_->finish(*flight_, outcome, std::move(entry));
 }
 
-Flights::Admission Flights::admit(const Key& key, SnapshotTime snapshot_time,
+Flights::Admission Flights::admit(const Key& key, SnapshotTime snapshot,
                                   const std::function<bool(SnapshotTime)>& is_current, const Waker* waker) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Flight>& running = running_[key.hashed];
@@ -19,11 +19,11 @@ Flights::Admission Flights::admit(const Key& key, SnapshotTime snapshot_time,
     return running;
   }
   // A flight that this replaces is still owned by its permit, and answers those who joined in time.
-  running = std::make_shared<Flight>(key, snapshot_time);
+  running = std::make_shared<Flight>(key, snapshot);
   return Permit(*this, running);
 }
 
-void Flights::land(Flight& flight, Flight::Outcome outcome, EntryPtr entry) {
+void Flights::finish(Flight& flight, Flight::Outcome outcome, EntryPtr entry) {
   const std::uint64_t hashed = flight.hashed_;
   std::vector<Waker> waiters;
   {

@@ -31,8 +31,7 @@ class Flight {
     failed,       // Another leader may do better.
   };
 
-  Flight(const Key& key, SnapshotTime snapshot_time)
-      : key_(key.bytes), hashed_(key.hashed), snapshot_time_(snapshot_time) {}
+  Flight(const Key& key, SnapshotTime snapshot) : key_(key.bytes), hashed_(key.hashed), snapshot_time_(snapshot) {}
 
   [[nodiscard]] Outcome outcome() const { return outcome_.load(); }
   // Once the outcome is `answered`.
@@ -59,11 +58,11 @@ class Permit {
   Permit(Flights& flights, std::shared_ptr<Flight> flight) : flights_(&flights), flight_(std::move(flight)) {}
   Permit(Permit&&) noexcept = default;
   Permit& operator=(Permit&&) = delete;
-  ~Permit() { land(Flight::Outcome::failed); }
+  ~Permit() { finish(Flight::Outcome::failed); }
 
   [[nodiscard]] const Flight& flight() const { return *flight_; }
   // Only the first call counts.
-  void land(Flight::Outcome outcome, EntryPtr entry = {});
+  void finish(Flight::Outcome outcome, EntryPtr entry = {});
 
  private:
   Flights* flights_;
@@ -75,15 +74,15 @@ class Flights {
   struct Busy {};  // A flight is under way, and the caller would not wait.
   using Admission = std::variant<Permit, std::shared_ptr<const Flight>, Busy>;
 
-  // Joins the key's flight if `is_current` accepts its snapshot_time, or else starts one. `waker` is null for a caller
+  // Joins the key's flight if `is_current` accepts its snapshot time, or else starts one. `waker` is null for a caller
   // that cannot wait. A key whose last reply was unshareable makes no queue.
-  Admission admit(const Key& key, SnapshotTime snapshot_time, const std::function<bool(SnapshotTime)>& is_current,
+  Admission admit(const Key& key, SnapshotTime snapshot, const std::function<bool(SnapshotTime)>& is_current,
                   const Waker* waker);
 
  private:
   friend class Permit;
 
-  void land(Flight& flight, Flight::Outcome outcome, EntryPtr entry);
+  void finish(Flight& flight, Flight::Outcome outcome, EntryPtr entry);
   std::uint64_t& unshareable(std::uint64_t hashed) { return unshareable_[hashed % unshareable_.size()]; }
 
   std::mutex mutex_;

@@ -46,9 +46,9 @@ std::vector<Finding> inspect(const config::Backend& backend) {
     findings.push_back({.text = one_line("the monitor logs in as " + backend.user.get() + " and sees " +
                                          std::to_string(relations) + " tables, views and sequences")});
     add_problems(loaded.problems);
-    const ProcessList census = loader->list_processes();
-    if (census.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
-    add_problems(census.problems);
+    const ProcessList processes = loader->list_processes();
+    if (processes.problems.empty()) findings.push_back({.text = "the monitor sees other sessions"});
+    add_problems(processes.problems);
   } catch (const Failure& failure) {
     findings.push_back(
         {.level = Finding::Level::fault, .text = one_line(failure.what()) + ". " + cure(failure, backend)});

@@ -1,4 +1,4 @@
-// All that the catalog_manager needs from an engine.
+// All that the monitor needs from an engine.
 #pragma once
 
 #include <chrono>

@@ -73,7 +73,7 @@ Clock::duration Feed::note_failure(const std::exception& error, bool was_open) {
 }
 
 void Feed::follow(Stream& stream, const std::stop_token& stop) {
-  vouched_in_.reset();
+  reported_in_.reset();
   next_listing_ = {};
   // RESET MASTER ends a stream, and the same GTIDs are then given out again.
   if (context_.backend.engine == Engine::mysql) context_.backend.carried.clear();
@@ -92,11 +92,11 @@ void Feed::follow(Stream& stream, const std::stop_token& stop) {
     if (!has_news && !is_proved() && Clock::now() < next_look) continue;
 
     const Clock::time_point now = Clock::now();
-    const Look look = stream.look();
-    apply_visible(look, invisible);
+    const LogStatus status = stream.log_status();
+    apply_visible(status, invisible);
     share_schema_changes();
-    if (now - last_proof >= proof_interval * 3 / 4) proofs.push_back({last_proof = now, look.end});
-    for (; is_proved(); proofs.pop_front()) vouch(stream, proofs.front().asked);
+    if (now - last_proof >= proof_interval * 3 / 4) proofs.push_back({last_proof = now, status.end});
+    for (; is_proved(); proofs.pop_front()) report_current(stream, proofs.front().asked);
     if (invisible.size() + filter.size() > max_unmarked ||
         (!proofs.empty() && now - proofs.front().asked > longest_lag))
       throw Failure(Failure::Kind::unreachable, "it has fallen too far behind");
@@ -120,7 +120,7 @@ bool Feed::filter_commits(std::vector<Commit> arrived, CommitFilter& filter, std
 }
 
 // To mark one sooner would let a refill store the old value for good.
-void Feed::apply_visible(const Look& look, std::vector<Commit>& commits) {
+void Feed::apply_visible(const LogStatus& status, std::vector<Commit>& commits) {
   const std::shared_ptr<const catalog::Schema> schema = published_->schema();
   std::map<std::uint64_t, const Commit*> latest;
   for (const Commit& commit : commits) latest[commit.id] = &commit;
@@ -128,7 +128,7 @@ void Feed::apply_visible(const Look& look, std::vector<Commit>& commits) {
   for (Commit& commit : commits) {
     // A connection's next commit shows that its last has ended.
     const bool superseded = commit.id != 0 && latest[commit.id] != &commit;
-    if (!superseded && !look.is_visible(commit)) {
+    if (!superseded && !status.is_visible(commit)) {
       left.push_back(std::move(commit));
       continue;
     }
@@ -161,7 +161,7 @@ void Feed::share_schema_changes() {
   apply({.tags = catalog::changed_tags(*before, *schema, [](std::string_view) { return false; })});
 }
 
-void Feed::vouch(Stream& stream, Clock::time_point as_of) {
+void Feed::report_current(Stream& stream, Clock::time_point as_of) {
   policy::Backend& backend = context_.backend;
   // Without a schema it cannot tell what another instance has cached.
   const std::shared_ptr<const catalog::Schema> schema = published_->schema();
@@ -171,7 +171,7 @@ void Feed::vouch(Stream& stream, Clock::time_point as_of) {
 
   // Nobody saw what was written before the stream began, and a member that was given up did not tell of its commits.
   const std::uint64_t epoch = backend.promise().fleet_epoch;
-  if (std::exchange(vouched_in_, epoch) != epoch) {
+  if (std::exchange(reported_in_, epoch) != epoch) {
     const bool is_for_all = backend.fleet != nullptr && backend.feed == config::FeedMode::required;
     apply({.tags = {is_for_all ? invalidation::all_rows : backend.database_tag(database_)}});
   }

@@ -54,10 +54,10 @@ class Feed {
   Clock::duration note_failure(const std::exception& error, bool was_open);
   void follow(Stream& stream, const std::stop_token& stop);
   bool filter_commits(std::vector<Commit> arrived, CommitFilter& filter, std::vector<Commit>& outside);
-  void apply_visible(const Look& look, std::vector<Commit>& commits);
+  void apply_visible(const LogStatus& status, std::vector<Commit>& commits);
   void apply(policy::Notice notice) const;
   void share_schema_changes();
-  void vouch(Stream& stream, Clock::time_point as_of);
+  void report_current(Stream& stream, Clock::time_point as_of);
 
   FeedContext& context_;
   const std::string database_;
@@ -65,7 +65,7 @@ class Feed {
 
   // The thread's own.
   std::shared_ptr<const catalog::Schema> shared_schema_;
-  std::optional<std::uint64_t> vouched_in_;  // The fleet's epoch at this stream's last proof.
+  std::optional<std::uint64_t> reported_in_;  // The fleet's epoch at this stream's last proof.
   Clock::time_point next_listing_;
   unsigned failures_ = 0;
 

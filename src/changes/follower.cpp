@@ -122,7 +122,7 @@ void Follower::list_databases() {
       continue;
     }
     end_feed(known->first, known->second);
-    // Its next client waits for a new one.
+    // The database's next client waits for a new feed.
     catalog::Freshness& freshness = known->second.published->freshness();
     if (freshness.feed == FeedState::required) freshness.set_feed(FeedState::starting);
     const std::scoped_lock lock(mutex_);
@@ -137,7 +137,7 @@ void Follower::list_databases() {
   }
 }
 
-// Every instance does this itself, so that none waits for word of a feed that cannot be.
+// Every instance does this itself, so that none waits to hear of a feed that cannot start.
 void Follower::check_setup(const std::stop_token& stop) {
   const Clock::time_point now = Clock::now();
   const auto is_followed = [&](const auto& entry) { return entry.second.published->freshness().is_followed(now); };

@@ -19,7 +19,7 @@ struct FeedStatus {
     following,
     failed,
     unavailable,  // Hits go on without it.
-    elsewhere,    // Another instance has the duty.
+    elsewhere,    // Another instance runs the feed.
   };
 
   // As the console shows it.

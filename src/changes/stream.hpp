@@ -21,7 +21,7 @@ struct Commit {
 };
 
 // What the server says of itself at one moment.
-struct Look {
+struct LogStatus {
   std::uint64_t end = 0;  // Of its log.
   // A commit is in the log before other connections can see it.
   std::function<bool(const Commit&)> is_visible;
@@ -39,7 +39,7 @@ class Stream {
   virtual void read(Clock::time_point until, std::vector<Commit>& commits) = 0;
   // Every commit before this position has been appended.
   [[nodiscard]] virtual std::uint64_t passed() const = 0;
-  virtual Look look() = 0;
+  virtual LogStatus log_status() = 0;
   // As `Schema::server_identity`.
   [[nodiscard]] virtual std::uint64_t server_identity() const = 0;
   // Tables whose writes it does not show.

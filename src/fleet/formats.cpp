@@ -99,7 +99,7 @@ std::string encode(const SharedEntry& entry) {
   const cache::ReplyFacts& facts = entry.facts;
   std::string body;
   put(body, entry.known);
-  put_little_endian(body, entry.born, 8);
+  put_little_endian(body, entry.snapshot_ms, 8);
   for (const std::uint32_t fact : {facts.rows, facts.microseconds, facts.status_offsets[0], facts.status_offsets[1]})
     put_little_endian(body, fact, 4);
   put_little_endian(body, facts.leaves_rows ? 1 : 0, 1);
@@ -127,7 +127,8 @@ std::optional<SharedEntry> decode_entry(std::string_view bytes) {
     end = offset + 2;
   }
   constexpr std::int64_t far_future = std::int64_t{1} << 42U;
-  return reader.at_end() && entry.born >= 0 && entry.born < far_future ? std::optional(std::move(entry)) : std::nullopt;
+  return reader.at_end() && entry.snapshot_ms >= 0 && entry.snapshot_ms < far_future ? std::optional(std::move(entry))
+                                                                                     : std::nullopt;
 }
 
 }  // namespace cistern::fleet

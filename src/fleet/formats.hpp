@@ -32,7 +32,7 @@ Record decode_record(std::string_view bytes);
 // Its views point into the bytes that it was decoded from, or the entry that it is made of.
 struct SharedEntry {
   policy::Position known;
-  std::int64_t born = 0;  // In milliseconds, by Redis's clock.
+  std::int64_t snapshot_ms = 0;  // In milliseconds, by Redis's clock.
   cache::ReplyFacts facts;
   std::vector<invalidation::Tag> definitions;
   std::vector<invalidation::Tag> rows;

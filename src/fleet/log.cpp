@@ -144,7 +144,7 @@ cache::Instant Log::from_redis_time(std::int64_t time) const {
   return clock_.asked + milliseconds(time - clock_.time - 1);
 }
 
-// Under the lock.
+// The caller holds the lock.
 void Log::enqueue(Outgoing outgoing) {
   queued_tags_ += weight(outgoing.record.notice);
   overflowed_ = overflowed_ || queued_tags_ > max_queued_tags;
@@ -152,7 +152,7 @@ void Log::enqueue(Outgoing outgoing) {
   if (!alone_) request_sync();
 }
 
-// Under the lock.
+// The caller holds the lock.
 void Log::request_sync() {
   if (!std::exchange(requested_, true)) net::asio::post(context_, [this] { sync(); });
 }
@@ -295,7 +295,7 @@ void Log::wake() {
   std::vector<Done> due = std::exchange(after_this_, {});
   std::unique_lock lock(mutex_);
   std::erase_if(waiters_, [&](Waiter& waiter) {
-    if (hopeful_ && !vouches_for(waiter.arrival)) return false;
+    if (hopeful_ && !is_current_for(waiter.arrival)) return false;
     due.push_back(std::move(waiter.done));
     return true;
   });

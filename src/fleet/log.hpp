@@ -36,7 +36,7 @@ class Log : public policy::Fleet {
 
   // Whether no write that this instance has heard of, or made, has marked these after `known`.
   [[nodiscard]] bool unchanged_since(std::span<const invalidation::Tag> tags, policy::Position known) const;
-  // Both err towards the past.
+  // Both round down, so that nothing looks newer than it is.
   [[nodiscard]] std::int64_t to_redis_time(cache::Instant instant) const;
   [[nodiscard]] cache::Instant from_redis_time(std::int64_t time) const;
 

@@ -14,7 +14,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds lock_ttl{2000};
-// After this many of others' queries have failed or been outdated, the query is better run here.
+// After this many queries of other instances have failed or been outdated, this instance runs its own.
 constexpr int max_waits = 2;
 
 }  // namespace
@@ -77,7 +77,7 @@ class Member::Lock : public std::enable_shared_from_this<Lock> {
   bool released_ = false;
 };
 
-// One fetch: ask, and if another instance has the lock, subscribe, ask again, and wait for its word.
+// One fetch: ask, and if another instance has the lock, subscribe, ask again, and wait for its message.
 class Member::PendingFetch : public std::enable_shared_from_this<PendingFetch> {
  public:
   PendingFetch(Member& member, const std::shared_ptr<policy::Fetch>& fetch, Done done)
@@ -118,7 +118,7 @@ class Member::PendingFetch : public std::enable_shared_from_this<PendingFetch> {
     if (!fetch->can_wait || waits_ >= max_waits) return finish();
     if (!subscription_) return subscribe();
     if (heard_while_asking_) return ask();
-    // The holder may die without a word.
+    // The holder may die without publishing anything.
     timer_.expires_after(reply[1].number < 0 ? lock_ttl : std::min(lock_ttl, milliseconds(reply[1].number + 1)));
     timer_.async_wait([self = shared_from_this()](net::ErrorCode error) {
       if (!error) self->ask();
@@ -193,32 +193,31 @@ boost::intrusive_ptr<cache::Entry> Member::adopt(std::string_view value, const p
   const invalidation::Stamp stamp = versions_.now();
   std::optional<SharedEntry> shared = decode_entry(value);
   if (!shared || shared->key != fetch.key) return nullptr;
-  const cache::SnapshotTime snapshot_time{stamp, std::min(from_redis_time(shared->born), redis::Clock::now())};
+  const cache::SnapshotTime snapshot{stamp, std::min(from_redis_time(shared->snapshot_ms), redis::Clock::now())};
   const bool has_rows =
       unchanged_since(shared->rows, shared->known) && unchanged_since({&invalidation::all_rows, 1}, shared->known);
-  if (redis::Clock::now() - snapshot_time.time >= fetch.ttl || (!has_rows && fetch.heeds_rows) ||
+  if (redis::Clock::now() - snapshot.time >= fetch.ttl || (!has_rows && fetch.heeds_rows) ||
       !unchanged_since(shared->definitions, shared->known) || !unchanged_since(fetch.flushes, shared->known)) {
     return nullptr;
   }
   if (!has_rows) shared->rows = {invalidation::outdated};
-  return cache::Entry::make(shared->key, shared->reply, shared->facts, snapshot_time,
-                            {shared->definitions, shared->rows});
+  return cache::Entry::make(shared->key, shared->reply, shared->facts, snapshot, {shared->definitions, shared->rows});
 }
 
 // A commit whose connection broke is logged before it happens, so only the versions here can tell of it.
 std::string Member::publishable(const cache::Entry& entry, policy::Position known) const {
   const auto [definitions, rows] = entry.dependencies();
-  const cache::SnapshotTime snapshot_time = entry.snapshot_time();
-  if (!versions_.unchanged_since(definitions, snapshot_time.stamp) || known.history != position().history) return {};
+  const cache::SnapshotTime snapshot = entry.snapshot_time();
+  if (!versions_.unchanged_since(definitions, snapshot.stamp) || known.history != position().history) return {};
   SharedEntry shared{known,
-                     to_redis_time(snapshot_time.time),
+                     to_redis_time(snapshot.time),
                      entry.facts(),
                      {definitions.begin(), definitions.end()},
                      {rows.begin(), rows.end()},
                      entry.key(),
                      entry.reply()};
-  if (!versions_.unchanged_since(rows, snapshot_time.stamp) ||
-      !versions_.unchanged_since(invalidation::all_rows, snapshot_time.stamp))
+  if (!versions_.unchanged_since(rows, snapshot.stamp) ||
+      !versions_.unchanged_since(invalidation::all_rows, snapshot.stamp))
     shared.rows = {invalidation::outdated};
   return encode(shared);
 }

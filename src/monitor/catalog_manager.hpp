@@ -26,7 +26,7 @@ class CatalogManager final : public catalog::Source {
     [[nodiscard]] bool is_in_use() const { return is_home || idle < std::chrono::minutes(1); }
   };
 
-  // Returns at once, whether or not the server is up. `versions` must outlive the catalog_manager.
+  // Returns at once, whether or not the server is up. `versions` must outlive it.
   CatalogManager(const config::Backend& backend, invalidation::Versions& versions, std::chrono::milliseconds poll);
   CatalogManager(const config::Backend& backend, invalidation::Versions& versions, Timing timing,
                  catalog::MakeLoader make_loader);

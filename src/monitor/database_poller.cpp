@@ -14,7 +14,7 @@ constexpr std::size_t max_names = 4096;
 constexpr std::size_t max_waiters = 65536;
 constexpr auto longest_retry = 2s;
 constexpr auto quick_retry = 100ms;
-// Users leave by dropping a pointer, which wakes nobody.
+// Nothing signals that the last client has left, so the thread must look for itself.
 constexpr auto user_check = 200ms;
 
 bool shuts_monitor_out(const std::exception& error) {

@@ -30,9 +30,9 @@ class DatabasePoller {
 
   DatabasePoller(Options options, invalidation::Versions& versions, catalog::MakeLoader make_loader);
 
-  // Null once it has retired.
+  // Null once the poller has stopped for lack of clients.
   std::shared_ptr<const catalog::Published> use();
-  // The pointer shares the count of no user's.
+  // The result does not count as a use of the database.
   [[nodiscard]] std::shared_ptr<const catalog::Published> peek() const { return owner_; }
   void request(invalidation::SchemaChange change, invalidation::Hold hold);
   // For a change made elsewhere. A database without users can wait for its next one.
@@ -67,8 +67,8 @@ class DatabasePoller {
   const Options options_;
   const catalog::MakeLoader make_loader_;
   const std::shared_ptr<catalog::Published> owner_ = std::make_shared<catalog::Published>();
-  const std::shared_ptr<catalog::Published> published_{owner_.get(),
-                                                       [owner = owner_](catalog::Published*) {}};  // Users have copies.
+  const std::shared_ptr<catalog::Published> published_{
+      owner_.get(), [owner = owner_](catalog::Published*) {}};  // Each client of the database holds a copy.
 
   // The thread's own.
   Publisher publisher_;

@@ -68,19 +68,19 @@ void OrphanWriteMonitor::run(const std::stop_token& stop) {
 
 bool OrphanWriteMonitor::look(catalog::Loader& probe) {
   const auto asked = catalog::Clock::now();
-  catalog::ProcessList census;
+  catalog::ProcessList processes;
   try {
-    census = probe.list_processes();
+    processes = probe.list_processes();
   } catch (const std::exception&) {
     return false;  // The watcher of the same database logs why.
   }
-  if (census.sessions) {
-    const bool writes_remain = follow_early_statements(*census.sessions);
-    release_orphans(*census.sessions, asked);
-    if (writes_remain) census.problems.emplace_back("caching waits for writes whose end Cistern cannot see");
+  if (processes.sessions) {
+    const bool writes_remain = follow_early_statements(*processes.sessions);
+    release_orphans(*processes.sessions, asked);
+    if (writes_remain) processes.problems.emplace_back("caching waits for writes whose end Cistern cannot see");
   }
-  problem_log_.report(std::move(census.problems));
-  return census.sessions.has_value();
+  problem_log_.report(std::move(processes.problems));
+  return processes.sessions.has_value();
 }
 
 bool OrphanWriteMonitor::follow_early_statements(const std::vector<catalog::ServerSession>& sessions) {

@@ -28,7 +28,7 @@ class OrphanWriteMonitor {
   OrphanWriteMonitor(std::string subject, invalidation::Versions& versions, catalog::Clock::duration call_grace,
                      MakeProbe make_probe, Departed departed);
 
-  // The same again.
+  // Holds `all_rows` again, until the writes now running have ended.
   void start_over();
   // Passes the hold to `departed` once the connection has left the server.
   void outlive(std::uint64_t connection, const std::string& database, invalidation::Hold hold);
@@ -54,7 +54,8 @@ class OrphanWriteMonitor {
   // The thread's own.
   catalog::ProblemLog problem_log_;
   invalidation::Hold start_hold_;
-  std::optional<std::vector<catalog::ServerSession>> early_;  // What is left of the first census.
+  std::optional<std::vector<catalog::ServerSession>>
+      early_;  // The sessions of the first process list that are still running that statement.
   catalog::Clock::time_point first_process_list_;
 
   std::mutex mutex_;

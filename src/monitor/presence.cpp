@@ -68,19 +68,19 @@ class PostgresPresence final : public LockPresence<catalog::postgres::Connection
       connection_.query(fmt::format("SET idle_session_timeout = '{}s'", presence_timeout.count()));
   }
 
-  Sighting look(const Facts& /*asked*/) override {
+  OthersSeen look(const Facts& /*asked*/) override {
     static const std::string query = fmt::format(
         "SELECT {}, pid, objid FROM (VALUES (1)) AS one LEFT JOIN pg_locks ON locktype = 'advisory' AND classid = {} "
         "AND objsubid = 2 AND granted AND pid <> pg_backend_pid()",
         catalog::postgres_is_writable, lock_class);
-    Sighting sighting;
+    OthersSeen seen;
     std::map<std::uint64_t, Facts> by_process;
     for (const Row& row : connection_.query_prepared("instances", query.c_str())) {
-      sighting.writable = row.flag(0);
+      seen.writable = row.flag(0);
       if (!row.is_null(1)) by_process[row.number(1)].insert(static_cast<Fact>(row.number(2)));
     }
-    for (auto& [process, facts] : by_process) sighting.others.push_back(std::move(facts));
-    return sighting;
+    for (auto& [process, facts] : by_process) seen.others.push_back(std::move(facts));
+    return seen;
   }
 
  private:
@@ -107,22 +107,22 @@ class MysqlPresence final : public LockPresence<catalog::mysql::Connection> {
     if (!std::exchange(listed_, true)) LockPresence::state({is_instance});
   }
 
-  Sighting look(const Facts& asked) override {
+  OthersSeen look(const Facts& asked) override {
     const auto states = [](Fact fact) { return fmt::format("IS_USED_LOCK({}) IS NOT NULL", name("ID", fact)); };
     std::string columns;
     for (const Fact fact : asked) columns += ", " + states(fact);
-    Sighting sighting;
+    OthersSeen seen;
     for (const Row& row :
          connection_.query(fmt::format("SELECT {}, ID = CONNECTION_ID(){} FROM information_schema.PROCESSLIST WHERE {}",
                                        catalog::mysql_is_writable, columns, states(is_instance)))) {
-      sighting.writable = row.flag(0);
+      seen.writable = row.flag(0);
       if (row.flag(1)) continue;
-      Facts& facts = sighting.others.emplace_back();
+      Facts& facts = seen.others.emplace_back();
       for (std::size_t column = 2; const Fact fact : asked) {
         if (row.flag(column++)) facts.insert(fact);
       }
     }
-    return sighting;
+    return seen;
   }
 
  private:

@@ -23,7 +23,7 @@ using Facts = std::set<Fact>;
 // The server ends a connection that is idle for this long, so a paused or unreachable instance drops out of sight.
 inline constexpr std::chrono::seconds presence_timeout{5};
 
-struct Sighting {
+struct OthersSeen {
   bool writable = false;
   std::vector<Facts> others;  // For each other instance, at least those of the asked facts that it states.
 };
@@ -42,7 +42,7 @@ class Presence {
   // In this order.
   virtual void state(const std::vector<Fact>& facts) = 0;
   virtual void retract(const std::vector<Fact>& facts) = 0;
-  virtual Sighting look(const Facts& asked) = 0;
+  virtual OthersSeen look(const Facts& asked) = 0;
 };
 
 // Each call logs in anew, to whichever server the host name leads to then.

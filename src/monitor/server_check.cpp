@@ -25,8 +25,8 @@ ServerCheck::ServerCheck(policy::Backend& backend, Connect connect, OnMove on_mo
 
 void ServerCheck::run(const std::vector<Watched>& watched, Instant now, bool suspicious, const std::stop_token& stop) {
   const Instance self = describe(watched, now);
-  std::optional<Sighting> sighting;
-  if (presence_) sighting = look(self);
+  std::optional<OthersSeen> seen;
+  if (presence_) seen = look(self);
 
   const auto has_strayed = [&] {
     return std::ranges::any_of(watched, std::bind_front(&ServerCheck::is_other_servers, this));
@@ -39,9 +39,9 @@ void ServerCheck::run(const std::vector<Watched>& watched, Instant now, bool sus
   }
   if (!presence_) log_in(now, stop);
   if (!presence_) throw catalog::Failure(catalog::Failure::Kind::statement, "each login reaches another server");
-  if (stated_.empty()) sighting = look(self);
+  if (stated_.empty()) seen = look(self);
 
-  for (const Watched& each : watched) publish(each, self, *sighting, now);
+  for (const Watched& each : watched) publish(each, self, *seen, now);
 }
 
 Instance ServerCheck::describe(const std::vector<Watched>& watched, Instant now) const {
@@ -57,7 +57,7 @@ Instance ServerCheck::describe(const std::vector<Watched>& watched, Instant now)
 }
 
 // It states its facts before it looks, so of two instances that start together at least one sees the other.
-Sighting ServerCheck::look(const Instance& self) {
+OthersSeen ServerCheck::look(const Instance& self) {
   std::vector<Fact> added;
   Facts facts;
   for (const Fact fact : self.facts()) {
@@ -69,12 +69,12 @@ Sighting ServerCheck::look(const Instance& self) {
     if (!added.empty()) presence_->state(added);
     if (!dropped.empty()) presence_->retract(dropped);
     stated_ = std::move(facts);
-    Sighting sighting = presence_->look(self.questions());
-    writable_ = sighting.writable;
+    OthersSeen seen = presence_->look(self.questions());
+    writable_ = seen.writable;
     // So that it is later than the stamp of any connection so far.
     backend_.versions.touch({});
     last_answer_ = backend_.versions.now();
-    return sighting;
+    return seen;
   } catch (const catalog::Failure&) {
     presence_.reset();
     throw;
@@ -123,11 +123,11 @@ bool ServerCheck::is_other_servers(const Watched& watched) const {
   return schema && schema->server_identity != identity_;
 }
 
-void ServerCheck::publish(const Watched& watched, const Instance& self, const Sighting& sighting, Instant now) {
+void ServerCheck::publish(const Watched& watched, const Instance& self, const OthersSeen& seen, Instant now) {
   catalog::Freshness& freshness = watched.published->freshness();
   const Databases wanted = backend_.engine == Engine::mysql ? self.databases : Databases::value_type{watched.database};
   const OtherInstances others =
-      self.has_unheard_writer(wanted, sighting.others) ? OtherInstances::outside_fleet : OtherInstances::in_fleet;
+      self.has_unheard_writer(wanted, seen.others) ? OtherInstances::outside_fleet : OtherInstances::in_fleet;
   const OtherInstances before = freshness.others;
 
   const bool matters = before != OtherInstances::unchecked && backend_.consistency != config::Consistency::ttl &&

@@ -32,11 +32,11 @@ class ServerCheck {
 
  private:
   [[nodiscard]] Instance describe(const std::vector<Watched>& watched, Instant now) const;
-  Sighting look(const Instance& self);
+  OthersSeen look(const Instance& self);
   [[nodiscard]] bool is_login_due(const std::vector<Watched>& watched, Instant now, bool suspicious) const;
   void log_in(Instant now, const std::stop_token& stop);
   [[nodiscard]] bool is_other_servers(const Watched& watched) const;
-  void publish(const Watched& watched, const Instance& self, const Sighting& sighting, Instant now);
+  void publish(const Watched& watched, const Instance& self, const OthersSeen& seen, Instant now);
 
   policy::Backend& backend_;
   const Connect connect_;

@@ -20,7 +20,7 @@ constexpr auto poll_interval = 100ms;
 constexpr auto silence_limit = 3s;
 constexpr std::size_t max_samples = 6000;
 
-Standing ask(catalog::postgres::Connection& connection) {
+HostStatus ask(catalog::postgres::Connection& connection) {
   const catalog::Row row =
       connection
           .query("SELECT " + std::string(catalog::postgres_is_writable) +
@@ -39,7 +39,7 @@ std::uint64_t binlog_position(const catalog::Row& row, std::size_t file, std::si
   return (std::strtoull(name.substr(name.rfind('.') + 1).c_str(), nullptr, 10) << 40U) + row.number(offset);
 }
 
-Standing ask(catalog::mysql::Connection& connection) {
+HostStatus ask(catalog::mysql::Connection& connection) {
   enum ReplicaColumn : std::uint8_t { source_file = 9, sql_running = 11, executed = 21, source_id = 39 };
   const catalog::Row server =
       connection.query("SELECT " + std::string(catalog::mysql_is_writable) + ", @@server_id").at(0);
@@ -51,8 +51,8 @@ Standing ask(catalog::mysql::Connection& connection) {
   return {server.flag(0), log.empty() ? 0 : binlog_position(log[0], 0, 1), server.number(1)};
 }
 
-std::function<Standing()> connect(const config::Backend& backend, const std::stop_token& stop) {
-  const auto asker = [](const auto& connection) -> std::function<Standing()> {
+std::function<HostStatus()> connect(const config::Backend& backend, const std::stop_token& stop) {
+  const auto asker = [](const auto& connection) -> std::function<HostStatus()> {
     return [connection] { return ask(*connection); };
   };
   return backend.engine == Engine::postgres
@@ -60,7 +60,7 @@ std::function<Standing()> connect(const config::Backend& backend, const std::sto
              : asker(std::make_shared<catalog::mysql::Connection>(backend, "", stop));
 }
 
-bool is_writable(const Topology::Host& host) { return host.standing && host.standing->writable; }
+bool is_writable(const Topology::Host& host) { return host.status && host.status->writable; }
 
 }  // namespace
 
@@ -83,8 +83,7 @@ std::optional<std::size_t> Topology::pick_replica(catalog::Clock::time_point sin
   std::vector<std::size_t> fit;
   for (std::size_t index = 0; index < hosts_.size(); ++index) {
     const Host& host = hosts_[index];
-    if (index != *backend_.primary && host.standing && !host.standing->writable && host.as_of > since)
-      fit.push_back(index);
+    if (index != *backend_.primary && host.status && !host.status->writable && host.as_of > since) fit.push_back(index);
   }
   return fit.empty() ? std::nullopt : std::optional(fit[turn % fit.size()]);
 }
@@ -102,15 +101,15 @@ std::vector<Topology::Host> Topology::hosts() const {
 void Topology::watch(std::size_t host, const std::stop_token& stop) {
   config::Backend alone = backend_;
   alone.primary = std::make_shared<std::atomic<std::size_t>>(host);
-  std::function<Standing()> asker;
+  std::function<HostStatus()> asker;
   for (unsigned failures = 0; !stop.stop_requested();) {
     catalog::Clock::time_point asked;
-    std::optional<Standing> standing;
+    std::optional<HostStatus> status;
     std::string error;
     try {
       if (!asker) asker = connect(alone, stop);
       asked = catalog::Clock::now();
-      standing = asker();
+      status = asker();
       failures = 0;
     } catch (const std::exception& failure) {
       asker = nullptr;
@@ -118,7 +117,7 @@ void Topology::watch(std::size_t host, const std::stop_token& stop) {
       if (failures++ == 1 && !stop.stop_requested())
         spdlog::warn("{}: cannot ask {}: {:?}", backend_.name, to_string(backend_.host(host)), error);
     }
-    if (const auto next = record(host, asked, standing, std::move(error))) {
+    if (const auto next = record(host, asked, status, std::move(error))) {
       spdlog::warn("{}: {} is now the writable host", backend_.name, to_string(backend_.host(*next)));
       on_switch_([&] { *backend_.primary = *next; });
       const std::scoped_lock lock(mutex_);
@@ -126,27 +125,27 @@ void Topology::watch(std::size_t host, const std::stop_token& stop) {
     }
     std::unique_lock lock(mutex_);
     changed_.notify_all();
-    changed_.wait_for(lock, stop, standing ? poll_interval : backoff(failures, 1s), [] { return false; });
+    changed_.wait_for(lock, stop, status ? poll_interval : backoff(failures, 1s), [] { return false; });
   }
 }
 
 // Gives the host itself if it should become the primary.
 std::optional<std::size_t> Topology::record(std::size_t host, catalog::Clock::time_point asked,
-                                            std::optional<Standing> standing, std::string error) {
+                                            std::optional<HostStatus> status, std::string error) {
   const std::scoped_lock lock(mutex_);
   Host& own = hosts_[host];
-  own = {true, standing, own.as_of, std::move(error)};
-  if (!standing) return std::nullopt;
-  if (!standing->writable) {
+  own = {true, status, own.as_of, std::move(error)};
+  if (!status) return std::nullopt;
+  if (!status->writable) {
     const auto reached = std::find_if(samples_.rbegin(), samples_.rend(), [&](const Sample& sample) {
-      return sample.standing.source == standing->source && sample.standing.position <= standing->position;
+      return sample.status.source == status->source && sample.status.position <= status->position;
     });
     own.as_of = reached == samples_.rend() ? catalog::Clock::time_point() : reached->asked;
     return std::nullopt;
   }
   own.as_of = asked;
   if (host == *backend_.primary) {
-    if (standing->position != 0) samples_.push_back({asked, *standing});
+    if (status->position != 0) samples_.push_back({asked, *status});
     if (samples_.size() > max_samples) samples_.pop_front();
     return std::nullopt;
   }

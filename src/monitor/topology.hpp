@@ -19,7 +19,7 @@
 
 namespace cistern::monitor {
 
-struct Standing {
+struct HostStatus {
   bool writable = false;
   std::uint64_t position = 0;  // In the log of its source, or in its own if it is writable. Zero if unknown.
   std::uint64_t source = 0;    // Names that log.
@@ -29,7 +29,7 @@ class Topology {
  public:
   struct Host {
     bool asked = false;
-    std::optional<Standing> standing;  // Absent while it does not answer.
+    std::optional<HostStatus> status;  // Absent while it does not answer.
     catalog::Clock::time_point as_of;
     std::string error;
   };
@@ -50,12 +50,12 @@ class Topology {
  private:
   struct Sample {
     catalog::Clock::time_point asked;
-    Standing standing;
+    HostStatus status;
   };
 
   void watch(std::size_t host, const std::stop_token& stop);
   std::optional<std::size_t> record(std::size_t host, catalog::Clock::time_point asked,
-                                    std::optional<Standing> standing, std::string error);
+                                    std::optional<HostStatus> status, std::string error);
 
   const config::Backend& backend_;
   std::chrono::milliseconds max_lag_;

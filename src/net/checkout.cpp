@@ -35,7 +35,7 @@ class Checkout::Attempt final : public Pool::Claim, public std::enable_shared_fr
   void grant(std::shared_ptr<ServerLink> link, std::shared_ptr<Pool::Slot> slot) override {
     route_.note_time();
     if (abandoned) return link ? put_back(link) : void();
-    // It died on its way here.
+    // It closed while it was moved to this thread.
     if (link && !link->slot) return start();
     if (!link) return open(std::move(slot));
     const pool::PooledConnection& connection = link->state();

@@ -18,7 +18,7 @@ class Checkout {
   Checkout& operator=(const Checkout&) = delete;
   ~Checkout() { stop(); }
 
-  // Null unless one is at hand.
+  // Null unless an idle one can be used as it is.
   std::shared_ptr<ServerLink> take_ready(const pool::CheckoutRequest& request);
   // It gives up an earlier call, whose `done` is then never called.
   void begin(const pool::CheckoutRequest& request, Done done);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds longest_pause{500};
 
-// From half of it to all, so that a fleet does not come back in step.
+// Between half of the pause and all of it, so that instances do not all reconnect at once.
 catalog::Clock::duration jittered(catalog::Clock::duration pause) {
   thread_local std::minstd_rand random(std::random_device{}());
   return pause * std::uniform_int_distribution(50, 100)(random) / 100;

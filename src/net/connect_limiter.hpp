@@ -18,7 +18,7 @@ class ConnectLimiter {
  public:
   using Instant = std::chrono::steady_clock::time_point;
 
-  // Leave to open one connection. Keep it until the login has ended.
+  // Permission to open one connection. Keep it until the login has ended.
   class Permit {
    public:
     explicit Permit(ConnectLimiter& limiter) : limiter_(limiter) {}

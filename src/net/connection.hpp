@@ -81,7 +81,7 @@ class Connection final : public Stream, public session::Transport, public Server
   bool dialled_ = false;
   bool client_ended_ = false;
   std::unique_ptr<session::Session> session_;  // Null once it is over.
-  session::Outbox unsent_;                     // What the client is still owed by then.
+  session::Outbox unsent_;                     // What had not reached the client when the session ended.
   cache::Instant closing_deadline_;
   std::optional<cache::Instant> greeting_deadline_;
   std::optional<std::list<std::shared_ptr<Connection>>::iterator> place_;

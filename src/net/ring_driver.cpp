@@ -153,7 +153,7 @@ class RingDriver final : public Driver {
     const bool has_buffer = (completion.flags & IORING_CQE_F_BUFFER) != 0;
     const unsigned id = completion.flags >> IORING_CQE_BUFFER_SHIFT;
     if (port.state.descriptor < 0 || completion.result == -ECANCELED) {
-      // Nobody is waiting for it.
+      // No caller waits for this operation.
     } else if (operation == polling) {
       found_room(port);
     } else if (completion.result != -ENOBUFS) {

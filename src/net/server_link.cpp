@@ -195,32 +195,32 @@ void ServerLink::finish(std::optional<Refusal> refusal) {
 void ServerLink::enlist() { place_ = worker().links().insert(worker().links().end(), self<ServerLink>()); }
 
 void monitor_login(Route& route, std::size_t host, const ServerLink::Done& done, bool unlimited) {
-  struct Visit {
+  struct MonitorLogin {
     policy::Account account;
     pool::Secret secret;
     pool::ServerInfo server_info;
   };
   constexpr std::uint8_t utf8mb4 = 45;
   const config::Backend& config = route.hosts.config;
-  const auto visit = std::make_shared<Visit>(
-      Visit{{.user = config.user.get(), .capabilities = 1, .collation = utf8mb4}, {{config.password.get()}}});
+  const auto login = std::make_shared<MonitorLogin>(
+      MonitorLogin{{.user = config.user.get(), .capabilities = 1, .collation = utf8mb4}, {{config.password.get()}}});
   const auto link = std::make_shared<ServerLink>(route, host);
-  const auto finish = [&route, host, link, visit, done](std::optional<Refusal> refusal) {
+  const auto finish = [&route, host, link, login, done](std::optional<Refusal> refusal) {
     if (!refusal) link->logged_in();
     link->close();
     // The greeting is of use even if the monitor's login is not.
     pool::Logins* const logins = route.hosts.logins;
-    if (logins != nullptr && !visit->server_info.version.empty())
-      logins->server_info.set(std::make_shared<pool::ServerInfo>(visit->server_info));
-    route.hosts.limiter(host).monitor_logged_in(visit->server_info.max_connect_errors);
-    done(visit->server_info.version.empty() ? std::move(refusal) : std::nullopt);
+    if (logins != nullptr && !login->server_info.version.empty())
+      logins->server_info.set(std::make_shared<pool::ServerInfo>(login->server_info));
+    route.hosts.limiter(host).monitor_logged_in(login->server_info.max_connect_errors);
+    done(login->server_info.version.empty() ? std::move(refusal) : std::nullopt);
   };
   link->open(
-      [link, visit, finish](std::optional<Refusal> refusal) {
+      [link, login, finish](std::optional<Refusal> refusal) {
         if (refusal) return finish(std::move(refusal));
         link->run(
-            [visit](pool::ServerExchange& exchange) {
-              return pool::read_server_info(exchange, visit->account, visit->secret, visit->server_info);
+            [login](pool::ServerExchange& exchange) {
+              return pool::read_server_info(exchange, login->account, login->secret, login->server_info);
             },
             finish);
       },

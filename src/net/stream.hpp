@@ -14,13 +14,13 @@ class Stream : public Port {
  public:
   explicit Stream(Driver& driver) : driver_(driver) {}
 
-  // CommitTracker what the socket takes now. Returns false if the peer is gone.
+  // Writes what the socket takes now. Returns false if the peer is gone.
   bool write(session::Outbox& outbox);
   // Starts or stops reading, as `wants_bytes` says.
   void read();
   // Returns whether the kernel has all that was written.
   bool flush();
-  // Once it has.
+  // Only after `flush` has returned true.
   void end_output();
   // What `clear` holds is sent first, as it is. `early` are the peer's first bytes.
   void start_tls(std::unique_ptr<tls::Channel> channel, session::Outbox& clear, std::string_view early = {});
@@ -54,7 +54,7 @@ class Stream : public Port {
     return std::static_pointer_cast<Self>(shared_from_this());
   }
   void adopt(int descriptor);
-  // The detached has no descriptor if bytes are still waiting to be sent.
+  // The result has no descriptor if bytes are still waiting to be sent.
   DetachedSocket pack();
   void unpack(DetachedSocket detached);
   void close_socket() { driver_.close(*this); }

@@ -45,7 +45,7 @@ void Fill::append(std::string_view bytes) {
 void Fill::refuse(Reason reason) {
   if (!running()) return;
   refusal_ = reason;
-  permit_.land(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
+  permit_.finish(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
   if (fill_lock_ && reason != Reason::result_is_error) fill_lock_->settle(nullptr, known_);
   fill_lock_.reset();
   std::string().swap(reply_);
@@ -68,7 +68,7 @@ Reason Fill::finish(bool succeeded) {
   const bool keep = facts_.rows > 0 || cache_empty_;
   if (keep) store_.insert(entry, pin_);
   if (fill_lock_) fill_lock_->settle(keep ? entry : nullptr, known_);
-  permit_.land(Flight::Outcome::answered, entry);
+  permit_.finish(Flight::Outcome::answered, entry);
   return keep ? Reason::none : Reason::result_empty;
 }
 

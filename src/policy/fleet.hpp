@@ -63,7 +63,7 @@ struct Fetch {
   bool can_wait = false;  // For another instance's query.
 
   // The answer is one of these, or neither when the caller is on its own.
-  boost::intrusive_ptr<cache::Entry> entry;  // With a snapshot_time of this instance's.
+  boost::intrusive_ptr<cache::Entry> entry;  // With a snapshot time of this instance's.
   std::unique_ptr<FillLock> fill_lock;
   bool busy = false;  // Another instance is running the query.
 };
@@ -81,7 +81,7 @@ class Fleet {
 
   [[nodiscard]] bool strict() const { return lag_.count() == 0; }
   // Whether this instance's versions show all that a read which arrived then must see.
-  [[nodiscard]] bool vouches_for(cache::Instant arrival) const { return as_of_.load() + lag_ >= arrival; }
+  [[nodiscard]] bool is_current_for(cache::Instant arrival) const { return as_of_.load() + lag_ >= arrival; }
   // The same with no allowance for lag.
   [[nodiscard]] bool has_heard_until(cache::Instant time) const { return as_of_.load() >= time; }
   // Equal for members that hear of each other's writes. It changes when one is given up, and is zero before joining.

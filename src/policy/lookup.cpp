@@ -125,7 +125,7 @@ std::optional<LookupResult> Lookup::take_shared(const Fetch& fetch, cache::Permi
   if (is_fresh || (fetch.entry && stale_.may_revalidate(*fetch.entry, planned))) {
     backend.store.insert(fetch.entry, planned.pin(fetch.entry->snapshot_time(), backend.versions));
     // Those who wait for a stale entry find it in the store.
-    permit.land(is_fresh ? Flight::Outcome::answered : Flight::Outcome::failed, fetch.entry);
+    permit.finish(is_fresh ? Flight::Outcome::answered : Flight::Outcome::failed, fetch.entry);
     if (!is_fresh) stale_.revalidate_in_background(offer_, *fetch.entry);
     return keep(fetch.entry, is_fresh ? Outcome::hit : Outcome::stale);
   }

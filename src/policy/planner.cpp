@@ -34,9 +34,9 @@ std::shared_ptr<const Planned> Planner::plan(const Statement& statement, const S
     return analyse(statement, state, catalog, find_prepared);
   }
   const sql::Scan& scan = statement.scan;
-  const Memo* memo = find(state, scan.shape, variant);
-  if (memo != nullptr && memo->planned->plan.bound_to_literals) memo = find(state, scan.key, variant | by_key);
-  if (memo != nullptr && is_current(*memo->planned, catalog)) return memo->planned;
+  const CachedPlan* cached = find(state, scan.shape, variant);
+  if (cached != nullptr && cached->planned->plan.bound_to_literals) cached = find(state, scan.key, variant | by_key);
+  if (cached != nullptr && is_current(*cached->planned, catalog)) return cached->planned;
 
   auto planned = analyse(statement, state, catalog, find_prepared);
   if (!planned->plan.bound_to_connection) {
@@ -59,9 +59,9 @@ std::uint64_t Planner::variant_of(const Statement& statement) {
   return variant << 1U;
 }
 
-const Planner::Memo* Planner::find(const State& state, std::string_view text, std::uint64_t variant) const {
-  const auto found = memos_.find(memo_hash(state, text, variant));
-  const bool same = found != memos_.end() && found->second.text == text && found->second.scope == state.scope &&
+const Planner::CachedPlan* Planner::find(const State& state, std::string_view text, std::uint64_t variant) const {
+  const auto found = plans_.find(memo_hash(state, text, variant));
+  const bool same = found != plans_.end() && found->second.text == text && found->second.scope == state.scope &&
                     found->second.variant == variant;
   return same ? &found->second : nullptr;
 }
@@ -71,11 +71,11 @@ void Planner::remember(const State& state, std::string_view text, std::uint64_t 
   if (text.size() > max_remembered_text) return;
   const std::size_t cost = text.size() + state.scope.size() + planned->plan.digest_text.size() + typical_plan_bytes;
   if (bytes_ + cost > max_memo_bytes) {
-    memos_.clear();
+    plans_.clear();
     bytes_ = 0;
   }
-  const Memo memo{state.scope, std::string(text), variant, planned};
-  if (memos_.insert_or_assign(memo_hash(state, text, variant), memo).second) bytes_ += cost;
+  const CachedPlan cached{state.scope, std::string(text), variant, planned};
+  if (plans_.insert_or_assign(memo_hash(state, text, variant), cached).second) bytes_ += cost;
 }
 
 std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, const State& state,

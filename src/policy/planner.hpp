@@ -17,7 +17,7 @@ struct CatalogView {
   std::weak_ptr<const catalog::Schema> schema;
 };
 
-// One thread's memo of plans for one backend.
+// One thread's cached of plans for one backend.
 class Planner {
  public:
   using FindPrepared = decltype(sql::Context::find_prepared);
@@ -31,13 +31,13 @@ class Planner {
 
   std::shared_ptr<const Planned> plan(const Statement& statement, const State& state, const CatalogView& catalog,
                                       const FindPrepared& find_prepared);
-  // Leaves the memo alone. `outdated` is as in `sql::Context`.
+  // Leaves the cached alone. `outdated` is as in `sql::Context`.
   [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
                                                        const CatalogView& catalog, const FindPrepared& find_prepared,
                                                        bool outdated = false) const;
 
  private:
-  struct Memo {
+  struct CachedPlan {
     std::string scope;
     std::string text;  // A shape, or the key text of a plan that is bound to its literals.
     std::uint64_t variant = 0;
@@ -45,7 +45,7 @@ class Planner {
   };
 
   std::uint64_t variant_of(const Statement& statement);
-  [[nodiscard]] const Memo* find(const State& state, std::string_view text, std::uint64_t variant) const;
+  [[nodiscard]] const CachedPlan* find(const State& state, std::string_view text, std::uint64_t variant) const;
   void remember(const State& state, std::string_view text, std::uint64_t variant,
                 const std::shared_ptr<const Planned>& planned);
 
@@ -56,7 +56,7 @@ class Planner {
   mutable std::weak_ptr<const catalog::Schema> server_writes_of_;
   std::shared_ptr<const rules::RuleSet> rules_;
   std::uint64_t rules_generation_ = 0;
-  boost::unordered_flat_map<std::uint64_t, Memo> memos_;
+  boost::unordered_flat_map<std::uint64_t, CachedPlan> plans_;
   std::size_t bytes_ = 0;
 };
 

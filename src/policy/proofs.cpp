@@ -51,7 +51,7 @@ LookupResult without_proof(ClientState& client, const Offer& offer, sql::Reason 
 std::optional<LookupResult> check_proofs(ClientState& client, const Offer& offer) {
   const Backend& backend = client.backend;
   const cache::Instant arrival = client.attempt.arrival();
-  if (backend.fleet != nullptr && !backend.fleet->vouches_for(arrival)) return wait_for_fleet(client);
+  if (backend.fleet != nullptr && !backend.fleet->is_current_for(arrival)) return wait_for_fleet(client);
 
   const catalog::Freshness& freshness = client.freshness();
   if (const StopCause cause = missing_proof(freshness, backend.promise(), arrival); cause != StopCause::none) {

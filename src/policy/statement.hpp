@@ -30,11 +30,10 @@ struct Planned {
   [[nodiscard]] bool allows(sql::Reason reason) const {
     return reason == sql::Reason::none || (reason == sql::Reason::volatile_value && rule && rule->allow_volatile);
   }
-  [[nodiscard]] std::optional<cache::Store::Pin> pin(cache::SnapshotTime snapshot_time,
+  [[nodiscard]] std::optional<cache::Store::Pin> pin(cache::SnapshotTime snapshot,
                                                      const invalidation::Versions& versions) const {
-    return rule->pin
-               ? std::optional(cache::Store::Pin{snapshot_time.time + rule->lifetime(), &versions, rule->invalidate})
-               : std::nullopt;
+    return rule->pin ? std::optional(cache::Store::Pin{snapshot.time + rule->lifetime(), &versions, rule->invalidate})
+                     : std::nullopt;
   }
   // Why it is not cached, on any connection and at any moment.
   [[nodiscard]] sql::Reason refusal() const {

@@ -141,7 +141,7 @@ void Link::parse(std::string_view bytes) {
   if (!sound) fail("it does not speak Redis's protocol");
 }
 
-// Fails the link if a command is unanswered and nothing has moved for between one and two spans of patience.
+// Fails the link if a command is unanswered and nothing has moved for between one and two timeouts.
 void Link::watch() {
   if (handlers_.empty() || std::exchange(watching_, true)) return;
   timer_.expires_after(patience);

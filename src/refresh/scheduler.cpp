@@ -19,7 +19,7 @@ constexpr std::size_t max_warmed = 100'000;
 constexpr unsigned max_failures = 6;
 constexpr auto first_retry = 100ms;
 constexpr auto watch_interval = 50ms;
-// CommitTracker within this long of the first cost one query.
+// Writes within this long of the first cost one query.
 constexpr auto burst = 100ms;
 constexpr auto chore_interval = 500ms;
 
@@ -27,7 +27,7 @@ milliseconds until(cache::Instant due) { return std::max(0ms, std::chrono::ceil<
 
 std::string id_of(std::uint64_t key) { return fmt::format("{:016x}", key); }
 
-// As a client without special renewals would log in.
+// As a client with default options would log in.
 policy::Account plain_account(const config::Backend& backend, const rules::Rule& rule) {
   constexpr std::uint8_t utf8mb4 = 45;
   policy::Account account{

@@ -18,10 +18,10 @@ class SimulatedCache {
                                cache::Instant(cache::Instant::duration(word(key, 2).load()))};
   }
 
-  void insert(std::uint64_t key, cache::SnapshotTime snapshot_time) {
+  void insert(std::uint64_t key, cache::SnapshotTime snapshot) {
     word(key, 0) = key;
-    word(key, 1) = static_cast<std::uint64_t>(snapshot_time.stamp);
-    word(key, 2) = snapshot_time.time.time_since_epoch().count();
+    word(key, 1) = static_cast<std::uint64_t>(snapshot.stamp);
+    word(key, 2) = snapshot.time.time_since_epoch().count();
   }
 
  private:

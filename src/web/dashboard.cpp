@@ -58,7 +58,7 @@ void Dashboard::sample() {
   if (history_.size() > max_samples) history_.pop_front();
 }
 
-// No response asks the browser to keep the login, so a request that another proxy causes carries none.
+// No response asks the browser to keep the login, so a request that another site causes carries none.
 const admin::Account* Dashboard::log_in(const Request& request) const {
   constexpr std::string_view scheme = "Basic ";
   if (!request.authorization.starts_with(scheme)) return nullptr;

@@ -139,7 +139,7 @@ void Server::adopt(net::Protocol protocol, int descriptor) {
     ErrorCode error;
     if (socket.assign(protocol, descriptor, error)) return void(::close(descriptor));
     parts.open.remove_if([](const auto& exchange) { return exchange.expired(); });
-    // The oldest makes way, or silent connections could fail a health check.
+    // The oldest connection is closed, or silent connections could fail a health check.
     if (parts.open.size() >= max_connections) {
       parts.open.front().lock()->close();
       parts.open.pop_front();

@@ -7,7 +7,7 @@ namespace {
 
 using Joined = std::shared_ptr<const Flight>;
 
-struct Airfield {
+struct OneKey {
   Flights::Admission admit(bool current = true, bool can_wait = true) {
     return flights.admit(Key("key"), {}, [current](SnapshotTime) { return current; }, can_wait ? &waker : nullptr);
   }
@@ -17,17 +17,17 @@ struct Airfield {
   Waker waker = [this] { ++woken; };
 };
 
-TEST_CASE_FIXTURE(Airfield, "waiters get the leader's entry") {
+TEST_CASE_FIXTURE(OneKey, "waiters get the leader's entry") {
   Permit permit = std::get<Permit>(admit());
   const Joined flight = std::get<Joined>(admit());
   CHECK(std::holds_alternative<Flights::Busy>(admit(true, false)));
   const EntryPtr entry = Entry::make("key", "reply", {}, {}, {});
-  permit.land(Flight::Outcome::answered, entry);
+  permit.finish(Flight::Outcome::answered, entry);
   CHECK(woken == 1);
   CHECK(flight->entry() == entry);
 }
 
-TEST_CASE_FIXTURE(Airfield, "a leader that vanishes frees its waiters, and the next one leads") {
+TEST_CASE_FIXTURE(OneKey, "a leader that vanishes frees its waiters, and the next one leads") {
   Joined flight;
   {
     const Permit permit = std::get<Permit>(admit());
@@ -38,17 +38,17 @@ TEST_CASE_FIXTURE(Airfield, "a leader that vanishes frees its waiters, and the n
   CHECK(std::holds_alternative<Permit>(admit()));
 }
 
-TEST_CASE_FIXTURE(Airfield, "an outdated flight takes no more waiters, and its landing leaves the new one alone") {
+TEST_CASE_FIXTURE(OneKey, "an outdated flight takes no more waiters, and its end leaves the new one alone") {
   Permit outdated = std::get<Permit>(admit());
   const Permit fresh = std::get<Permit>(admit(false));
-  outdated.land(Flight::Outcome::failed);
+  outdated.finish(Flight::Outcome::failed);
   CHECK(std::get<Joined>(admit()).get() == &fresh.flight());
 }
 
-TEST_CASE_FIXTURE(Airfield, "a key makes no queue while its replies are unshareable") {
-  std::get<Permit>(admit()).land(Flight::Outcome::unshareable);
+TEST_CASE_FIXTURE(OneKey, "a key makes no queue while its replies are unshareable") {
+  std::get<Permit>(admit()).finish(Flight::Outcome::unshareable);
   const Permit first = std::get<Permit>(admit());
-  std::get<Permit>(admit()).land(Flight::Outcome::answered);
+  std::get<Permit>(admit()).finish(Flight::Outcome::answered);
   const Permit again = std::get<Permit>(admit());
   CHECK(std::holds_alternative<Joined>(admit()));
 }

@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t budget = std::size_t{1} << 20U;
 
-void put(Store& store, const std::string& key, const std::string& reply, SnapshotTime snapshot_time = {}) {
-  store.insert(Entry::make(key, reply, {}, snapshot_time, {}));
+void put(Store& store, const std::string& key, const std::string& reply, SnapshotTime snapshot = {}) {
+  store.insert(Entry::make(key, reply, {}, snapshot, {}));
 }
 
 TEST_CASE("an entry gives back its key, reply and tags") {

@@ -47,7 +47,7 @@ struct Kept {
   [[nodiscard]] bool held(std::string_view name) const { return versions.is_held(invalidation::definition_tag(name)); }
   std::size_t loads(const std::string& database) { return server.state().loads[database].size(); }
 
-  // Returns once a census that began after the call has been acted on.
+  // Returns once a process list that began after the call has been acted on.
   void await_process_list() {
     const int seen = server.state().process_lists;
     REQUIRE(eventually([&] { return server.state().process_lists >= seen + 2; }));

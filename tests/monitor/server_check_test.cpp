@@ -36,13 +36,13 @@ class ScriptedPresence final : public Presence {
   void retract(const std::vector<Fact>& facts) override {
     for (const Fact fact : facts) own_->erase(fact);
   }
-  Sighting look(const Facts&) override {
+  OthersSeen look(const Facts&) override {
     server_.check_up();
-    Sighting sighting{server_.writable};
+    OthersSeen seen{server_.writable};
     for (const Facts& facts : server_.connections) {
-      if (&facts != &*own_) sighting.others.push_back(facts);
+      if (&facts != &*own_) seen.others.push_back(facts);
     }
-    return sighting;
+    return seen;
   }
 
  private:

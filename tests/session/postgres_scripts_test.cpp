@@ -62,7 +62,7 @@ std::vector<Script> scripts() {
        1,
        {q("BEGIN"), parse(read_all) + bind({}, {}, "p") + execute("p", 2) + sync,
         execute("p") + pg::encode_close({true, "p"}) + sync, q("COMMIT")}},
-      {"a pipeline", 3, {read, read + write + read + q(read_row(1)) + read}},
+      {"a pipeline", 4, {read, read + write + read + q(read_row(1)) + read}},
       {"an error skips the rest of its batch",
        0,
        {run("UPDATE item SET qty = 1 WHERE id = $1", "0") + run("SELECT mistake FROM item") + flush,

@@ -190,6 +190,8 @@ TEST_CASE("a pooled client's statement is cancelled by its key, and its connecti
     trio.first.wake();
     trio.first.settle();
     CHECK_FALSE(trio.first.take_answer().value().error.empty());
+    trio.world.worker.now += 1s;
+    trio.first.tick();
     trio.first.run("BEGIN");
     CHECK(trio.first.server().sql.id != connection);
   }

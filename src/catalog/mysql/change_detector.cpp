@@ -146,7 +146,7 @@ StorageIds::StorageIds(Connection& connection) {
     for (const Row& row : connection.query("SELECT NAME, TABLE_ID FROM information_schema." + table))
       add(row.text(0), row.number(1));
   } catch (const Failure& failure) {
-    // Without PROCESS nothing is cached, and the census says so.
+    // Without PROCESS nothing is cached, and the check of the process list says so.
     if (failure.kind() != Failure::Kind::denied) throw;
   }
 }

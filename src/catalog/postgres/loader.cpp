@@ -155,13 +155,13 @@ class PostgresLoader final : public Loader {
 
   ProcessList list_processes() override {
     if (!connection_) connect_anywhere();
-    ProcessList census{.sessions = std::vector<ServerSession>()};
-    for (const Row& row : connection_->query(queries::sessions)) census.sessions->push_back(session_of(row));
+    ProcessList processes{.sessions = std::vector<ServerSession>()};
+    for (const Row& row : connection_->query(queries::sessions)) processes.sessions->push_back(session_of(row));
     if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
-      census.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
-                                enclosed(backend_.user.get(), '"'));
+      processes.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
+                                   enclosed(backend_.user.get(), '"'));
     }
-    return census;
+    return processes;
   }
 
   void disconnect() override { connection_.reset(); }

@@ -178,7 +178,7 @@ class MysqlStream final : public Stream {
 
   [[nodiscard]] std::uint64_t server_identity() const override { return server_.identity; }
 
-  Look look() override {
+  LogStatus log_status() override {
     // It may be made a replica at any time.
     if (!server_.logs_replicated_writes && (replicates(plain_) || replicated() != replicated_at_start_))
       throw Failure(Failure::Kind::statement, unlogged_replication);

@@ -106,7 +106,7 @@ class PostgresStream final : public Stream {
 
   [[nodiscard]] std::uint64_t server_identity() const override { return identity_; }
 
-  Look look() override {
+  LogStatus log_status() override {
     static const std::string query =
         "SELECT pg_current_wal_flush_lsn() - '0/0', pg_current_snapshot(), " + std::string(counts_as_standby) +
         ", (SELECT pg_current_wal_flush_lsn() - restart_lsn FROM pg_replication_slots WHERE slot_name = $1)";
@@ -236,7 +236,7 @@ WHERE c.relname = $1 AND n.nspname = )" + enclosed(name.schema, '\'') +
   std::uint64_t passed_ = 0;
   std::uint64_t last_flushed_ = 0;
   std::uint64_t completed_at_ = 0;
-  std::uint64_t confirmed_ = 0;  // Only a look moves it, having seen that the feed counts as no standby.
+  std::uint64_t confirmed_ = 0;  // It moves only after a check that the feed is no synchronous standby.
 };
 
 }  // namespace
