@@ -182,7 +182,7 @@ def test_a_write_whose_id_is_asked_for_gets_the_servers_own_replies(server, tabl
 @pytest.mark.only("mysql")
 @pytest.mark.parametrize("deprecate_eof", [False, True])
 @pytest.mark.parametrize("users", [None, USERS], ids=["relayed", "pooled"])
-def test_a_write_whose_gtid_is_reported_gets_the_servers_own_replies(server, table, start_cistern, users, deprecate_eof):
+def test_a_write_whose_gtid_is_reported_gets_the_same_replies(server, table, start_cistern, users, deprecate_eof):
     proxy = start_cistern(users=users)
     let_the_feed_catch_up(proxy, proxy.connect(), table)
 

@@ -18,7 +18,6 @@ Reply::Reply(Shape shape, std::uint64_t capabilities)
     case Shape::prepared: state_ = State::prepared; break;
     case Shape::rows: state_ = State::rows; break;
     case Shape::single: state_ = State::single; break;
-    case Shape::login: state_ = State::login; break;
   }
 }
 
@@ -54,8 +53,6 @@ Reply::Part Reply::next(const Packet& packet) {
       if (--left_ == 0) state_ = State::done;
       return Part::other;
     case State::single: state_ = State::done; return Part::other;
-    case State::login:
-      return packet.size > header_size && packet.marker() == ok_marker ? end(decode_ok(packet.payload())) : Part::other;
     case State::done: break;
   }
   return Part::malformed;

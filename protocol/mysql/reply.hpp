@@ -16,7 +16,6 @@ class Reply {
     prepared,  // A statement's id, parameters and columns.
     rows,      // Rows or definitions up to an EOF.
     single,    // One packet of any kind.
-    login,     // An exchange that ends in an OK or an error.
   };
 
   enum class Part : std::uint8_t { other, row, ending, error, file_request, malformed };
@@ -37,7 +36,7 @@ class Reply {
   [[nodiscard]] std::uint16_t parameter_count() const { return parameter_count_; }
 
  private:
-  enum class State : std::uint8_t { result, columns, after_columns, rows, prepared, definitions, single, login, done };
+  enum class State : std::uint8_t { result, columns, after_columns, rows, prepared, definitions, single, done };
 
   Part start_result(const Packet& packet);
   Part start_prepared(const Packet& packet);

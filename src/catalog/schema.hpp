@@ -23,7 +23,7 @@ struct Name {
   auto operator<=>(const Name&) const = default;
 };
 
-// How a column compares for equality. `other` has no single form for a value, and so cannot pin rows.
+// How a column compares for equality. `other` has no single form for a value, and so cannot be a row key.
 enum class ValueKind : std::uint8_t {
   other,
   integer,

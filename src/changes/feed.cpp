@@ -153,7 +153,7 @@ void Feed::apply(policy::Notice notice) const {
   if (notice.change) backend.catalog.reload(database_, *notice.change, std::move(definitions));
 }
 
-// Another instance may have known of a new index first, and pinned entries by a column that was not marked.
+// Another instance may have known of a new index first, and tagged entries by a column that was not marked.
 void Feed::share_schema_changes() {
   const std::shared_ptr<const catalog::Schema> schema = published_->schema();
   const std::shared_ptr<const catalog::Schema> before = std::exchange(shared_schema_, schema);

@@ -11,7 +11,7 @@ void append_row_change_tags(TableId table, RowOperation operation, std::span<con
     } else if (operation == RowOperation::insert) {
       out.push_back(inserted_tag(table, column.name));
     } else {
-      out.push_back(unpinned_tag(table, column.name));
+      out.push_back(any_value_tag(table, column.name));
     }
   }
 }

@@ -41,7 +41,7 @@ Tag database_tag(std::string_view name) { return within(first_definition, first_
 
 Tag any_row_tag(TableId table) { return within(first_table, first_value, static_cast<std::uint64_t>(table)); }
 
-Tag unpinned_tag(TableId table, std::string_view column) {
+Tag any_value_tag(TableId table, std::string_view column) {
   return within(first_table, first_value, column_hash(table, column));
 }
 

@@ -35,7 +35,7 @@ Tag database_tag(std::string_view name);
 // Every write to a table marks this.
 Tag any_row_tag(TableId table);
 // A write marks this when it cannot list the values that `column` had and gets in the rows that it changes.
-Tag unpinned_tag(TableId table, std::string_view column);
+Tag any_value_tag(TableId table, std::string_view column);
 // An insert marks this when it cannot list the values of `column`. A read that found all its unique keys ignores it.
 Tag inserted_tag(TableId table, std::string_view column);
 // `value` is canonical: decimal for integers, 32 lower-case hex digits for UUIDs, and text as it is.

@@ -106,7 +106,7 @@ bool ConnectLimiter::has_queue() const {
   return !queue_.empty();
 }
 
-bool ConnectLimiter::is_shut() const {
+bool ConnectLimiter::is_backing_off() const {
   const std::scoped_lock lock(mutex_);
   return outages_ > 0 && (opening_ > 0 || !queue_.empty() || catalog::Clock::now() < retry_at_);
 }

@@ -53,7 +53,7 @@ class ConnectLimiter {
 
   [[nodiscard]] bool has_queue() const;
   // It is down, and not yet to be tried again.
-  [[nodiscard]] bool is_shut() const;
+  [[nodiscard]] bool is_backing_off() const;
 
  private:
   static constexpr std::size_t most_opening = 64;

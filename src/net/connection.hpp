@@ -56,7 +56,7 @@ class Connection final : public Stream, public session::Transport, public Server
   bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
   void interrupt(const pool::CheckoutRequest& request) override;
   [[nodiscard]] bool server_is_down() const override {
-    return route_.hosts.limiter(*route_.hosts.config.primary).is_shut();
+    return route_.hosts.limiter(*route_.hosts.config.primary).is_backing_off();
   }
   void run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) override;
   void read_server_info() override;

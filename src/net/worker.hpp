@@ -56,7 +56,7 @@ class Worker {
 
   // From any thread. Without a slot the client is told that there are too many.
   void adopt(std::size_t route, int descriptor, std::shared_ptr<ClientSlot> slot);
-  // From another thread, while it runs. Each waits for the worker's own.
+  // From another thread, while it runs. Each blocks until the worker's thread has answered.
   void visit(const std::function<void(stats::Recorder&)>& visitor);
   void list_clients(std::vector<session::Summary>& out);
   // Once it has stopped.
@@ -70,7 +70,7 @@ class Worker {
   // From now on a session ends as soon as it is between transactions.
   void drain() { draining_ = true; }
   [[nodiscard]] bool is_draining() const { return draining_.load(std::memory_order_relaxed); }
-  // The rest are for its own.
+  // The rest are for the worker's own thread.
   Driver& driver() { return loop_.driver(); }
   // `done` is called on this thread.
   void dial(const config::Address& address, Dialled done);

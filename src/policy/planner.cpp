@@ -7,13 +7,13 @@
 namespace cistern::policy {
 namespace {
 
-constexpr std::size_t max_memo_bytes = std::size_t{16} << 20U;
+constexpr std::size_t max_cached_bytes = std::size_t{16} << 20U;
 constexpr std::size_t max_remembered_text = std::size_t{64} << 10U;
 constexpr std::size_t typical_plan_bytes = 3072;
 
 constexpr std::uint64_t by_key = 1;  // In a variant: the text is a key text.
 
-std::uint64_t memo_hash(const State& state, std::string_view text, std::uint64_t variant) {
+std::uint64_t plan_hash(const State& state, std::string_view text, std::uint64_t variant) {
   return protocol::hash(text) + (protocol::hash(state.scope) * ((2 * variant) + 3));
 }
 
@@ -60,7 +60,7 @@ std::uint64_t Planner::variant_of(const Statement& statement) {
 }
 
 const Planner::CachedPlan* Planner::find(const State& state, std::string_view text, std::uint64_t variant) const {
-  const auto found = plans_.find(memo_hash(state, text, variant));
+  const auto found = plans_.find(plan_hash(state, text, variant));
   const bool same = found != plans_.end() && found->second.text == text && found->second.scope == state.scope &&
                     found->second.variant == variant;
   return same ? &found->second : nullptr;
@@ -70,12 +70,12 @@ void Planner::remember(const State& state, std::string_view text, std::uint64_t 
                        const std::shared_ptr<const Planned>& planned) {
   if (text.size() > max_remembered_text) return;
   const std::size_t cost = text.size() + state.scope.size() + planned->plan.digest_text.size() + typical_plan_bytes;
-  if (bytes_ + cost > max_memo_bytes) {
+  if (bytes_ + cost > max_cached_bytes) {
     plans_.clear();
     bytes_ = 0;
   }
   const CachedPlan cached{state.scope, std::string(text), variant, planned};
-  if (plans_.insert_or_assign(memo_hash(state, text, variant), cached).second) bytes_ += cost;
+  if (plans_.insert_or_assign(plan_hash(state, text, variant), cached).second) bytes_ += cost;
 }
 
 std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, const State& state,

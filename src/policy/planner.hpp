@@ -17,7 +17,7 @@ struct CatalogView {
   std::weak_ptr<const catalog::Schema> schema;
 };
 
-// One thread's cached of plans for one backend.
+// One thread's cache of plans for one backend.
 class Planner {
  public:
   using FindPrepared = decltype(sql::Context::find_prepared);
@@ -31,7 +31,7 @@ class Planner {
 
   std::shared_ptr<const Planned> plan(const Statement& statement, const State& state, const CatalogView& catalog,
                                       const FindPrepared& find_prepared);
-  // Leaves the cached alone. `outdated` is as in `sql::Context`.
+  // Neither reads nor fills the cache. `outdated` is as in `sql::Context`.
   [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
                                                        const CatalogView& catalog, const FindPrepared& find_prepared,
                                                        bool outdated = false) const;

@@ -29,7 +29,7 @@ bool wait_for_first_proof(ClientState& client, StopCause cause) {
                          (cause == StopCause::feed_starting && backend.start_feed(client.database));
   if (!is_coming) return false;
   catalog::Freshness& freshness = client.catalog.published->freshness();
-  return client.attempt.wait<waits::ForProof>(left, [&](auto done) {
+  return client.attempt.wait<waits::ForProof>(left, [&](const auto& done) {
     if (!freshness.await_change(done)) return false;
     // It may have come in between.
     if (missing_proof(freshness, backend.promise(), arrival) != cause) done();

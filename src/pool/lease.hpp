@@ -98,7 +98,7 @@ class PoolLease : public virtual policy::ServerConnection {
   virtual bool save_session_state() = 0;
   virtual void connection_left() = 0;
 
-  // Nothing if they could not be read.
+  // `settings` is absent if they could not be read, which pins the connection.
   void settings_saved(std::optional<Settings> settings);
   void give_back();
   // Returns true if the connection's sequences hold values that are not this client's latest.

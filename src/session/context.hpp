@@ -84,7 +84,7 @@ class SessionContext {
   Step fail(Fault fault, std::string_view cause);
   Step reject(std::string_view cause) { return fail(Fault::bad_message, cause); }
   Step end_with(const Refusal& refusal);
-  // Without one.
+  // Ends the session without an error.
   void end() { over_ = true; }
   [[nodiscard]] bool is_over() const { return over_; }
   void note_relayed(bool is_error) { fault_reports = is_error ? FaultReports::unless_server_lost : FaultReports::all; }

@@ -33,6 +33,7 @@ Session::Session(policy::WorkerContext& worker, cache::Waker waker, Transport& t
       conversation_(make_conversation(context_, logins)),
       server_(conversation_->server()),
       started_(worker.now),
+      login_began_(worker.now),
       client_heard_(worker.now) {}
 
 void Session::begin_background(const policy::RefreshRequest& request, bool yields) {
@@ -263,7 +264,8 @@ void Session::settle() {
 
 // Returns true if it has ended the session.
 bool Session::enforce_deadlines() {
-  if (!logged_in() && now() - started_ > login_timeout) {
+  if (logged_in()) login_began_ = now();
+  if (now() - login_began_ > login_timeout) {
     fail(Fault::bad_message, "the login took too long");
   } else if (needs_bytes_ && !from_client_.empty() && now() - client_heard_ > half_message_timeout) {
     fail(Fault::bad_message, "the rest of a message did not arrive");

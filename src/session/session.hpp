@@ -101,6 +101,7 @@ class Session {
   bool needs_bytes_ = false;  // The message at the head of the input is not complete.
   bool shrunk_ = false;
   const cache::Instant started_;
+  cache::Instant login_began_;  // At the latest. COM_CHANGE_USER begins another.
   cache::Instant client_heard_;
   cache::Instant server_heard_;
   std::optional<cache::Instant> waiting_since_;  // Of the message at the head of the input, for Cistern itself.

@@ -178,7 +178,7 @@ class Converter {
 KeyColumn key_column(const catalog::Relation& relation, const catalog::Column& column, Engine engine) {
   KeyColumn key{.name = column.name,
                 .kind = column.kind,
-                .unpinned = invalidation::unpinned_tag(relation.id, column.name),
+                .unpinned = invalidation::any_value_tag(relation.id, column.name),
                 .inserted = invalidation::inserted_tag(relation.id, column.name)};
   if (engine == Engine::postgres) return key;  // It refuses what does not fit, but for trailing spaces.
   const std::string type = folded(column.type);

@@ -15,7 +15,7 @@ TEST_CASE("a row change marks the values that are known, and the column where th
   for (const RowOperation operation : {RowOperation::insert, RowOperation::update_or_delete}) {
     std::vector<Tag> tags;
     append_row_change_tags(item, operation, columns, tags);
-    const Tag unknown = operation == RowOperation::insert ? inserted_tag(item, "owner") : unpinned_tag(item, "owner");
+    const Tag unknown = operation == RowOperation::insert ? inserted_tag(item, "owner") : any_value_tag(item, "owner");
     CHECK(tags == std::vector{any_row_tag(item), value_tag(item, "id", "1"), value_tag(item, "id", "2"), unknown});
   }
 }
@@ -25,7 +25,7 @@ TEST_CASE("a value never shares its slot with a table or a definition") {
     const std::string name = std::to_string(n);
     REQUIRE(is_value_tag(value_tag(item, "id", name)));
     for (const Tag tag :
-         {definition_tag(name), rule_tag(name), digest_tag(n), database_tag(name), unpinned_tag(item, name)})
+         {definition_tag(name), rule_tag(name), digest_tag(n), database_tag(name), any_value_tag(item, name)})
       REQUIRE((!is_value_tag(tag) && tag > outdated));
   }
   CHECK(definition_tag("Item") == definition_tag("item"));

@@ -166,6 +166,18 @@ TEST_CASE("COM_CHANGE_USER starts a session afresh") {
   }
 }
 
+TEST_CASE("the time for a COM_CHANGE_USER counts from its own start") {
+  namespace my = protocol::mysql;
+  World world({Engine::mysql, 1});
+  Client client(world);
+  world.worker.now += 61s;
+  client.tick();
+  client.send(
+      my::frame(0, my::encode_change_user({my::capability::secure_connection, 45, "reader", "shop", "unknown", ""})));
+  client.tick();
+  CHECK(client.alive());
+}
+
 TEST_CASE("a connection that was asked for before COM_CHANGE_USER never reaches the new user") {
   World world({Engine::mysql, 1});
   Client first(world);

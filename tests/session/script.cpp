@@ -43,6 +43,7 @@ class Performance {
   // `fault` strikes the turn's client before that step.
   std::vector<std::string> play(const Script& script, std::size_t step = SIZE_MAX, Fault fault = {}) {
     std::vector<std::string> replies;
+    replies.reserve(script.turns.size());
     for (const Script::Turn& turn : script.turns) {
       Client& client = *clients_.at(turn.client);
       client.send(turn.bytes);

@@ -1,4 +1,5 @@
 #include "changes/mysql/events.hpp"
+#include "protocol/hash.hpp"
 
 #include <charconv>
 #include <utility>

@@ -118,7 +118,7 @@ Value to_value(const Field& field, Layout layout, const catalog::Column& column)
     return {Value::Kind::known,
             is_unsigned ? std::to_string(raw) : std::to_string(protocol::sign_extend(raw, field.bytes.size()))};
   }
-  // Only ASCII pins a row. A wide character set shows in its zero bytes, and BINARY loses those at its end.
+  // Only ASCII is a row key. A wide character set shows in its zero bytes, and BINARY loses those at its end.
   const bool is_text =
       (column.kind == ValueKind::exact_text || column.kind == ValueKind::padded_text) &&
       (layout.type == varchar || layout.type == blob || (is_char(layout) && column.kind == ValueKind::padded_text));

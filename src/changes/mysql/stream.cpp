@@ -182,6 +182,8 @@ class MysqlStream final : public Stream {
     // It may be made a replica at any time.
     if (!server_.logs_replicated_writes && (replicates(plain_) || replicated() != replicated_at_start_))
       throw Failure(Failure::Kind::statement, unlogged_replication);
+    // After a reset MySQL leaves the dump waiting on the old file. MariaDB ends it, and may show an earlier end.
+    if (!plain_.is_mariadb()) last_end_ = std::max(last_end_, passed());
     const catalog::Row status = plain_.is_mariadb() ? first_unseen() : end_of_log(plain_);
     const std::uint64_t end = mysql::position_of(status.text(0), status.number(1));
     if (end < std::exchange(last_end_, end)) throw Failure(Failure::Kind::statement, "the binary log has been reset");
@@ -222,7 +224,7 @@ class MysqlStream final : public Stream {
   mysql::Decoder decoder_;
   Dump dump_;
   bool started_ = false;
-  std::uint64_t last_end_ = 0;
+  std::uint64_t last_end_ = mysql::position_of(start_.text(0), start_.number(1));
 };
 
 }  // namespace

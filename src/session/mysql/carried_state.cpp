@@ -4,7 +4,7 @@
 
 namespace cistern::session::mysql {
 
-void CarriedState::clear() { now_ = {.internal_queries_before = state_.channel.internal_queries_sent()}; }
+void CarriedState::clear() { values_ = {.internal_queries_before = state_.channel.internal_queries_sent()}; }
 
 bool CarriedState::save() {
   // SHOW WARNINGS also shows whether an error has ended the transaction.
@@ -20,7 +20,7 @@ bool CarriedState::save() {
 void CarriedState::save_warnings() {
   const auto keep = [this](pool::InternalResult& result) {
     state_.diagnostics.server_has_warnings = false;
-    now_.warnings = result.succeeded && result.rows > 0 ? std::move(result.reply) : std::string();
+    values_.warnings = result.succeeded && result.rows > 0 ? std::move(result.reply) : std::string();
     if (!result.succeeded) lease_.pin(sql::PinReason::other);
   };
   state_.channel.run({.text = "SHOW WARNINGS", .keep = pool::InternalQuery::Keep::reply, .done = keep});
@@ -29,8 +29,8 @@ void CarriedState::save_warnings() {
 void CarriedState::save_last_id() {
   const auto keep = [this](const pool::InternalResult& result) {
     const std::uint64_t id = result.row.empty() ? 0 : std::strtoull(result.row[0].c_str(), nullptr, 10);
-    if (id != 0 || now_.last_id_place == LastIdPlace::restored) now_.last_id = id;
-    now_.last_id_place = LastIdPlace::saved;
+    if (id != 0 || values_.last_id_place == LastIdPlace::restored) values_.last_id = id;
+    values_.last_id_place = LastIdPlace::saved;
     if (!result.succeeded) lease_.pin(sql::PinReason::other);
   };
   state_.channel.run(
@@ -40,45 +40,45 @@ void CarriedState::save_last_id() {
 bool CarriedState::restore_last_id(const sql::Effects& effects) {
   // A statement that sets it to zero shows that only on a connection that had the old value.
   if (!effects.reads_last_id && !effects.moves_sequence) return false;
-  if (now_.last_id == 0 || now_.last_id_place == LastIdPlace::restored) return false;
-  now_.last_id_place = LastIdPlace::restored;
-  state_.channel.run({.text = "DO IF(LAST_INSERT_ID(), 0, LAST_INSERT_ID(" + std::to_string(now_.last_id) + "))"});
+  if (values_.last_id == 0 || values_.last_id_place == LastIdPlace::restored) return false;
+  values_.last_id_place = LastIdPlace::restored;
+  state_.channel.run({.text = "DO IF(LAST_INSERT_ID(), 0, LAST_INSERT_ID(" + std::to_string(values_.last_id) + "))"});
   return true;
 }
 
 CarriedState::Diagnosis CarriedState::diagnose(const sql::Plan& plan) const {
   const sql::Effects& effects = plan.effects;
-  if (now_.is_replayed || (!effects.reads_found_rows && !effects.reads_diagnostics)) return Diagnosis::intact;
+  if (values_.is_replayed || (!effects.reads_found_rows && !effects.reads_diagnostics)) return Diagnosis::intact;
   const Diagnostics& hits = state_.diagnostics;
   const bool is_after_hit = hits.hit_found_rows && (effects.reads_found_rows || hits.last_was_hit);
   const bool is_overwritten = (effects.counts_rows || effects.reads_found_rows) &&
-                              state_.channel.internal_queries_sent() != now_.internal_queries_before;
+                              state_.channel.internal_queries_sent() != values_.internal_queries_before;
   if (lease_.has_same_connection() && !is_overwritten && !is_after_hit) return Diagnosis::intact;
 
-  const bool knows_found_rows = hits.hit_found_rows || now_.found_rows;
+  const bool knows_found_rows = hits.hit_found_rows || values_.found_rows;
   if (effects.reads_found_rows && !knows_found_rows && plan.bypass != sql::Reason::not_understood)
     return Diagnosis::lost;
   // A replay is a read, which leaves no warning and a ROW_COUNT() of -1.
-  const bool differs_from_read = effects.counts_rows ? now_.last_set_row_count : !now_.warnings.empty();
+  const bool differs_from_read = effects.counts_rows ? values_.last_set_row_count : !values_.warnings.empty();
   return effects.reads_diagnostics && !hits.last_was_hit && differs_from_read ? Diagnosis::lost
                                                                               : Diagnosis::needs_replay;
 }
 
 std::uint64_t CarriedState::found_rows_to_replay() {
-  if (state_.diagnostics.hit_found_rows) now_.found_rows = state_.diagnostics.hit_found_rows;
-  return now_.found_rows.value_or(0);
+  if (state_.diagnostics.hit_found_rows) values_.found_rows = state_.diagnostics.hit_found_rows;
+  return values_.found_rows.value_or(0);
 }
 
 void CarriedState::hit_served() {
-  now_.is_replayed = false;
-  // The read would have cleared them. They outlive only statements that use no table.
-  now_.warnings.clear();
+  values_.is_replayed = false;
+  // On the server the read would have cleared the warnings, which outlive only statements that use no table.
+  values_.warnings.clear();
 }
 
 void CarriedState::command_finished(bool succeeded) {
   using Linger = pool::PoolLease::Linger;
   if (!succeeded || state_.channel.reply_warned) {
-    now_.warnings.clear();
+    values_.warnings.clear();
     lease_.linger(lease_.request().account_state->asks_about_last_statement ? Linger::regardless
                                                                             : Linger::unless_wanted);
   }
@@ -89,15 +89,15 @@ void CarriedState::statement_finished(bool succeeded) {
   const auto& [statement, skipped_rows] = state_.running;
   const sql::Plan& plan = statement.planned->plan;
   const bool had_result_set = state_.channel.reply.had_result_set();
-  now_.internal_queries_before = state_.channel.internal_queries_sent();
-  now_.is_replayed = false;
-  now_.last_set_row_count = !had_result_set || !succeeded;
+  values_.internal_queries_before = state_.channel.internal_queries_sent();
+  values_.is_replayed = false;
+  values_.last_set_row_count = !had_result_set || !succeeded;
   if (state_.has_set_found_rows(succeeded)) {
     const std::uint64_t rows = statement.traffic.rows;
     const bool result_shows_it = plan.is_read && !plan.effects.calculates_found_rows && (rows > 0 || skipped_rows == 0);
-    now_.found_rows = result_shows_it ? std::optional(rows + skipped_rows) : std::nullopt;
+    values_.found_rows = result_shows_it ? std::optional(rows + skipped_rows) : std::nullopt;
   }
-  if (plan.effects.uses_tables) now_.warnings.clear();
+  if (plan.effects.uses_tables) values_.warnings.clear();
   // Only the OK packet of a plain write shows a new id.
   const bool may_hide_id = !succeeded || !plan.user_code.empty() || (plan.effects.private_view && had_result_set);
   if (plan.effects.moves_sequence || (!plan.is_read && may_hide_id)) saw_insert_id();

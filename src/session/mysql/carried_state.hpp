@@ -22,18 +22,18 @@ class CarriedState {
   void clear();
   // Asks the connection for something that it still holds. Returns false when there is nothing left.
   bool save();
-  void connection_left() { now_.last_id_place = LastIdPlace::saved; }
-  [[nodiscard]] bool last_id_is_saved() const { return now_.last_id_place == LastIdPlace::saved; }
+  void connection_left() { values_.last_id_place = LastIdPlace::saved; }
+  [[nodiscard]] bool last_id_is_saved() const { return values_.last_id_place == LastIdPlace::saved; }
 
   // Returns true if the statement must wait for the id to be set.
   bool restore_last_id(const sql::Effects& effects);
   [[nodiscard]] Diagnosis diagnose(const sql::Plan& plan) const;
-  void replayed() { now_.is_replayed = true; }
+  void replayed() { values_.is_replayed = true; }
   std::uint64_t found_rows_to_replay();
   // The reply to SHOW WARNINGS, if it was saved and has rows.
-  [[nodiscard]] const std::string& warnings() const { return now_.warnings; }
+  [[nodiscard]] const std::string& warnings() const { return values_.warnings; }
 
-  void saw_insert_id() { now_.last_id_place = std::max(now_.last_id_place, LastIdPlace::maybe_changed); }
+  void saw_insert_id() { values_.last_id_place = std::max(values_.last_id_place, LastIdPlace::maybe_changed); }
   void hit_served();
   void command_finished(bool succeeded);
 
@@ -60,7 +60,7 @@ class CarriedState {
 
   SessionState& state_;
   pool::PoolLease& lease_;
-  Values now_;
+  Values values_;
 };
 
 }  // namespace cistern::session::mysql

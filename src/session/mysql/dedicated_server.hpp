@@ -23,7 +23,9 @@ class DedicatedServer final : public Server, public DedicatedConnection {
     prepared.unsent_types.assign(packet.bytes);
   }
   [[nodiscard]] bool needs_types(const Prepared& prepared) const override { return !prepared.unsent_types.empty(); }
-  Step send_naming(const wire::Packet& packet, Prepared& /*prepared*/) override { return channel_.forward(packet); }
+  Step send_for_statement(const wire::Packet& packet, Prepared& /*prepared*/) override {
+    return channel_.forward(packet);
+  }
   Step statement_command(const wire::Packet& packet, Prepared* prepared) override;
   void command_finished(bool succeeded) override;
 

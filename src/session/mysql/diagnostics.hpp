@@ -13,7 +13,7 @@ struct Diagnostics {
   // A query that leaves the server as a read would that found so many rows. It counts as sent.
   pool::InternalQuery replay(std::uint64_t rows);
 
-  bool server_has_warnings = false;             // Or an error. It may have.
+  bool server_has_warnings = false;             // It may still hold a warning or an error.
   std::optional<std::uint64_t> hit_found_rows;  // Of a hit, if no read has been sent since.
   bool last_was_hit = false;
 };

@@ -76,11 +76,11 @@ Step PooledServer::reset(const wire::Packet& packet) {
   return channel_.drop(packet);
 }
 
-std::optional<Step> PooledServer::kill(const wire::Packet& packet, std::uint64_t id, bool whole) {
+std::optional<Step> PooledServer::kill(const wire::Packet& packet, std::uint64_t id, bool ends_connection) {
   using Keys = pool::ClientKeys;
   const std::string key = std::to_string(id);
   switch (logins().client_keys.interrupt(key, &state_.identity.user,
-                                         whole ? Keys::Interrupt::kill : Keys::Interrupt::cancel)) {
+                                         ends_connection ? Keys::Interrupt::kill : Keys::Interrupt::cancel)) {
     case Keys::Outcome::unknown_key: return std::nullopt;
     case Keys::Outcome::denied:
       return channel_.answer_error(packet, {"HY000", 1095, "You are not owner of thread " + key});

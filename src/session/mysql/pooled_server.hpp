@@ -23,7 +23,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   std::unique_ptr<Login> start_background_login() override;
   std::unique_ptr<Login> change_user(const wire::ChangeUser& change) override;
   Step reset(const wire::Packet& packet) override;
-  std::optional<Step> kill(const wire::Packet& packet, std::uint64_t id, bool whole) override;
+  std::optional<Step> kill(const wire::Packet& packet, std::uint64_t id, bool ends_connection) override;
   void keep_for_good() override;
 
   std::optional<Step> before_offer(const wire::Packet& packet, Statement& statement) override;
@@ -37,7 +37,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   std::uint32_t prepared(Prepared& prepared, std::uint32_t server_id) override {
     return statements_.prepared(prepared, server_id);
   }
-  Step send_naming(const wire::Packet& packet, Prepared& prepared) override {
+  Step send_for_statement(const wire::Packet& packet, Prepared& prepared) override {
     return statements_.send(packet, prepared);
   }
   Step statement_command(const wire::Packet& packet, Prepared* prepared) override {
@@ -57,7 +57,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool save_session_state() override;
   void connection_left() override;
 
-  // Each returns true if it has asked the server for them.
+  // Each returns true if it has asked the server for the settings.
   bool save_settings();
   bool save_settings_before_reset();
 

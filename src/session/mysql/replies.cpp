@@ -51,6 +51,7 @@ std::size_t ReplyHandler::step(std::string_view input) {
 
 // A server says why it is about to close.
 std::size_t ReplyHandler::on_unasked(const wire::Packet& packet) {
+  if (!packet.complete()) return 0;
   if (packet.marker() != wire::error_marker) {
     context_.fail(Fault::server_lost, "the database sent a packet that Cistern cannot follow");
     return 0;
@@ -91,7 +92,7 @@ std::string ReplyHandler::on_statement_id(const wire::Packet& packet) {
   return std::string(packet.bytes).replace(wire::header_size + 1, id.size(), id);
 }
 
-void ReplyHandler::follow_fill(const wire::Ending& ending) {
+void ReplyHandler::follow_fill(const wire::Ending& ending) const {
   policy::Fill& fill = *state_.running.statement.fill;
   constexpr std::uint16_t unusual = wire::status::state_changed | wire::status::more_results;
   if (channel_.reply_warned || (ending.status & unusual) != 0 || !channel_.reply.had_result_set())

@@ -20,7 +20,7 @@ class ReplyHandler {
   // Each gives the packet to pass on in this one's place, or nothing if it stays.
   std::string on_ending(const wire::Packet& packet);
   std::string on_statement_id(const wire::Packet& packet);
-  void follow_fill(const wire::Ending& ending);
+  void follow_fill(const wire::Ending& ending) const;
   void count(Part part, std::size_t size);
   void route(std::string_view bytes);
   void finish(bool succeeded);

@@ -164,9 +164,9 @@ Step RequestHandler::send_execute(const wire::Packet& packet, Prepared& prepared
   // It may carry types that Cistern has not read.
   if (!execute) prepared.types.clear();
   channel_.expect(prepared.has_cursor ? Shape::cursor : Shape::results, Purpose::statement);
-  if (!lacks_types) return server_.send_naming(packet, prepared);
+  if (!lacks_types) return server_.send_for_statement(packet, prepared);
   const std::string typed = wire::encode_with_types(*execute, prepared.types);
-  server_.send_naming({0, typed.size(), typed}, prepared);
+  server_.send_for_statement({0, typed.size(), typed}, prepared);
   return {packet.size};
 }
 
@@ -204,7 +204,7 @@ std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement&
   serve(*decision.entry);
   diagnostics.hit_found_rows = decision.entry->facts().rows + skipped_rows;
   server_.hit_served();
-  // The read would have cleared them.
+  // On the server, this read would have cleared the warnings.
   if (diagnostics.server_has_warnings && server_.is_attached()) server_.replay_hits();
   return Step{packet.size};
 }
@@ -217,8 +217,12 @@ Step RequestHandler::obey(Action action, const wire::Packet& packet) {
     case Action::catch_up:
       if (channel_.status.has(wire::status::in_transaction)) return channel_.run({pool::InternalQuery::Kind::ping});
       return channel_.run({.text = "START TRANSACTION"});
-    default: return stalled;
+    case Action::hit:
+    case Action::relay:
+    case Action::drain:
+    case Action::wait: break;
   }
+  return stalled;
 }
 
 // The stored reply has the status flags of the connection that filled it.

@@ -30,7 +30,7 @@ class Server : public virtual policy::ServerConnection {
   virtual Step reset(const wire::Packet& packet) = 0;
   virtual void say_goodbye(const wire::Packet& /*packet*/) {}
   // Nothing if the command is for the server.
-  virtual std::optional<Step> kill(const wire::Packet& /*packet*/, std::uint64_t /*id*/, bool /*whole*/) {
+  virtual std::optional<Step> kill(const wire::Packet& /*packet*/, std::uint64_t /*id*/, bool /*ends_connection*/) {
     return std::nullopt;
   }
   // The last command has changed the connection in a way that nothing shows.
@@ -51,7 +51,7 @@ class Server : public virtual policy::ServerConnection {
   // Gives the id that the client gets for the server's.
   virtual std::uint32_t prepared(Prepared& /*prepared*/, std::uint32_t server_id) { return server_id; }
   // Sends an execution.
-  virtual Step send_naming(const wire::Packet& packet, Prepared& prepared) = 0;
+  virtual Step send_for_statement(const wire::Packet& packet, Prepared& prepared) = 0;
   // For COM_STMT_SEND_LONG_DATA, _FETCH, _RESET and _CLOSE, and for an execution of an unknown statement.
   virtual Step statement_command(const wire::Packet& packet, Prepared* prepared) = 0;
 

@@ -17,7 +17,8 @@ class DedicatedServer final : public Server, public DedicatedConnection {
     state_.pipeline.expect(Kind::parse).defines = true;
     state_.pipeline.forward(message);
   }
-  void send_naming(const wire::Message& message, std::string_view /*name*/, const PreparedPtr& /*prepared*/) override {
+  void send_for_statement(const wire::Message& message, std::string_view /*name*/,
+                          const PreparedPtr& /*prepared*/) override {
     state_.pipeline.forward(message);
   }
 

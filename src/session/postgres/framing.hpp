@@ -19,7 +19,7 @@ inline std::size_t size_limit(char type) {
   return std::string_view("DECSHXcf").find(type) != std::string_view::npos ? wire::max_startup_size : 0;
 }
 
-// Returns false, and ends the session, if it is not.
+// Ends the session and returns false if the type or the length is invalid.
 inline bool is_well_framed(SessionContext& context, const wire::Message& message, std::size_t limit) {
   if (message.size >= wire::header_size && message.size <= limit) return true;
   context.reject(limit == 0 ? "the client sent a message of an unknown type" : "a message has an invalid length");

@@ -22,7 +22,7 @@ struct PendingReply {
     relay,
     errors_only,        // Cistern sent it as part of the client's batch.
     hidden,             // Cistern sent it in a batch of its own.
-    as_query,           // It stands in for part of the client's Query, who gets the replies that a Query has.
+    as_query,           // Part of a Query that is sent by the extended protocol. The client gets a Query's replies.
     as_cancelled,       // It fails on purpose, and the client hears that its statement was cancelled.
     as_result_changed,  // The same, but it hears that the statement's result has other columns now.
   };

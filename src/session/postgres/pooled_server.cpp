@@ -84,7 +84,8 @@ void PooledServer::send_parse(const wire::Message& message, std::string_view nam
   pipeline_.forward(message);
 }
 
-void PooledServer::send_naming(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) {
+void PooledServer::send_for_statement(const wire::Message& message, std::string_view name,
+                                      const PreparedPtr& prepared) {
   if (!prepared || !prepared->pooled) {
     pipeline_.forward(message);
     return;

@@ -17,7 +17,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   std::unique_ptr<Login> start_cancel(const wire::Startup& startup, std::string_view packet) override;
   std::unique_ptr<Login> start_background_login() override;
   void send_parse(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
-  void send_naming(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
+  void send_for_statement(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
   bool doubts_columns(Prepared& prepared) override;
   void check_columns(const PreparedPtr& prepared) override;
   void described(Prepared& prepared, const wire::Message& message) override;

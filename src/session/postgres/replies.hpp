@@ -30,7 +30,7 @@ class ReplyHandler {
   Pipeline& pipeline_;
   Server& server_;
 
-  policy::Fill* fill_ = nullptr;  // That the present message goes into.
+  policy::Fill* fill_ = nullptr;  // It copies the present message, if there is one.
   bool had_notice_ = false;       // Since the last statement ended.
   std::string held_completion_;   // For `as_query`: a Query reports success only once it has committed.
 };

@@ -156,7 +156,7 @@ Step RequestHandler::on_describe(const wire::Message& message) {
     if (found.unsettled) return pipeline_.drain();
     restore_statement(found);
   }
-  server_.send_naming(message, target->name, found.prepared);
+  server_.send_for_statement(message, target->name, found.prepared);
   pipeline_.expect(Kind::describe);
   return {message.size};
 }
@@ -277,7 +277,10 @@ Step RequestHandler::obey(Action action, const wire::Message& message) {
       pipeline_.run(pool::InternalQuery::asking(
           policy().start_probe(), [this](const pool::InternalResult& result) { policy().probed(result.row); }));
       break;
-    default: break;
+    case Action::hit:
+    case Action::relay:
+    case Action::drain:
+    case Action::wait: break;
   }
   return pipeline_.drain();
 }
@@ -336,7 +339,7 @@ void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& b
   restore_statement(found);
   state_.portals.bind(binding.portal, found.prepared);
   policy().sent_preparation();
-  server_.send_naming(message, binding.statement, found.prepared);
+  server_.send_for_statement(message, binding.statement, found.prepared);
   pipeline_.expect(Kind::bind);
 }
 

@@ -20,7 +20,7 @@ class Server : public virtual policy::ServerConnection {
   // Sends what stands for the client's Parse. One of its pending replies `defines`.
   virtual void send_parse(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) = 0;
   // Sends a Bind or a Describe. `name` points into it. `prepared` may be null.
-  virtual void send_naming(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) = 0;
+  virtual void send_for_statement(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) = 0;
 
   // Whether the statement may now give other columns than the client was told, and the server would not notice.
   virtual bool doubts_columns(Prepared& /*prepared*/) { return false; }
