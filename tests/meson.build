@@ -28,7 +28,8 @@ subdir('tls')
 foreach name, suite : suites
   test(name, executable(name + '_test', suite['sources'],
     dependencies: [doctest_dep] + suite['dependencies'],
-    override_options: ['optimization=0'], build_by_default: false), timeout: 300)
+    override_options: ['optimization=0'], build_by_default: false),
+    env: suite.get('env', []), timeout: 300)
 endforeach
 
 subdir('fuzz')

@@ -1,5 +1,9 @@
 #include <doctest/doctest.h>
 
+#include "catalog/names.hpp"
+#include "protocol/mysql/answers.hpp"
+#include "protocol/mysql/packets.hpp"
+#include "protocol/postgres/answers.hpp"
 #include "protocol/postgres/messages.hpp"
 #include "tests/model/world.hpp"
 
@@ -192,8 +196,46 @@ TEST_CASE("a pooled client's statement is cancelled by its key, and its connecti
     CHECK_FALSE(trio.first.take_answer().value().error.empty());
     trio.world.worker.now += 1s;
     trio.first.tick();
+    trio.first.settle();
     trio.first.run("BEGIN");
     CHECK(trio.first.server().sql.id != connection);
+  }
+}
+
+TEST_CASE("a server's reason for closing reaches only a client that cannot go on without it") {
+  for (const Setup& setup : every_setup(1)) {
+    INFO(describe(setup));
+    World world(setup);
+    Client client(world);
+    client.run(write_row(0));
+    client.server().output = setup.engine == Engine::postgres
+                                 ? protocol::postgres::encode_error("FATAL", "57P01", "restarting")
+                                 : protocol::mysql::encode_error(0, 1053, "08S01", "restarting");
+    while (client.deliver(3)) {
+    }
+    client.lose_server();
+    CHECK(client.alive() == (setup.pool_size > 0));
+    CHECK((client.take_output().find("restarting") == std::string::npos) == client.alive());
+  }
+}
+
+TEST_CASE("a read whose view is replaced while it waits for a lock counts as a write of any row") {
+  for (const Setup& setup : every_setup(2)) {
+    INFO(describe(setup));
+    World world(setup);
+    world.change_schema([](catalog::Schema& schema) {
+      catalog::add(schema.relations,
+                   std::make_shared<const catalog::Relation>(catalog::Relation{
+                       .name = {"shop", "shown"}, .kind = catalog::RelationKind::view, .view_body = "SELECT 1"}));
+    });
+    Client reader(world);
+    Client other(world);
+    reader.run(read_row(0));
+    Trio::send(reader, "SELECT * FROM shown");
+    world.versions.touch(std::array{invalidation::definition_tag("shown")});
+    reader.settle();
+    other.run(read_row(0));
+    CHECK(world.reads_run() == 2);
   }
 }
 
