@@ -66,7 +66,8 @@ RULES: Rules = {
     "setting": ["SET {assignment}"] * 6 + [
         "SELECT set_config('app.level', {n}::text, false)", "SELECT set_config('TimeZone', 'America/Lima', false)",
         "SET default_transaction_isolation = '{level}'", "SELECT public.move_to_depot()",
-        "CREATE TEMP TABLE {T} AS SELECT * FROM depot.{T}",
+        # A prepared statement likewise sees a table that hides another only once it is planned anew.
+        "CREATE TEMP TABLE {T} AS SELECT * FROM depot.{T}\nDISCARD PLANS",
     ],
     "unset": ["RESET ALL\nRESET ROLE\nDISCARD TEMP"] * 3 + ["RESET ALL", "SET ROLE NONE"],
     "greeting": ["SET application_name = 'differential'"],

@@ -80,6 +80,7 @@ class Performance {
     world.catalog.reloads.clear();
     Client newcomer(world);
     std::vector<std::string> rows;
+    rows.reserve(row_count);
     for (const int value : world.database.rows) rows.push_back(std::to_string(value));
     const bool is_true = newcomer.run(read_all).values == rows && newcomer.value(read_row(0)) == rows[0];
     const std::size_t reads = world.reads_run();
