@@ -240,8 +240,9 @@ class FeedStaller(Relay):
 
 
 def test_the_feed_stalls_with_its_socket_open(server, table, apple):
-    with FeedStaller(server) as relay, Cistern(server, flags=FOLLOW, backend=relay.url("monitor"),
-                                               console=True) as proxy:
+    # The relay can recognise the feed only in plain text.
+    with FeedStaller(server) as relay, Cistern(server, flags=FOLLOW, console=True,
+                                               backend=relay.url("monitor") + "?sslmode=disable") as proxy:
         with checked(server, table, [proxy]) as history:
             relay.stalled = True
             history.let_writes_pass(100)

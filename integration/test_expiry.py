@@ -14,6 +14,12 @@ REFRESH = '[[rule]]\nname = "refresh"\nttl = "1s"\nrefresh = true\n'
 OUTAGE = '[[rule]]\nname = "outage"\nttl = "200ms"\nstale_if_error = "10m"\n'
 
 
+@pytest.fixture(autouse=True)
+def without_the_default_feed(monkeypatch):
+    """MySQL has a binary log by default, and a feed would see the direct writes."""
+    monkeypatch.setenv("CISTERN_FOLLOW_CHANGES", "false")
+
+
 def rename(server, table, name):
     server.connect().run(f"UPDATE {table} SET name = ? WHERE id = 1", name)
 

@@ -36,7 +36,8 @@ def test_the_greeting_is_the_servers_without_what_cistern_cannot_follow(server, 
     direct, through = server.connect(), proxy.connect()
     assert through.version == direct.version
     assert through.offered in direct.offered
-    assert not through.offered & (Capability.COMPRESS | Capability.SSL)
+    assert Capability.COMPRESS not in through.offered
+    assert (Capability.SSL in through.offered) == (Capability.SSL in direct.offered)
     assert through.value("SELECT CONNECTION_ID()") == str(through.connection_id)
 
 
