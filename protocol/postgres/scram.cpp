@@ -31,6 +31,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 }  // namespace
 
+std::string make_nonce() { return to_base64(random_bytes(18)); }
+
 ScramVerifier ScramVerifier::from_password(std::string_view password, std::string salt, unsigned rounds) {
   const std::string salted = pbkdf2_sha256(saslprep(password), salt, rounds);
   return {std::move(salt), rounds, sha256(hmac_sha256(salted, "Client Key")), hmac_sha256(salted, "Server Key")};

@@ -22,6 +22,8 @@ struct ScramVerifier {
   std::string server_key;
 };
 
+std::string make_nonce();
+
 class ScramServer {
  public:
   enum class Verdict : std::uint8_t { pending, accepted, refused };

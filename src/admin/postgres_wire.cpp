@@ -141,7 +141,7 @@ class Conversation {
     const Account* const account = console_state_.account(user);
     wire::ScramVerifier verifier = wire::ScramVerifier::decoy(user);
     if (account != nullptr) verifier = wire::ScramVerifier::from_password(account->password.get(), verifier.salt);
-    wire::ScramServer scram(verifier, protocol::to_base64(protocol::random_bytes(18)));
+    wire::ScramServer scram(verifier, wire::make_nonce());
     channel_.write(scram.request());
     Verdict verdict = Verdict::pending;
     while (verdict == Verdict::pending) {

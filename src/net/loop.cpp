@@ -26,10 +26,10 @@ Loop::Loop() : wakeup_(std::make_shared<Wakeup>()) {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw std::system_error(errno, std::generic_category(), "socketpair");
   wakeup_->state.descriptor = ends[0];
-  bell_pull_ = ends[1];
+  wakeup_sender_ = ends[1];
 }
 
-Loop::~Loop() { close(bell_pull_); }
+Loop::~Loop() { close(wakeup_sender_); }
 
 void Loop::start(bool may_use_ring) {
   thread_ = std::thread([this, may_use_ring] {
@@ -61,7 +61,7 @@ void Loop::post(std::function<void()> task) {
   tasks_.push_back(std::move(task));
   const bool is_first = !has_tasks_.exchange(true);
   lock.unlock();
-  if (is_first && running_here != this) send(bell_pull_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (is_first && running_here != this) send(wakeup_sender_, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void Loop::run_tasks() {

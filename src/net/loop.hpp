@@ -32,7 +32,7 @@ class Loop {
   void run_tasks();
 
   std::shared_ptr<Wakeup> wakeup_;
-  int bell_pull_ = -1;
+  int wakeup_sender_ = -1;
   std::unique_ptr<Driver> driver_;
   std::mutex mutex_;
   std::vector<std::function<void()>> tasks_;

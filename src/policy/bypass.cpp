@@ -71,7 +71,7 @@ bool needs_probe(ClientState& client, const Statement& statement, bool may_cache
   if (state.known) return false;
   if (statement.needs_syntax || has_meaning_to_keep(client, statement)) return true;
   // On PostgreSQL a probe takes a snapshot, which is harmless only before a statement that takes one itself.
-  const bool takes_snapshot = plan.is_read || (!plan.table_writes.empty() && !plan.change);
+  const bool takes_snapshot = plan.is_read || sql::writes_only_rows(plan);
   return plan.wants_state && (takes_snapshot || client.backend.engine == Engine::mysql);
 }
 

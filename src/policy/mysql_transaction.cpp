@@ -43,7 +43,7 @@ bool MysqlTransaction::succeeded(const sql::Plan& plan) {
 
 // Only a statement on a transactional table uses the pending level up.
 void MysqlTransaction::follow_use_of_level(const sql::Plan& plan) {
-  const bool is_transactional = plan.bypass == sql::Reason::none || (!plan.table_writes.empty() && !plan.change);
+  const bool is_transactional = plan.bypass == sql::Reason::none || sql::writes_only_rows(plan);
   if (is_transactional) {
     level_for_ = LevelFor::this_transaction;
   } else if (!may_be_open()) {

@@ -103,7 +103,7 @@ void SessionPlanner::sent(const sql::Plan& plan) {
   // Code that is not understood may prepare anything.
   if (plan.change && plan.change->anything && plan.effects.state != sql::StateChange::none) prepared_.clear();
   for (const sql::NamedStatement& named : plan.effects.prepares) forget_prepared(named.name);
-  for (const std::string& name : plan.effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
+  forget_deallocated(plan.effects);
 }
 
 void SessionPlanner::succeeded(const sql::Plan& plan) {
@@ -114,7 +114,11 @@ void SessionPlanner::succeeded(const sql::Plan& plan) {
       prepared_.emplace(named.name, *named.text);
   }
   // The order within the text is not known, so a name that it also deallocates counts as gone.
-  for (const std::string& name : plan.effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
+  forget_deallocated(plan.effects);
+}
+
+void SessionPlanner::forget_deallocated(const sql::Effects& effects) {
+  for (const std::string& name : effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
 }
 
 void SessionPlanner::forget_prepared(std::string_view name) {

@@ -39,6 +39,7 @@ class SessionPlanner {
   void privileges_read();
 
  private:
+  void forget_deallocated(const sql::Effects& effects);
   void follow_catalog();
 
   ClientState& client_;

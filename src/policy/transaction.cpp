@@ -17,7 +17,7 @@ void Transaction::sent(const sql::Plan& plan, const State& state) {
   if (effects.hides_isolation) level_.lose_track();
   if (effects.may_commit || effects.may_roll_back) unanswered_ = std::max(unanswered_, Unanswered::end);
   if (effects.may_begin) unanswered_ = Unanswered::begin;
-  if (effects.private_view || !plan.table_writes.empty() || plan.change) so_far_.wrote = true;
+  if (effects.private_view || sql::writes_or_redefines(plan)) so_far_.wrote = true;
   if (effects.uses_tables) so_far_.ran = reads_.by_server = true;
   if (effects.ends) reads_ = {};
 }

@@ -55,7 +55,7 @@ bool WritePath::wait_for_intent(const Offer& offer) {
 // Absent for a statement that neither writes nor commits.
 std::optional<invalidation::WriteSet> WritePath::writes_of(const Offer& offer) const {
   const sql::Plan& plan = offer.plan();
-  const bool is_write = !plan.table_writes.empty() || plan.change;
+  const bool is_write = sql::writes_or_redefines(plan);
   // A view or a routine that is being replaced may write after all.
   const std::vector<invalidation::Tag>& basis = is_write ? plan.definitions : plan.user_code;
   const bool is_unconfirmed = !basis.empty() && offer.now.time > client_.freshness().catalog_until.load();

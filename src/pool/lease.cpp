@@ -106,7 +106,7 @@ void PoolLease::sent(const sql::Plan& plan) {
 void PoolLease::answered(const sql::Plan& plan, bool succeeded) {
   assert(is_attached());
   const sql::Effects& effects = plan.effects;
-  if (effects.private_view || !plan.table_writes.empty() || plan.change || effects.moves_sequence) {
+  if (effects.private_view || sql::writes_or_redefines(plan) || effects.moves_sequence) {
     use_.wrote = true;
     linger(request_.account_state->asks_about_last_statement ? Linger::regardless : Linger::unless_wanted);
   }

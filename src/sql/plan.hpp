@@ -187,6 +187,9 @@ struct Plan {
   std::shared_ptr<const RowKeys> row_keys;
 };
 
+inline bool writes_or_redefines(const Plan& plan) { return !plan.table_writes.empty() || plan.change; }
+inline bool writes_only_rows(const Plan& plan) { return !plan.table_writes.empty() && !plan.change; }
+
 // Takes time linear in the text, at any depth of nesting.
 Plan analyse(std::string_view text, const Context& context);
 

@@ -83,10 +83,7 @@ Task authenticate(ServerExchange& exchange, const Secret& secret, const std::str
     if (request == Request::accepted && !scram) co_return;
     std::optional<std::string> answer;
     if (request == Request::sasl) {
-      answer = scram
-                   .emplace(secret.keys, protocol::to_base64(protocol::random_bytes(18)),
-                            exchange.transport.server_binding())
-                   .start(reader.rest());
+      answer = scram.emplace(secret.keys, wire::make_nonce(), exchange.transport.server_binding()).start(reader.rest());
     } else if (!scram) {
       answer = answer_without_scram(request, reader.rest(), user, secret.keys.password);
     } else if (request == Request::challenge) {

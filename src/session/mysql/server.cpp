@@ -18,7 +18,7 @@ Step Server::forward(const wire::Packet& packet, Shape shape, Purpose purpose) {
 }
 
 bool Server::ask_for_gtids(const sql::Plan& plan) {
-  if (plan.table_writes.empty() && !plan.change) return false;
+  if (!sql::writes_or_redefines(plan)) return false;
   // The question would replace ROW_COUNT().
   if (!state_.is_mariadb() || plan.effects.reads_diagnostics || !state_.policy().writes().is_followed()) return false;
   if (std::exchange(reports_gtids(), true)) return false;

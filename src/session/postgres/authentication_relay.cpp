@@ -1,6 +1,5 @@
 #include "session/postgres/authentication_relay.hpp"
 
-#include "protocol/crypto.hpp"
 #include "protocol/postgres/messages.hpp"
 #include "rules/mistake.hpp"
 #include "session/lent_identity.hpp"
@@ -38,8 +37,7 @@ AuthenticationRelay::Output AuthenticationRelay::client_answered(std::string_vie
   if (password.empty())
     return {.refusal = policy::Refusal{"28P01", 0, "password authentication failed for user " + rules::quote(user_)}};
   stage_ = Stage::own_scram;
-  scram_.emplace(wire::ScramClient::Keys{password}, protocol::to_base64(protocol::random_bytes(18)),
-                 transport_.server_binding());
+  scram_.emplace(wire::ScramClient::Keys{password}, wire::make_nonce(), transport_.server_binding());
   return {.to_server = wire::encode('p', scram_->start(mechanisms_))};
 }
 

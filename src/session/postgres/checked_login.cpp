@@ -31,8 +31,7 @@ CheckedLogin::CheckedLogin(SessionContext& context, PooledServer& server, const 
       server_(server),
       account_{std::string(startup.user), std::string(startup.database)},
       secret_(secret_of(startup.user, *server.logins().users())),
-      scram_(secret_.keys.verifier, protocol::to_base64(protocol::random_bytes(18)),
-             context.transport.client_binding()) {
+      scram_(secret_.keys.verifier, wire::make_nonce(), context.transport.client_binding()) {
   for (const auto& [name, value] : startup.parameters) {
     if (name == "application_name") {
       application_ = value;
