@@ -124,6 +124,19 @@ def proxy(table, start_cistern):
 
 
 @pytest.fixture
+def store(server, make_database, start_cistern):
+    """A Cistern, and a way to connect through it to an empty database with a table of items."""
+    database = make_database()
+    proxy = start_cistern(flags=["--threads", "2"], console=True)
+
+    def connect(**options):
+        return proxy.connect(database=database, **options)
+
+    connect().script("CREATE TABLE item (id int PRIMARY KEY, qty int)", "INSERT INTO item VALUES (1, 10), (2, 20)")
+    return proxy, connect
+
+
+@pytest.fixture
 def start_pool(table, start_cistern):
     """Starts a Cistern that checks logins itself, and shares `size` server connections."""
     def start(size=1, rules=CACHE_EVERYTHING, flags=(), users=USERS, **options):

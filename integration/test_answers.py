@@ -5,20 +5,6 @@ import pytest
 from harness import Cistern, DatabaseError, eventually
 from harness.mysql_server import is_mariadb
 
-
-@pytest.fixture
-def store(server, make_database, start_cistern):
-    """A Cistern, and a way to connect through it to an empty database with a table of items."""
-    database = make_database()
-    proxy = start_cistern(flags=["--threads", "2"])
-
-    def connect(**options):
-        return proxy.connect(database=database, **options)
-
-    connect().script("CREATE TABLE item (id int PRIMARY KEY, qty int)", "INSERT INTO item VALUES (1, 10), (2, 20)")
-    return proxy, connect
-
-
 CHILD = ["CREATE TABLE other (id int, qty int, FOREIGN KEY (id) REFERENCES item (id) ON DELETE CASCADE)",
          "INSERT INTO other VALUES (1, 5)"]
 OTHER = ["CREATE TABLE other (qty int)", "INSERT INTO other VALUES (5)"]
@@ -58,6 +44,22 @@ INDIRECT = {
     "new function in DDL": ("postgres", OTHER, ["BEGIN", CLEARS, CALLS_IN_DDL, "COMMIT"], []),
     "new function in DDL, in one text": ("postgres", OTHER, f"{CLEARS}; {CALLS_IN_DDL}", []),
     "function replaced in a block": ("postgres", [HARMLESS, *OTHER], f"DO $$BEGIN {CLEARS}; PERFORM f(); END$$", []),
+    "temporary view": ("postgres", [*OTHER, "CREATE TEMP VIEW mine AS TABLE other"], "DELETE FROM mine", []),
+    "temporary view from dynamic SQL": ("postgres", [
+        *OTHER, "DO $$BEGIN EXECUTE 'CREATE TEMP VIEW mi' || 'ne AS TABLE other'; END$$"], "DELETE FROM mine", []),
+    "temporary table's default": ("postgres", [*OTHER, CLEARS, "CREATE TEMP TABLE mine (n int DEFAULT f())"],
+                                  "INSERT INTO mine DEFAULT VALUES", []),
+    "temporary table's trigger": ("postgres", [
+        *OTHER, EMPTIES, "CREATE TEMP TABLE mine (n int)", "CREATE TRIGGER t AFTER INSERT ON mine EXECUTE FUNCTION f()",
+    ], "INSERT INTO mine VALUES (1)", []),
+    "domain's check": ("postgres", [*OTHER, CLEARS, 'CREATE DOMAIN "Odd" AS int CHECK (f() = 1)'],
+                       'SELECT qty::"Odd" FROM item', []),
+    "EXPLAIN in a loop": ("postgres", OTHER,
+                          "DO $$DECLARE r text; BEGIN FOR r IN EXPLAIN ANALYZE DELETE FROM other LOOP END LOOP; END$$",
+                          []),
+    "update after a common table of its name": ("mysql", [
+        *OTHER, "CREATE PROCEDURE p() BEGIN WITH other AS (SELECT 1) SELECT * FROM other; DELETE FROM other; END",
+    ], "CALL p()", []),
     "executable comment": ("mysql", OTHER, "/*!50000 DELETE FROM other */", []),
 }
 

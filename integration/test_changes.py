@@ -117,6 +117,8 @@ CASES = {
                        "UPDATE t SET v = 9", [BY_ID[1]], BY_ID[2]),
         "minimal image": ([*KEYED, "CREATE INDEX t_v ON t (v)", "SET binlog_row_image = MINIMAL"],
                           "UPDATE t SET v = 9 WHERE id = 1", [BY_ID[1], "SELECT id FROM t WHERE v = 1"], BY_ID[2]),
+        "a column that a minimal image leaves out": ([*KEYED, "SET binlog_row_image = MINIMAL"],
+                                                     "REPLACE INTO t (id) VALUES (1)", [BY_ID[1]], BY_ID[2]),
         "statement format": ([*KEYED, "SET binlog_format = STATEMENT"], "UPDATE t SET v = 9 WHERE id = 1",
                              [BY_ID[1]], None),
     },

@@ -51,7 +51,7 @@ def test_the_documented_options_are_those_of_the_help():
 def test_the_documented_keys_are_those_of_a_rule(directory):
     (directory / "rules.toml").write_text("[[rule]]\nno_such_key = 1\n")
     choices = cistern("check", "--rules", directory / "rules.toml").stderr.partition("the choices are ")[2]
-    manual = documented("rules.md") + documented("expiry.md")
+    manual = re.sub(r"(?s)## Opaque routines.*?\n## ", "", documented("rules.md")) + documented("expiry.md")
     assert set(choices.strip().split(", ")) == set(re.findall(r"^\| `(\w+)`", manual, re.MULTILINE))
 
 

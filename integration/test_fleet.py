@@ -76,7 +76,7 @@ def test_a_revoke_outside_reaches_entries_in_redis(server, redis, start_fleet, t
 
 @one_engine
 @pytest.mark.parametrize("damage", [lambda value: value.replace(b"apple", b"apply"), lambda value: value[:-1],
-                                    lambda value: b"\x02" + value[1:], lambda value: b"x"])
+                                    lambda value: b"\x7f" + value[1:], lambda value: b"x"])
 def test_a_damaged_or_foreign_entry_is_a_miss(redis, start_fleet, apple, damage):
     first, second, third = start_fleet()
     first.warm(first.connect(), apple)

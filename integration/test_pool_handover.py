@@ -105,3 +105,17 @@ def test_the_greeting_names_the_servers_collation():
                 return connection.server_language
 
         assert collation(proxy) == collation(server) == 8
+
+
+@pytest.mark.only("postgres")
+def test_every_timeout_follows_its_client(server, start_pool):
+    """PostgreSQL 17 adds transaction_timeout, whose name is like those of a transaction's modes."""
+    names = [row[0] for row in server.connect().rows(
+        "SELECT name FROM pg_settings WHERE name LIKE '%timeout' AND context = 'user' AND name NOT LIKE 'tcp%'")]
+    proxy = start_pool()
+    owner, other = proxy.connect(), proxy.connect()
+    assert names
+    for name in names:
+        owner.script(f"SET {name} = '77s'")
+        read = f"SELECT current_setting('{name}')"
+        assert other.value(read) != "77s" and owner.value(read) == "77s"

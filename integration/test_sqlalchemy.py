@@ -81,6 +81,7 @@ def play_a_season(database, check):
 
 @pytest.mark.parametrize("engine, rules, options", [
     pytest.param("postgres", CACHE_EVERYTHING, {}, id="postgres-defaults"),
+    pytest.param("mysql", CACHE_EVERYTHING, {}, id="mysql-defaults"),
     pytest.param("mysql", CACHE_EVERYTHING, {"isolation_level": "READ COMMITTED"}, id="mysql-read-committed"),
     pytest.param("mysql", CACHE_EVERYTHING + "allow_repeatable_read = true\n", {}, id="mysql-allow-repeatable-read"),
 ])
@@ -92,17 +93,5 @@ def test_reads_hit_and_follow_changes(server, open_league, rules, options):
             assert standings(database) == expected
 
         server.until_hit(request, "FROM league_")
-
-    play_a_season(database, check)
-
-
-@pytest.mark.only("mysql")
-def test_repeatable_read_is_right_and_reaches_the_database(server, open_league):
-    database = open_league()
-
-    def check(expected):
-        log = server.watch()
-        assert standings(database) == standings(database) == expected
-        assert log.runs("FROM league_") == 6
 
     play_a_season(database, check)

@@ -8,7 +8,7 @@
 namespace cistern::protocol {
 
 // A cursor over untrusted bytes. Reading past the end gives zeros and empty strings and clears `ok()`, so a decoder
-// reads all its fields and checks once.
+// reads all its fields and checks once. Inlined, a read of a fixed size is a few instructions.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
@@ -17,27 +17,30 @@ class Reader {
   [[nodiscard]] bool at_end() const { return ok_ && rest_.empty(); }
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
-  std::string_view bytes(std::uint64_t size) {
+  [[gnu::always_inline]] std::string_view bytes(std::uint64_t size) {
     if (size > rest_.size()) return fail();
-    const std::string_view taken = rest_.substr(0, size);
+    const std::string_view taken(rest_.begin(), rest_.begin() + size);
     rest_.remove_prefix(size);
     return taken;
   }
 
   std::string_view c_string() {
     const std::size_t end = rest_.find('\0');
-    return end == std::string_view::npos ? fail() : bytes(end + 1).substr(0, end);
+    if (end == std::string_view::npos) return fail();
+    std::string_view text = bytes(end + 1);
+    text.remove_suffix(1);
+    return text;
   }
 
-  std::uint8_t byte() { return static_cast<std::uint8_t>(big_endian(1)); }
+  [[gnu::always_inline]] std::uint8_t byte() { return static_cast<std::uint8_t>(big_endian(1)); }
 
-  std::uint64_t big_endian(std::size_t size) {
+  [[gnu::always_inline]] std::uint64_t big_endian(std::size_t size) {
     std::uint64_t value = 0;
     for (const char c : bytes(size)) value = (value << 8U) | static_cast<std::uint8_t>(c);
     return value;
   }
 
-  std::uint64_t little_endian(std::size_t size) {
+  [[gnu::always_inline]] std::uint64_t little_endian(std::size_t size) {
     std::uint64_t value = 0;
     unsigned shift = 0;
     for (const char c : bytes(size)) {

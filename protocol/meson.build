@@ -1,6 +1,6 @@
 protocol_dep = declare_dependency(
   link_with: library('protocol',
-    'crypto.cpp',
+    'crypto.cpp', 'result_rows.cpp',
     'mysql/answers.cpp', 'mysql/client_login.cpp',
     'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp',
     'mysql/server_login.cpp', 'mysql/session_tracking.cpp',

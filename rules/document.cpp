@@ -89,7 +89,8 @@ std::string read_file(const std::filesystem::path& file) {
   return text;
 }
 
-Document parse_document(std::string_view text, std::string_view file, std::string_view section) {
+Document parse_document(std::string_view text, std::string_view file, std::string_view section,
+                        std::string_view second_section) {
   const toml::table root = parse_toml(text, file);
   // First, since a newer file may differ in any other way.
   if (const toml::node* version = root.get("version")) check_version(*version, file);
@@ -97,6 +98,8 @@ Document parse_document(std::string_view text, std::string_view file, std::strin
   for (const auto& [key, node] : root) {
     if (key == section && !node.is_string()) {
       document.sections = to_sections(node, file, section);
+    } else if (key == second_section && !second_section.empty()) {
+      document.second_sections = to_sections(node, file, second_section);
     } else if (key != "version") {
       document.entries.push_back(to_entry(key, node, file));
     }

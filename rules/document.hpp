@@ -28,12 +28,15 @@ struct Section {
 struct Document {
   std::vector<Entry> entries;  // The top-level keys, but for `version` and the sections.
   std::vector<Section> sections;
+  std::vector<Section> second_sections;
 };
 
 std::string read_file(const std::filesystem::path& file);
 
 // `section` names the document's array of tables: "rule" for `[[rule]]`. Text under that key is a plain entry.
-Document parse_document(std::string_view text, std::string_view file, std::string_view section);
+// `second_section` names another such array.
+Document parse_document(std::string_view text, std::string_view file, std::string_view section,
+                        std::string_view second_section = {});
 
 // Runs `step`, and puts `place` before the message of its mistake.
 template <typename Step>

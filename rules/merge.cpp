@@ -76,7 +76,8 @@ RuleSet merge(const RuleSet& base, const RuleSet& ours, const RuleSet& theirs) {
     auto rule = merge_rule(name, look_up(indexes[0], name), look_up(indexes[1], name), look_up(indexes[2], name));
     if (rule) merged.push_back(std::move(*rule));
   }
-  return RuleSet(std::move(merged), ours.hints() == base.hints() ? theirs.hints() : ours.hints());
+  return RuleSet(std::move(merged), ours.hints() == base.hints() ? theirs.hints() : ours.hints(),
+                 ours.routines() == base.routines() ? theirs.routines() : ours.routines());
 }
 
 }  // namespace cistern::rules

@@ -159,12 +159,43 @@ void append_block(std::string& out, const Lines& block, const std::string& newli
   for (auto line = block.begin(); line != last.base(); ++line) out += line->text + newline;
 }
 
+// Moves them out of `blocks`.
+std::vector<Lines> take_routine_blocks(std::vector<Lines>& blocks) {
+  const auto is_other = [](const Lines& block) {
+    const auto header = std::ranges::find_if(block, &Line::is_header);
+    return header == block.end() || header->text.substr(0, header->text.find(']')).find("routine") == npos;
+  };
+  const auto first = std::ranges::stable_partition(blocks, is_other).begin();
+  std::vector<Lines> taken(first, blocks.end());
+  blocks.erase(first, blocks.end());
+  return taken;
+}
+
+Lines block_of(const RoutineDeclaration& routine) {
+  Lines block{{.text = "[[routine]]", .is_header = true}};
+  set_key(block, "name", routine.name);
+  if (!routine.reads.empty()) set_key(block, "reads", routine.reads);
+  if (!routine.writes.empty()) set_key(block, "writes", routine.writes);
+  return block;
+}
+
+// The old blocks stay as they are, unless they say something else.
+void append_routines(std::string& out, std::vector<Lines> blocks, const RuleSet& before, const RuleSet& rules,
+                     const std::string& newline) {
+  if (before.routines() != rules.routines() || blocks.size() != rules.routines().size()) {
+    for (Lines& block : blocks) block = comments_of(block);
+    std::ranges::transform(rules.routines(), std::back_inserter(blocks), block_of);
+  }
+  for (const Lines& block : blocks) append_block(out, block, newline);
+}
+
 }  // namespace
 
 std::string rewrite_rules(std::string_view old_text, const RuleSet& rules) {
   const std::string mark(old_text.starts_with(byte_order_mark) ? byte_order_mark : "");
   const std::string newline = old_text.find("\r\n") == npos ? "\n" : "\r\n";
   std::vector<Lines> blocks = split_blocks(old_text.substr(mark.size()));
+  std::vector<Lines> routine_blocks = take_routine_blocks(blocks);
   RuleSet before;
   try {
     before = parse_rules(old_text, "");
@@ -201,6 +232,7 @@ std::string rewrite_rules(std::string_view old_text, const RuleSet& rules) {
       append_old(origins[i] + 1);
     }
   }
+  append_routines(text, std::move(routine_blocks), before, rules, newline);
   if (parse_rules(text, "the new file") != rules) throw Mistake("the new file would not read back as these rules");
   return mark + text;
 }

@@ -43,19 +43,63 @@ Rule to_rule(const Section& section) {
   return rule;
 }
 
+std::vector<std::string> to_table_names(const Entry& entry) {
+  std::vector<std::string> names;
+  if (const auto* list = std::get_if<std::vector<std::string>>(&entry.value)) {
+    names = *list;
+  } else {
+    const auto* text = std::get_if<std::string>(&entry.value);
+    names = {text != nullptr ? *text : std::string()};
+  }
+  if (std::ranges::any_of(names, &std::string::empty))
+    throw Mistake(entry.place + ": write a list of quoted names, as in " + entry.key + R"( = ["audit.log"])");
+  return names;
+}
+
+RoutineDeclaration to_declaration(const Section& section) {
+  RoutineDeclaration routine;
+  for (const Entry& entry : section.entries) {
+    if (entry.key == "reads" || entry.key == "writes") {
+      (entry.key == "reads" ? routine.reads : routine.writes) = to_table_names(entry);
+    } else if (entry.key != "name") {
+      throw Mistake(entry.place + ": " +
+                    unknown("key", entry.key, std::array<std::string_view, 3>{"name", "reads", "writes"}));
+    } else if (const auto* text = std::get_if<std::string>(&entry.value)) {
+      routine.name = *text;
+    }
+  }
+  if (routine.name.empty() || routine.name.find('(') != std::string::npos)
+    throw Mistake(section.place +
+                  R"(: give the routine's name without its arguments, as in name = "audit.log_change")");
+  return routine;
+}
+
+std::vector<RoutineDeclaration> to_declarations(const std::vector<Section>& sections) {
+  constexpr std::size_t max_declarations = 1000;
+  std::vector<RoutineDeclaration> routines;
+  for (const Section& section : sections) {
+    if (routines.size() == max_declarations) throw Mistake(section.place + ": at most 1,000 routines can be declared");
+    RoutineDeclaration routine = to_declaration(section);
+    if (std::ranges::count(routines, routine.name, &RoutineDeclaration::name) > 0)
+      throw Mistake(section.place + ": the routine " + quote(routine.name) + " is declared twice");
+    routines.push_back(std::move(routine));
+  }
+  return routines;
+}
+
 [[noreturn]] void refuse_top_level(const Entry& entry) {
   if (entry.key == "rule") throw Mistake(entry.place + ": start each rule with a line [[rule]]");
   if (std::ranges::count(fields(), entry.key, &Field::key) > 0) {
     throw Mistake(entry.place + ": " + entry.key + " belongs to a rule; put a line [[rule]] above it");
   }
   throw Mistake(entry.place + ": " +
-                unknown("key", entry.key, std::array<std::string_view, 3>{"rule", "hints", "version"}));
+                unknown("key", entry.key, std::array<std::string_view, 4>{"rule", "routine", "hints", "version"}));
 }
 
 }  // namespace
 
 RuleSet parse_rules(std::string_view text, std::string_view file) {
-  const Document document = parse_document(text, file, "rule");
+  const Document document = parse_document(text, file, "rule", "routine");
   bool hints = true;
   for (const Entry& entry : document.entries) {
     if (entry.key != "hints") refuse_top_level(entry);
@@ -66,7 +110,7 @@ RuleSet parse_rules(std::string_view text, std::string_view file) {
   std::vector<Rule> rules(document.sections.size());
   std::ranges::transform(document.sections, rules.begin(), to_rule);
   try {
-    return RuleSet(std::move(rules), hints);
+    return RuleSet(std::move(rules), hints, to_declarations(document.second_sections));
   } catch (const InvalidRule& invalid) {
     const Section& section = document.sections[invalid.index()];
     const auto entry = std::ranges::find(section.entries, invalid.key(), &Entry::key);

@@ -100,7 +100,8 @@ std::string compact(std::string_view digest_text) {
   return text;
 }
 
-RuleSet::RuleSet(std::vector<Rule> rules, bool hints) : rules_(std::move(rules)), hints_(hints) {
+RuleSet::RuleSet(std::vector<Rule> rules, bool hints, std::vector<RoutineDeclaration> routines)
+    : rules_(std::move(rules)), hints_(hints), routines_(std::move(routines)) {
   if (rules_.size() > max_rules) {
     throw InvalidRule(max_rules, "name",
                       "there are more than " + std::to_string(max_rules) + " rules; merge some by tables or pattern");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "rules/mistake.hpp"
+#include "rules/routine_declaration.hpp"
 #include "rules/rule.hpp"
 
 namespace re2 {
@@ -38,7 +39,7 @@ class RuleSet {
  public:
   RuleSet() = default;
   // Throws `InvalidRule`.
-  explicit RuleSet(std::vector<Rule> rules, bool hints = true);
+  explicit RuleSet(std::vector<Rule> rules, bool hints = true, std::vector<RoutineDeclaration> routines = {});
 
   // The settings for a read: those of the first enabled rule that matches, as a chain or a hint amends them.
   [[nodiscard]] std::optional<Rule> match(const Subject& subject) const;
@@ -49,9 +50,12 @@ class RuleSet {
   [[nodiscard]] const Rule* find(std::string_view name) const;
   // Whether comments in statements may ask for caching.
   [[nodiscard]] bool hints() const { return hints_; }
+  [[nodiscard]] const std::vector<RoutineDeclaration>& routines() const { return routines_; }
   [[nodiscard]] bool has_text_patterns() const { return !with_text_pattern_.empty(); }
 
-  bool operator==(const RuleSet& other) const { return rules_ == other.rules_ && hints_ == other.hints_; }
+  bool operator==(const RuleSet& other) const {
+    return rules_ == other.rules_ && hints_ == other.hints_ && routines_ == other.routines_;
+  }
 
  private:
   // Null where a rule has none.
@@ -65,6 +69,7 @@ class RuleSet {
 
   std::vector<Rule> rules_;
   bool hints_ = true;
+  std::vector<RoutineDeclaration> routines_;
   std::vector<Patterns> patterns_;
   std::vector<std::size_t> with_text_pattern_;
 };

@@ -7,6 +7,7 @@ subdir('model')
 # Each folder adds `name: {'sources': files, 'dependencies': list}`, which becomes the program `tests/NAME_test`.
 suites = {}
 subdir('admin')
+subdir('analysis')
 subdir('cache')
 subdir('catalog')
 subdir('changes')

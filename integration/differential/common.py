@@ -47,6 +47,7 @@ RULES: Rules = {
     # It takes some milliseconds, in which a write can commit.
     "slow_read": ["SELECT id, n, (SELECT count(*) FROM {home}.ballast a, {home}.ballast b WHERE a.n + b.n > {n}) AS c "
                   "FROM {home}.{T}"],
+    "anchor": ["SELECT count(*) > 0 FROM {home}.ballast"],
     "quick_write": ["UPDATE {home}.{T} SET n = (n + 1) % 5"],
 
     "ref": ["{Pkey}", "{Pkey}", "NULL"],

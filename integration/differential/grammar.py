@@ -3,16 +3,17 @@
     {T} {P} {L}         the table in hand, its parent, and a later table, which triggers may write
     {key} {Pkey} {Lkey} a key of each, in any spelling; with a `!` after the name, always a literal
     {type} {Ptype}      the type of the key, and of the parent's
+    {all}               every table
     {n} {tag}           a value for those columns; these too take a `!`
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-from harness.client import Parameter, literal
+from harness.client import Parameter, Typed, literal
 
 Rules = Mapping[str, Sequence[str]]
 
@@ -34,6 +35,7 @@ class KeyType:
     expressions: Sequence[str] = ()  # Spelt in SQL, so never a parameter.
     numeric: bool = False
     generator: str = ""
+    typed: Sequence[Callable[[str], Typed]] = ()  # Each binds the usual spelling with a type.
 
 
 @dataclass
@@ -47,9 +49,11 @@ class Table:
 @dataclass(frozen=True)
 class Dialect:
     key_types: Sequence[KeyType]
+    keywords: Sequence[str]  # That a table may be named without quotes.
     rules: Rules
     reset: Sequence[str]  # Leaves nothing of the round before.
     setup: Sequence[str]  # For each table.
+    lost_spare: Sequence[str]  # The errors of {use_spare} after {drop_spare}.
     readers_lock: bool    # Whether a SERIALIZABLE read blocks writers.
 
 
@@ -67,7 +71,9 @@ class Writer:
     def __init__(self, dialect: Dialect, random: Random) -> None:
         self._rules = dialect.rules
         self._random = random
-        self.tables = [Table(f"t{n}", random.choice(dialect.key_types)) for n in range(self.TABLES)]
+        names = [f"t{n}" if random.random() < 0.5 else word
+                 for n, word in enumerate(random.sample(dialect.keywords, self.TABLES))]
+        self.tables = [Table(name, random.choice(dialect.key_types)) for name in names]
         # Cascades and triggers lead only to later tables, so that none of them loops.
         for n, table in enumerate(self.tables):
             table.parent = random.choice(self.tables[:n] or [table])
@@ -107,6 +113,8 @@ class Writer:
             return self._random.randrange(5), False
         if name == "tag":
             return self._random.choice(TAGS), False
+        if name == "all":
+            return ", ".join(each.name for each in self.tables), True
         if name == "generator":
             return table.key.generator, True
         subject = {"P": table.parent, "L": table.later}.get(name[0], table)
@@ -120,6 +128,8 @@ class Writer:
 
     def _any_key(self, table: Table) -> tuple[Parameter, bool]:
         number, chance = self._random.randint(1, self.KEYS), self._random.random()
+        if chance < 0.15 and table.key.typed:
+            return self._random.choice(table.key.typed)(self._spell(table.key.spellings[0], number)), False
         if chance < 0.7:
             return self.key(table, number), False
         if chance < 0.85 and table.key.expressions:

@@ -9,7 +9,7 @@ from harness import Client, DatabaseError, Endpoint, Server
 from harness.client import fill_placeholders, literal
 from harness.mysql_server import is_mariadb
 
-from .script import DIRECT, Connect, Pipeline, Race, Send, Step
+from .script import DIRECT, Connect, Doomed, Pipeline, Race, Send, Step
 
 # A server reads these anew, under the settings of that moment, whenever it prepares a statement again.
 UNSETTLED = ["at > '2020-", *([] if is_mariadb() else ["'red' = 'RED'"])]
@@ -23,11 +23,13 @@ class Tally:
     statements: int = 0
     reads: int = 0
     hits: int = 0
+    deferred_failures: int = 0
     errors: Counter[str] = field(default_factory=Counter)  # That both sides gave, by code.
 
     def __str__(self) -> str:
         return (f"{self.statements:,} statements, {self.errors.total():,} of them errors on both sides; "
-                f"{self.reads:,} reads, {self.hits:,} hits ({self.hits / max(self.reads, 1):.1%})")
+                f"{self.reads:,} reads, {self.hits:,} hits ({self.hits / max(self.reads, 1):.1%}); "
+                f"{self.deferred_failures:,} deferred statements failed")
 
 
 class Difference(AssertionError):
@@ -40,6 +42,8 @@ def describe(step: Step) -> str:
             return f"{step.connection}: connects as {step.user}"
         case Pipeline():
             return "\n".join(f"{describe(send)}  -- pipelined" for send in step.sends)
+        case Doomed():
+            return f"{describe(step.write)}  -- behind a setting that can no longer be made"
         case Race():
             return "\n".join(f"{describe(send)}  -- racing" for send in (step.read, step.write, step.late_read))
     sql, parameters = step.statement
@@ -89,6 +93,9 @@ class Side:
         except OSError as error:
             raise Difference(f"{describe(send)}\n  got no answer: {error!r}") from error
 
+    def told(self, send: Send) -> object:
+        return self._clients[send.connection].told()
+
     def run(self, send: Send) -> Answer:
         self.send(send)
         return self.receive(send)
@@ -115,6 +122,8 @@ class Player:
                 self._together(step.sends)
             case Race():
                 self._race(step)
+            case Doomed():
+                self._doomed(step)
             case Connect():
                 self._subject.connect(step)
                 self._reference.connect(step)
@@ -130,6 +139,16 @@ class Player:
             unsettled = send.prepared and answer != expected and any(
                 text in send.statement.sql and log.runs(text) for text in UNSETTLED)
             self._compare(send, answer, answer if unsettled else expected)
+        if sends and (told := self._subject.told(sends[-1])) != (true := self._reference.told(sends[-1])):
+            raise Difference(f"{describe(sends[-1])}\n  Cistern reports: {told}\n  direct:          {true}")
+
+    def _doomed(self, step: Doomed) -> None:
+        answer = self._subject.run(step.write)
+        if answer in step.codes:
+            # The twin is not sent the write, so later reads show whether it ran.
+            self._tally.deferred_failures += 1
+        else:
+            self._compare(step.write, answer, self._reference.run(step.write))
 
     def _race(self, race: Race) -> None:
         before, written, late, after = map(self._reference.run, (race.read, race.write, race.late_read, race.read))

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import product
 from typing import Self
 
 from harness import SERVERS, USERS, Cistern, Endpoint, RedisServer, Server
@@ -43,8 +44,8 @@ class Rig:
             self.server = cleanup.enter_context(SERVERS[self._engine](options | self._server_options))
             self._twin = cleanup.enter_context(SERVERS[self._engine](options))
             if self._engine == "mysql":
-                self.server.create_database("depot")
-                self._twin.create_database("depot")
+                for server, name in product((self.server, self._twin), ("depot", "spare")):
+                    server.create_database(name)
             self._cleanup = cleanup.pop_all()
         self._instances = self._cleanup.enter_context(ExitStack())
         return self

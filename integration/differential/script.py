@@ -3,7 +3,7 @@
 One thread plays them all, so no step may wait for a lock: one transaction writes at a time, and all end before DDL.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -58,7 +58,15 @@ class Race:
     late_read: Send
 
 
-Step = Connect | Send | Pipeline | Race
+@dataclass(frozen=True)
+class Doomed:
+    """A write behind a setting that the server would now refuse. If that was deferred, it must end the session."""
+
+    write: Send
+    codes: Sequence[str]
+
+
+Step = Connect | Send | Pipeline | Race | Doomed
 
 
 @dataclass
@@ -70,6 +78,7 @@ class Connection:
     in_transaction: bool = False
     serializable: bool = False
     unsettled: bool = False
+    lacks_snapshot: bool = False
 
 
 class Script:
@@ -86,8 +95,9 @@ class Script:
         """Never ends."""
         yield from self._set_up()
         moves: dict[Callable[[Connection], Iterator[Step]], float] = {
-            self._read: 150, self._write: 6, self._transact: 5, self._set: 1.5, self._several: 0.3,
-            self._pipeline: 0.5, self._race: 0.15, self._redefine: 0.2, self._reconnect: 0.4,
+            self._read: 150, self._write: 6, self._transact: 7, self._set: 3, self._several: 0.3,
+            self._pipeline: 0.5, self._race: 0.15, self._redefine: 0.2, self._reconnect: 0.6, self._ask: 3,
+            self._serve: 1.5, self._doom: 0.02,
         }
         while True:
             for move in self._random.choices(list(moves), list(moves.values()), k=100):
@@ -99,7 +109,9 @@ class Script:
     def _texts(self, connection: int, template: str, table: Table | None = None) -> Iterator[Send]:
         sql, parameters = self._writer.write(template, table)
         for line in sql.split("\n"):
-            yield Send(connection, Statement(line, parameters))
+            count = line.count("?")
+            yield Send(connection, Statement(line, parameters[:count]))
+            parameters = parameters[count:]
 
     def _set_up(self) -> Iterator[Step]:
         tables = self._writer.tables
@@ -135,16 +147,60 @@ class Script:
         if self._random.random() < 0.02:
             self._reads[place] = self._writer.write("{read}")
         yield Send(connection.number, self._reads[place], self._form(connection), is_read=True)
+        yield from self._fix_snapshot(connection)
+
+    def _fix_snapshot(self, connection: Connection) -> Iterator[Send]:
+        """MySQL takes no snapshot for a read that touches no row, while Cistern takes one at any first read."""
+        if connection.in_transaction and connection.lacks_snapshot:
+            connection.lacks_snapshot = False
+            yield from self._texts(connection.number, "{anchor}")
+
+    def _ask(self, connection: Connection) -> Iterator[Send]:
+        if connection.in_transaction and connection.serializable and not self._may_lock(connection):
+            return
+        yield from self._in_any_form(connection, "{question}")
+        yield from self._fix_snapshot(connection)
+
+    def _in_any_form(self, connection: Connection, template: str) -> Iterator[Send]:
+        for send in self._noting_level(connection, template):
+            may_prepare = ";" not in send.statement.sql and not send.statement.sql.startswith("USE")
+            yield Send(send.connection, send.statement, may_prepare and self._form(connection))
+
+    def _serve(self, connection: Connection) -> Iterator[Step]:
+        """A request as applications make them, which mostly hits."""
+        yield from self._reconnect(connection) if self._random.random() < 0.3 else self._end(connection)
+        connection.in_transaction = connection.unsettled = True
+        yield from self._in_any_form(connection, "{request}")
+        for _ in range(self._random.randrange(3)):
+            yield from self._read(connection)
+        yield from self._end(connection)
+
+    def _doom(self, connection: Connection) -> Iterator[Step]:
+        if self._options.lag:
+            return
+        yield from self._end_all()
+        yield from self._texts(OWNER, "{make_spare}")
+        for _ in range(3):
+            yield from self._reconnect(connection)
+            yield from self._texts(connection.number, "{use_spare}\n{anchor}")
+        yield from self._reconnect(connection)
+        yield from self._texts(connection.number, "{use_spare}")
+        yield from self._texts(OWNER, "{drop_spare}")
+        yield Doomed(Send(connection.number, self._writer.write("{quick_write}")), self._dialect.lost_spare)
+        yield from self._reconnect(connection)
 
     def _write(self, connection: Connection) -> Iterator[Send]:
         if self._may_lock(connection):
             direct = self._random.random() < self._options.direct_writes and not connection.in_transaction
             yield Send(DIRECT if direct else connection.number, self._writer.write("{write}"), self._form(connection))
+            # A deadlock, or a statement that commits, ends the transaction.
+            connection.lacks_snapshot = self._dialect.readers_lock
 
     def _noting_level(self, connection: Connection, template: str) -> Iterator[Send]:
         for send in self._texts(connection.number, template):
             if self._dialect.readers_lock and "SERIALIZABLE" in send.statement.sql:
                 connection.serializable = True
+            connection.lacks_snapshot = self._dialect.readers_lock
             yield send
 
     def _transact(self, connection: Connection) -> Iterator[Send]:
@@ -152,11 +208,11 @@ class Script:
             yield from self._noting_level(connection, "{inside}")
         elif self._random.random() < 0.5:
             connection.in_transaction = True
-            yield from self._noting_level(connection, "{begin}")
+            yield from self._in_any_form(connection, "{begin}")
 
     def _end(self, connection: Connection) -> Iterator[Send]:
         if connection.in_transaction:
-            yield from self._texts(connection.number, "{leave}")
+            yield from self._in_any_form(connection, "{leave}")
         connection.in_transaction = False
         if self._locker is connection:
             self._locker = None
@@ -171,7 +227,7 @@ class Script:
             yield from self._texts(connection.number, "{unset}")
         elif self._random.random() < 0.5:
             connection.unsettled = True
-            yield from self._noting_level(connection, "{setting}")
+            yield from self._in_any_form(connection, "{setting}")
 
     def _several(self, connection: Connection) -> Iterator[Send]:
         yield from self._end_all()
@@ -204,6 +260,7 @@ class Script:
             yield from self._texts(OWNER, "{ddl}", table)
             return
         connection.in_transaction = True
+        connection.lacks_snapshot = self._dialect.readers_lock
         yield from self._texts(connection.number, "BEGIN\n{ddl}", table)
         for move in self._random.choices([self._read, self._write], k=4):
             yield from move(connection)

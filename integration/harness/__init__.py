@@ -1,6 +1,6 @@
 """Throwaway databases, a Cistern process and small wire clients, for the tests, the demo and the benchmark."""
 
-from .client import PASSWORD, Address, Client, DatabaseError, Result
+from .client import PASSWORD, Address, Client, DatabaseError, Result, Typed
 from .endpoint import Endpoint
 from .mysql_server import MySQLServer
 from .postgres_server import PostgresServer
@@ -15,5 +15,6 @@ SERVERS: dict[str, type[Server]] = {"postgres": PostgresServer, "mysql": MySQLSe
 __all__ = [
     "CACHE_EVERYTHING", "PASSWORD", "ROOT", "SERVERS", "USERS", "Address", "Cistern", "Client", "DatabaseError",
     "Endpoint", "MySQLServer", "PostgresServer", "Process", "RedisServer", "Result", "Server", "StatementLog",
-    "cistern_binary", "eventually", "exit_on_signals", "free_port", "redis_cluster", "run", "scratch_directory",
+    "Typed", "cistern_binary", "eventually", "exit_on_signals", "free_port", "redis_cluster", "run",
+    "scratch_directory",
 ]

@@ -12,8 +12,19 @@ from .processes import PATIENCE
 PASSWORD = "secret"
 
 Address = int | Path  # A port on 127.0.0.1, or a Unix socket.
-Parameter = int | str | None
 Row = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A parameter that is bound with a type of its own, by the protocol's number for it, and in that type's bytes."""
+
+    text: str  # What a text statement has in its place.
+    type: int
+    data: bytes
+
+
+Parameter = int | str | Typed | None
 
 
 @dataclass
@@ -69,6 +80,8 @@ class Wire:
 
 
 def literal(value: Parameter) -> str:
+    if isinstance(value, Typed):
+        return literal(value.text)
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
     return "NULL" if value is None else str(value)
@@ -124,6 +137,10 @@ class Client(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @abstractmethod
+    def told(self) -> object:
+        """What the server has said of the session, beside its results."""
 
     @abstractmethod
     def send_text(self, sql: str) -> None: ...

@@ -75,6 +75,9 @@ class MySQLClient(Client):
             self.write_packet(native_proof(password, self._nonce))
         self._note_ok(packet)
 
+    def told(self) -> object:
+        return Status.AUTOCOMMIT in self.status
+
     def write_packet(self, payload: bytes) -> None:
         for start in range(0, len(payload) + 1, my.LARGEST_FRAME):
             self.wire.write(my.frame(payload[start:start + my.LARGEST_FRAME], self._sequence))

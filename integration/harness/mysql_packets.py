@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
-from .client import DatabaseError, Parameter, Row
+from .client import DatabaseError, Parameter, Row, Typed
 
 LARGEST_FRAME = 0xFFFFFF
 UTF8MB4 = 45
@@ -96,6 +96,12 @@ def with_length(data: bytes) -> bytes:
     return (bytes([len(data)]) if len(data) < 0xFB else b"\xfe" + len(data).to_bytes(8, "little")) + data
 
 
+def type_of(value: Parameter | bytes) -> int:
+    if isinstance(value, Typed):
+        return value.type
+    return LONGLONG if isinstance(value, int) else VAR_STRING
+
+
 def execute_body(statement: int, parameters: Sequence[Parameter | bytes] = (), send_types: bool = True,
                  cursor: bool = False) -> bytes:
     """A `bytes` parameter stands for one that was sent as long data, so it has a type here and no value."""
@@ -105,12 +111,14 @@ def execute_body(statement: int, parameters: Sequence[Parameter | bytes] = (), s
     nulls = sum((value is None) << place for place, value in enumerate(parameters))
     body += nulls.to_bytes((len(parameters) + 7) // 8, "little") + bytes([send_types])
     if send_types:
-        body += b"".join(bytes([LONGLONG if isinstance(value, int) else VAR_STRING, 0]) for value in parameters)
+        body += b"".join(type_of(value).to_bytes(2, "little") for value in parameters)
     for value in parameters:
         if isinstance(value, int):
             body += value.to_bytes(8, "little", signed=True)
         elif isinstance(value, str):
             body += with_length(value.encode())
+        elif isinstance(value, Typed):
+            body += value.data
     return body
 
 

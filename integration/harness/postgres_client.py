@@ -7,7 +7,7 @@ from base64 import b64decode, b64encode
 from contextlib import closing, suppress
 
 from . import postgres_messages as pg
-from .client import PASSWORD, Address, Client, Parameter, Result, Wire, fill_placeholders
+from .client import PASSWORD, Address, Client, Parameter, Result, Typed, Wire, fill_placeholders
 
 CLEARTEXT, MD5, SASL = 3, 5, 10
 
@@ -20,8 +20,10 @@ class PostgresClient(Client):
         self.wire = Wire(address)
         self.login_method = 0
         self.greeting: list[pg.Message] = []  # All that came during the login, but for authentication.
+        self.status = b"I"  # Of the last ReadyForQuery.
+        self.reported: dict[bytes, bytes] = {}  # By ParameterStatus.
         self._cancel_key = b""
-        self._statements: dict[str, str] = {}
+        self._statements: dict[tuple[str, tuple[int, ...]], str] = {}
 
     def login(self, user: str = "app", password: str = PASSWORD, database: str = "shop",
               version: int = pg.PROTOCOL_3_0, options: dict[str, str] | None = None) -> None:
@@ -68,7 +70,16 @@ class PostgresClient(Client):
 
     def read_message(self) -> pg.Message:
         header = self.wire.read(5)
-        return pg.Message(chr(header[0]), self.wire.read(int.from_bytes(header[1:]) - 4))
+        message = pg.Message(chr(header[0]), self.wire.read(int.from_bytes(header[1:]) - 4))
+        if message.kind == "Z":
+            self.status = message.body
+        elif message.kind == "S":
+            name, value, _ = message.body.split(b"\0")
+            self.reported[name] = value
+        return message
+
+    def told(self) -> object:
+        return self.status, dict(self.reported)
 
     def read_through(self, last_kinds: str = "Z") -> list[pg.Message]:
         messages = [self.read_message()]
@@ -85,13 +96,15 @@ class PostgresClient(Client):
         self.wire.write(pg.query(sql))
 
     def send_prepared(self, sql: str, parameters: tuple[Parameter, ...]) -> None:
-        if sql not in self._statements:
+        types = tuple(value.type if isinstance(value, Typed) else 0 for value in parameters)
+        if (sql, types) not in self._statements:
             name = f"statement_{len(self._statements)}"
             numbered = fill_placeholders(sql, [f"${n + 1}" for n in range(len(parameters))])
-            self.wire.write(pg.parse(numbered, name) + pg.SYNC)
+            self.wire.write(pg.parse(numbered, name, types if any(types) else ()) + pg.SYNC)
             self.receive_all()
-            self._statements[sql] = name
-        self.wire.write(pg.bind(parameters, self._statements[sql]) + pg.describe_portal() + pg.execute() + pg.SYNC)
+            self._statements[sql, types] = name
+        values = [value.data if isinstance(value, Typed) else value for value in parameters]
+        self.wire.write(pg.bind(values, self._statements[sql, types]) + pg.describe_portal() + pg.execute() + pg.SYNC)
 
     def receive_all(self) -> list[Result]:
         results, current = [], Result()

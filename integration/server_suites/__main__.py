@@ -13,7 +13,7 @@ from harness.relay import Relay
 
 from .doubling import DoublingRelay
 from .mariadb import MariaDBSuite
-from .oracle import check_tables
+from .oracle import check_parser
 from .postgres import PostgresSuite
 
 Suite = PostgresSuite | MariaDBSuite
@@ -38,7 +38,7 @@ def play(suite: Suite, tests: Sequence[str], reads: str, results: Path, cached: 
 def differing(suite: Suite, tests: Sequence[str], directory: Path) -> list[str]:
     names = []
     for test in tests:
-        plain, cached = (suite.comparable((directory / side / f"{test}.out").read_text(errors="replace"))
+        plain, cached = (suite.comparable(test, (directory / side / f"{test}.out").read_text(errors="replace"))
                          for side in ("relay", "cistern"))
         report = directory / f"{test}.diff"
         report.unlink(missing_ok=True)
@@ -64,15 +64,15 @@ def compare(name: str, suite: Suite, reads: str, options: argparse.Namespace) ->
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/server-suites", description=__doc__)
-    parser.add_argument("check", choices=["postgres", "mariadb", "tables"],
-                        help="a suite, or the comparison of Cistern's analysis with libpg_query")
+    parser.add_argument("check", choices=["postgres", "mariadb", "parser"],
+                        help="a suite, or the check of the parser on both")
     parser.add_argument("tests", nargs="*", help="only these; PostgreSQL's need test_setup before them")
     parser.add_argument("--reads", choices=list(RELAYS), help="how often each SELECT is sent (default: both ways)")
     parser.add_argument("--fresh", action="store_true", help="do not reuse the plain relay's earlier output")
     options = parser.parse_intermixed_args()
     exit_on_signals()
-    if options.check == "tables":
-        return 0 if check_tables(PostgresSuite(OUTPUT).source) else 1
+    if options.check == "parser":
+        return 0 if check_parser(PostgresSuite(OUTPUT).source, OUTPUT) else 1
     suite: Suite = PostgresSuite(OUTPUT) if options.check == "postgres" else MariaDBSuite()
     same = [compare(options.check, suite, reads, options) for reads in ([options.reads] if options.reads else RELAYS)]
     return 0 if all(same) else 1

@@ -24,6 +24,15 @@ SLOW = re.compile(r"jcl6|join_cache|cond_pushdown|big|sp-fib|stress|pkeycache|ty
 # InnoDB takes its estimates from random pages, and connections have other numbers in each run.
 PLAN_ROW = re.compile(r"(\d+|NULL)\t(SIMPLE|PRIMARY|\w* ?(DERIVED|SUBQUERY|UNION|MATERIALIZED|INTERSECT|EXCEPT|UNIT))")
 UNSTEADY_ROW = re.compile(r"([^\t]*\t){10}BTREE\t|\w+\tInnoDB\t10\t|\d+\t\w+\tlocalhost(:\d+)?\t|id=\d+ AND state=")
+# These tests print the server's own counters, which hits and Cistern's own queries move. Only such lines may differ.
+EXPECTED_DIFFERENCES = {
+    "Handler_": ["derived_view", "join", "join_outer", "null_key", "select", "type_timestamp", "update"],
+    "Sort_|Feature_": ["invisible_field", "win", "win_i_s"],
+    "Opened_": ["trigger", "view"],
+    "Qcache_": ["grant_cache_no_prot"],
+}
+# A warning about an argument gives the row number that the last statement left, which may be one of Cistern's.
+STALE_ROW_NUMBERS = {"sp": r"(?m)^(Warning\t1265\tData truncated for column 'a') at row [01]$"}
 KEPT_DATABASES = ("mysql", "information_schema", "performance_schema", "sys", "shop", "mtr")
 TABLE_FILES = (".frm", ".opt", ".par", ".ibd", ".TRG", ".TRN")  # Any other file would make DROP DATABASE fail.
 SECONDS_FOR_A_TEST = 120
@@ -98,6 +107,11 @@ class MariaDBSuite:
             output = done.stdout + done.stderr
             return output.replace(bytes(directory), b"SCRATCH").replace(str(target.port).encode(), b"PORT")
 
-    def comparable(self, output: str) -> list[str]:
+    def comparable(self, test: str, output: str) -> list[str]:
+        for counters, tests in EXPECTED_DIFFERENCES.items():
+            if test in tests:
+                output = re.sub(rf"(?im)^((?:{counters})\w+)\t\d+$", r"\1", output)
+        if test in STALE_ROW_NUMBERS:
+            output = re.sub(STALE_ROW_NUMBERS[test], r"\1", output)
         lines = re.sub(r"/cistern-\w{8}/", "/SERVER/", output).splitlines()
         return [line for line in lines if not PLAN_ROW.match(line) and not UNSTEADY_ROW.match(line)]

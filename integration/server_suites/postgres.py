@@ -70,5 +70,5 @@ class PostgresSuite:
             for output in directory.glob("results/*.out"):
                 (results / output.name).write_bytes(output.read_bytes().replace(bytes(directory), b"SCRATCH"))
 
-    def comparable(self, output: str) -> list[str]:
+    def comparable(self, test: str, output: str) -> list[str]:
         return output.splitlines()

@@ -17,8 +17,13 @@ enum Type : std::uint8_t {
   null = 6,
   int64 = 8,
   int24 = 9,
+  time = 11,
   year = 13,
   varchar = 15,
+  tiny_blob = 249,
+  medium_blob = 250,
+  long_blob = 251,
+  blob = 252,
   var_string = 253,
   string = 254,
 };
@@ -58,6 +63,11 @@ Parameter read_value(Reader& values, std::uint8_t type, bool is_unsigned) {
     case varchar:
     case var_string:
     case string: return {Parameter::Kind::text, read_string(values)};
+    case tiny_blob:
+    case medium_blob:
+    case long_blob:
+    case blob: return {Parameter::Kind::binary, read_string(values)};
+    case time: read_string(values); return {Parameter::Kind::time};
     default: read_string(values); return {};
   }
 }

@@ -131,6 +131,17 @@ bool decode_parameters(std::string_view arguments, std::string_view types, std::
   return reader.at_end();
 }
 
+std::string without_values(std::string_view arguments) {
+  Reader reader(arguments);
+  reader.bytes(2 * reader.big_endian(2));
+  std::uint64_t left = reader.big_endian(2);
+  std::string rest(arguments.substr(0, arguments.size() - reader.rest().size()));
+  for (; left > 0 && reader.ok(); --left) {
+    if (const std::uint64_t length = reader.big_endian(4); length != null_length) reader.bytes(length);
+  }
+  return rest.append(reader.rest());
+}
+
 std::optional<Execute> decode_execute(std::string_view body) {
   Reader reader(body);
   const Execute execute{reader.c_string(), static_cast<std::uint32_t>(reader.big_endian(4))};

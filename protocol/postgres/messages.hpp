@@ -71,6 +71,8 @@ struct Bind {
 };
 std::optional<Bind> decode_bind(std::string_view body);
 bool decode_parameters(std::string_view arguments, std::string_view types, std::vector<Parameter>& out);
+// The same arguments with every value left out. They must be well formed.
+std::string without_values(std::string_view arguments);
 
 struct Execute {
   std::string_view portal;

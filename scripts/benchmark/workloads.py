@@ -47,6 +47,8 @@ def loads(server: Server) -> dict[str, Load]:
             "TLS to Cistern alone": pgbench(server, point, "simple", sslmode="prefer")}
            if server.engine == "postgres" else {}),
         **{f"Point reads, {percent}% writes": points(percent) for percent in (0, 1, 5, 20)},
+        "Point reads, 20% writes to their column": mix(POINT_READ.replace(" c ", " k, c "), keys=10_000, exponent=ZIPF,
+                                                       write=POINT_WRITE, writes_percent=20),
         "Order totals, 5% updates by key": orders("UPDATE line SET qty = qty + 1 WHERE id = ?"),
         "Order totals, 5% inserts": orders("INSERT INTO line (order_id, product_id, qty) VALUES (?, 7, 1)"),
         **{f"sysbench {name}": sysbench_load(name, "--table-size=10000", "--rand-type=uniform")

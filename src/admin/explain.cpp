@@ -10,7 +10,7 @@
 namespace cistern::admin {
 namespace {
 
-using sql::Reason;
+using analysis::Reason;
 
 constexpr std::chrono::seconds catalog_wait{3};
 
@@ -33,9 +33,9 @@ policy::CatalogView await_catalog(catalog::Source& source, const std::string& da
 Reason reason_for(const policy::Planned& planned, const policy::Statement& statement) {
   const Reason reason = planned.refusal();
   if (reason != Reason::none) return reason;
-  sql::ReadTags tags;
-  sql::read_tags(planned.plan, {statement.text, statement.scan.literals}, tags);
-  return planned.allows(tags.bypass) ? Reason::none : tags.bypass;
+  analysis::ReadTags tags;
+  tags.assign(planned.plan, {statement.text, statement.scan.literals});
+  return planned.allows(tags.bypass()) ? Reason::none : tags.bypass();
 }
 
 Rows explain(ProxyView& proxy, std::span<const std::string> arguments) {
@@ -53,12 +53,12 @@ Rows explain(ProxyView& proxy, std::span<const std::string> arguments) {
   policy::Backend& backend = *proxy.backends[index];
   const auto planned = policy::Planner(backend).plan(statement, state, await_catalog(backend.catalog, state.database),
                                                      [](std::string_view) { return std::nullopt; });
-  const sql::Plan& plan = planned->plan;
+  const analysis::Plan& plan = planned->plan;
   const Reason reason = reason_for(*planned, statement);
-  const sql::Explanation why = reason == Reason::none ? sql::Explanation() : sql::explain(reason);
+  const analysis::Explanation why = reason == Reason::none ? analysis::Explanation() : analysis::explain(reason);
   return {{number(reason == Reason::none), text_or_null(planned->rule ? planned->rule->name : ""),
            reason == Reason::none ? Cell(rules::format_duration(planned->rule->ttl)) : Cell(),
-           text_or_null(boost::join(plan.tables, ", ")), text_or_null(boost::join(sql::row_key_names(plan), ", ")),
+           text_or_null(boost::join(plan.tables, ", ")), text_or_null(boost::join(analysis::row_key_names(plan), ", ")),
            text_or_null(why.name), text_or_null(why.meaning), text_or_null(why.cure), rules::format_digest(plan.digest),
            plan.digest_text}};
 }

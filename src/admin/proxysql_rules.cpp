@@ -136,7 +136,7 @@ Draft with_rows(const Draft& draft, const Rows& rows) {
   const auto place = (first != rules.end() ? first : default_place(rules)) - rules.begin();
   std::erase_if(rules, has_id);
   rules.insert(rules.begin() + place, chain.begin(), chain.end());
-  return std::make_shared<const rules::RuleSet>(std::move(rules), draft->hints());
+  return std::make_shared<const rules::RuleSet>(std::move(rules), draft->hints(), draft->routines());
 }
 
 // Shared by all consoles, as in ProxySQL. Without waiting changes it mirrors the rules.

@@ -93,7 +93,7 @@ void store(const Rows& rows, Draft& draft) {
     rules.insert(rules.begin() + least++, std::move(rule));
   }
   rules.insert(default_place(rules), added.begin(), added.end());
-  draft = std::make_shared<const RuleSet>(std::move(rules), draft->hints());
+  draft = std::make_shared<const RuleSet>(std::move(rules), draft->hints(), draft->routines());
 }
 
 Rows cache_digest(std::span<const std::string> arguments, Draft& draft) {
@@ -104,7 +104,7 @@ Rows cache_digest(std::span<const std::string> arguments, Draft& draft) {
   if (rule == rules.end()) rule = rules.insert(default_place(rules), Rule{.name = name, .digest = digest});
   rule->enabled = rule->cache = true;
   if (!arguments[1].empty()) rule->ttl = rules::parse_duration(arguments[1]);
-  draft = std::make_shared<const RuleSet>(std::move(rules), draft->hints());
+  draft = std::make_shared<const RuleSet>(std::move(rules), draft->hints(), draft->routines());
   return {};
 }
 
@@ -122,7 +122,7 @@ void add_rules(CommandRegistry& registry, ProxyView& proxy) {
 
   const auto set_hints = [](bool hints) {
     return [hints](auto, Draft& draft) {
-      draft = std::make_shared<const RuleSet>(draft->rules(), hints);
+      draft = std::make_shared<const RuleSet>(draft->rules(), hints, draft->routines());
       return Rows();
     };
   };

@@ -14,7 +14,7 @@
 namespace cistern::admin {
 namespace {
 
-using sql::Reason;
+using analysis::Reason;
 using stats::Outcome;
 
 constexpr std::string_view count_columns =
@@ -46,8 +46,9 @@ Rows digests(const ProxyView& proxy) {
     Row& row = rows.emplace_back(with_counts(identify(key, counts), counts));
     const auto* const commonest = std::ranges::max_element(counts.by_reason);
     const auto reason = static_cast<Reason>(commonest - counts.by_reason.begin());
-    row.insert(row.end(), {text_or_null(counts.rule), *commonest == 0 ? Cell() : std::string(sql::explain(reason).name),
-                           number(unix_time(counts.first_seen)), number(unix_time(counts.last_seen))});
+    row.insert(row.end(),
+               {text_or_null(counts.rule), *commonest == 0 ? Cell() : std::string(analysis::explain(reason).name),
+                number(unix_time(counts.first_seen)), number(unix_time(counts.last_seen))});
   }
   return rows;
 }
@@ -55,13 +56,23 @@ Rows digests(const ProxyView& proxy) {
 Rows bypasses(const ProxyView& proxy) {
   Rows rows;
   for (const auto& [key, counts] : proxy.report().digests) {
-    for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
+    for (std::size_t reason = 0; reason < analysis::reason_count; ++reason) {
       if (counts.by_reason[reason] == 0) continue;
-      const auto& [name, meaning, cure] = sql::explain(static_cast<Reason>(reason));
+      const auto& [name, meaning, cure] = analysis::explain(static_cast<Reason>(reason));
       Row& row = rows.emplace_back(identify(key, counts));
       row.insert(row.end(),
                  {std::string(name), number(counts.by_reason[reason]), std::string(meaning), std::string(cure)});
     }
+  }
+  return rows;
+}
+
+Rows full_evictions(const ProxyView& proxy) {
+  Rows rows;
+  for (const auto& [key, counts] : proxy.report().digests) {
+    if (counts.full_evictions == 0) continue;
+    Row& row = rows.emplace_back(identify(key, counts));
+    row.insert(row.end(), {number(counts.full_evictions), number(unix_time(counts.last_seen))});
   }
   return rows;
 }
@@ -214,6 +225,7 @@ void add_statistics(CommandRegistry& registry, ProxyView& proxy) {
   add("digests", "What became of each kind of statement",
       identity + counts + " rule bypass_reason first_seen:i last_seen:i", digests);
   add("bypasses", "Why each was not cached, and the cure", identity + "reason calls:i meaning cure", bypasses);
+  add("full_evictions", "Statements that evicted everything", identity + "calls:i last_seen:i", full_evictions);
   add("rule_stats", "What became of each rule's reads", "name " + counts, rule_stats);
   add("table_stats", "Statements that wrote each table", "backend database name invalidations:i", table_stats);
   add("connections", "The clients",

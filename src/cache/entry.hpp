@@ -28,6 +28,7 @@ struct ReplyFacts {
   std::uint32_t rows = 0;
   std::uint32_t microseconds = 0;                 // That the database took.
   std::array<std::uint32_t, 2> status_offsets{};  // MySQL's status flags; 0 for none.
+  std::uint32_t found_rows = 0;                   // MySQL, under SQL_CALC_FOUND_ROWS.
   bool leaves_rows = false;                       // A row limit may have cut it short.
 };
 

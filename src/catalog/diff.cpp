@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "catalog/names.hpp"
+
 namespace cistern::catalog {
 namespace {
 
@@ -14,18 +16,17 @@ bool holds_equal(const Namesakes<Object>& objects, const std::shared_ptr<const O
   return std::ranges::any_of(objects, [&](const auto& object) { return object == wanted || *object == *wanted; });
 }
 
-// Calls `visit(name, before, after)` for each bare name whose objects differ.
+// Calls `visit(object, namesakes)` for each object of `these` that `those` lack, with the others of that bare name.
 template <typename Object>
-void for_each_changed(const ByName<Object>& before, const ByName<Object>& after, const auto& visit) {
+void for_each_lacking(const ByName<Object>& these, const ByName<Object>& those, const auto& visit) {
   const Namesakes<Object> none;
-  for (const auto& [name, old] : before) {
-    if (!after.contains(name)) visit(name, old, none);
-  }
-  for (const auto& [name, fresh] : after) {
-    const auto found = before.find(name);
-    const Namesakes<Object>& old = found == before.end() ? none : found->second;
-    const auto was_there = [&](const auto& object) { return holds_equal(old, object); };
-    if (old != fresh && (old.size() != fresh.size() || !std::ranges::all_of(fresh, was_there))) visit(name, old, fresh);
+  for (const auto& [name, objects] : these) {
+    const auto found = those.find(name);
+    const Namesakes<Object>& others = found == those.end() ? none : found->second;
+    if (objects == others) continue;
+    for (const auto& object : objects) {
+      if (!holds_equal(others, object)) visit(*object, others);
+    }
   }
 }
 
@@ -40,7 +41,7 @@ bool gained(const std::vector<Item>& before, const std::vector<Item>& after, con
 bool reaches_further(const Relation& before, const Relation& after, const Announced& announced) {
   if (before.kind == RelationKind::unreadable) return false;
   const auto never = [](const auto&) { return false; };
-  const auto is_announced = [&](const Name& other) { return announced(other.name); };
+  const auto is_announced = [&](const Name& other) { return announced(other); };
   return before.kind != after.kind || before.view_body != after.view_body ||
          gained(before.triggers, after.triggers, never) || gained(before.rules, after.rules, never) ||
          gained(before.policies, after.policies, never) ||
@@ -49,42 +50,97 @@ bool reaches_further(const Relation& before, const Relation& after, const Announ
          gained(before.cascades, after.cascades, [&](const Cascade& cascade) { return is_announced(cascade.child); });
 }
 
-bool reaches_further(const Namesakes<Relation>& before, const Namesakes<Relation>& after, const Announced& announced) {
-  // A write to a name that the catalog lacked has marked everything already.
-  if (before.empty()) return false;
-  return std::ranges::any_of(after, [&](const auto& fresh) {
-    const auto old = std::ranges::find(before, fresh->name, &Relation::name);
-    return reaches_further(old == before.end() ? Relation{} : **old, *fresh, announced);
-  });
+bool any_changed(const Named<std::uint64_t>& before, const Named<std::uint64_t>& after) {
+  return !std::ranges::includes(after, before);
 }
 
-bool is_built_in(const std::shared_ptr<const Routine>& routine) { return routine->name.schema == "pg_catalog"; }
+class Comparison {
+ public:
+  Comparison(const Schema& before, const Schema& after, const Announced& announced)
+      : before_(before), after_(after), announced_(announced) {}
+
+  std::vector<invalidation::Tag> run() && {
+    compare_whole();
+    compare_relations();
+    compare_routines();
+    compare_namespaces();
+    for_each_lacking(after_.types, before_.types, [&](const Type& type, const auto&) {
+      tags_.push_back(invalidation::definition_tag(type.name.name));
+    });
+    std::ranges::sort(tags_);
+    tags_.erase(std::unique(tags_.begin(), tags_.end()), tags_.end());
+    return std::move(tags_);
+  }
+
+ private:
+  void mark_if(bool condition, invalidation::Tag tag) {
+    if (condition) tags_.push_back(tag);
+  }
+
+  void mark(const Name& name) {
+    std::ranges::copy(invalidation::redefinition_tags(name.schema, name.name), std::back_inserter(tags_));
+  }
+
+  void compare_whole() {
+    // Entries from before an event was known must not come back into use when it is gone.
+    mark_if(before_.server_code != after_.server_code, invalidation::all_rows);
+    mark_if(before_.server_wide != after_.server_wide || before_.settings != after_.settings ||
+                any_changed(before_.roles_and_types, after_.roles_and_types) || before_.operators != after_.operators ||
+                before_.implicit_casts != after_.implicit_casts || before_.server_code != after_.server_code ||
+                before_.event_triggers != after_.event_triggers ||
+                before_.names_ignore_case != after_.names_ignore_case,
+            invalidation::all_definitions);
+    mark_if(before_.namespaces != after_.namespaces || before_.roles_and_types != after_.roles_and_types,
+            invalidation::session_states);
+  }
+
+  void compare_relations() {
+    for_each_lacking(before_.relations, after_.relations, [&](const Relation& old, const auto&) { mark(old.name); });
+    for_each_lacking(after_.relations, before_.relations, [&](const Relation& fresh, const auto& namesakes) {
+      mark(fresh.name);
+      const auto found = std::ranges::find(namesakes, fresh.name, &Relation::name);
+      const Relation none;
+      const Relation& old = found == namesakes.end() ? none : **found;
+      mark_if(old.references != fresh.references, invalidation::foreign_keys);
+      // A write to a name that the catalog lacked has marked everything already.
+      mark_if(!namesakes.empty() && !announced_(fresh.name) && reaches_further(old, fresh, announced_),
+              invalidation::all_rows);
+    });
+  }
+
+  void compare_routines() {
+    for_each_lacking(before_.routines, after_.routines, [&](const Routine& old, const auto&) {
+      mark(old.name);
+      // A plan carries no tag for what is in this schema.
+      mark_if(old.name.schema == "pg_catalog", invalidation::all_definitions);
+    });
+    for_each_lacking(after_.routines, before_.routines, [&](const Routine& fresh, const auto& namesakes) {
+      mark(fresh.name);
+      mark_if(fresh.name.schema == "pg_catalog", invalidation::all_definitions);
+      mark_if(!namesakes.empty() && !announced_(fresh.name), invalidation::all_rows);
+    });
+  }
+
+  // A grant on a schema decides who can name what is in it.
+  void compare_namespaces() {
+    for (const auto& [name, old] : before_.namespaces) {
+      const auto fresh = after_.namespaces.find(name);
+      if (fresh != after_.namespaces.end() && fresh->second.access == old.access) continue;
+      mark_if(old.has_other_objects, invalidation::all_definitions);
+      for (const Name& member : members_of(before_, name)) mark(member);
+    }
+  }
+
+  const Schema& before_;
+  const Schema& after_;
+  const Announced& announced_;
+  std::vector<invalidation::Tag> tags_;
+};
 
 }  // namespace
 
 std::vector<invalidation::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced) {
-  std::vector<invalidation::Tag> tags;
-  // Entries from before an event was known must not come back into use when it is gone.
-  bool missed_writes = before.server_code != after.server_code;
-  bool redefines_all = before.server_wide != after.server_wide || before.settings != after.settings ||
-                       before.indirect_calls != after.indirect_calls || before.server_code != after.server_code ||
-                       before.has_event_triggers != after.has_event_triggers ||
-                       before.names_ignore_case != after.names_ignore_case;
-
-  for_each_changed(before.relations, after.relations, [&](const auto& name, const auto& old, const auto& fresh) {
-    tags.push_back(invalidation::definition_tag(name));
-    missed_writes = missed_writes || (!announced(name) && reaches_further(old, fresh, announced));
-  });
-  for_each_changed(before.routines, after.routines, [&](const auto& name, const auto& old, const auto& fresh) {
-    tags.push_back(invalidation::definition_tag(name));
-    missed_writes = missed_writes || (!announced(name) && !old.empty() && !fresh.empty());
-    // A plan carries no tag for a built-in.
-    redefines_all = redefines_all || std::ranges::any_of(old, is_built_in);
-  });
-
-  if (redefines_all) tags.push_back(invalidation::all_definitions);
-  if (missed_writes) tags.push_back(invalidation::all_rows);
-  return tags;
+  return Comparison(before, after, announced).run();
 }
 
 }  // namespace cistern::catalog

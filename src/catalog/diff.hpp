@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
 #include <vector>
 
 #include "catalog/schema.hpp"
@@ -9,8 +8,8 @@
 
 namespace cistern::catalog {
 
-// Whether the sessions already know that this bare name is being redefined.
-using Announced = std::function<bool(std::string_view name)>;
+// Whether the sessions already know that this is being redefined.
+using Announced = std::function<bool(const Name& name)>;
 
 // The tags to hold while `after` replaces `before`; none if they define the same things. Eras are not compared.
 std::vector<invalidation::Tag> changed_tags(const Schema& before, const Schema& after, const Announced& announced);

@@ -19,7 +19,7 @@ namespace cistern::catalog {
 struct Loaded {
   std::optional<Schema> schema;             // Without eras. May be absent if it is the one last returned.
   std::uint64_t server_run = 0;             // Changes when the server restarts or another takes its place.
-  std::optional<std::uint64_t> privileges;  // MySQL: a hash of the grants that a login fixes.
+  std::optional<std::uint64_t> privileges;  // MySQL: a hash of the grants and defaults that a login fixes.
   bool partial = false;                     // It looked only at what was named, and so confirms nothing else.
   bool incomplete = false;                  // Something is unreadable only for now.
   std::vector<std::string> problems;        // What the monitor may not see, each with its cure.

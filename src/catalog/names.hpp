@@ -29,6 +29,22 @@ void add(ByName<Object>& objects, std::shared_ptr<const Object> object) {
   namesakes.push_back(std::move(object));
 }
 
+// The relations and routines of one PostgreSQL schema or MySQL database.
+inline std::vector<Name> members_of(const Schema& schema, std::string_view home) {
+  std::vector<Name> members;
+  const auto collect = [&](const auto& objects) {
+    for (const auto& [key, namesakes] : objects) {
+      for (const auto& object : namesakes) {
+        const std::string& own = object->name.schema;
+        if (schema.names_ignore_case ? folded(own) == folded(home) : own == home) members.push_back(object->name);
+      }
+    }
+  };
+  collect(schema.relations);
+  collect(schema.routines);
+  return members;
+}
+
 // Keeps the old pointer when the value is the same, so that schemas compare quickly.
 template <typename Object>
 void update(std::shared_ptr<const Object>& known, Object fresh) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sql/findings.hpp"
+#include "analysis/findings.hpp"
 
 namespace cistern::changes {
 namespace {
@@ -17,8 +17,9 @@ std::vector<const catalog::Relation*> unpredicted_tables(const Commit& commit,
   std::vector<const catalog::Relation*> missed;
   if (has(invalidation::all_rows) || has(invalidation::all_definitions)) return missed;
   for (const catalog::Relation* table : commit.marks.logged_tables()) {
-    if (sql::is_cacheable(*table) && !has(invalidation::any_row_tag(table->id)) &&
-        !has(invalidation::definition_tag(table->name.name)))
+    if (analysis::is_cacheable(*table) && !has(invalidation::any_row_tag(table->id)) &&
+        !has(invalidation::definition_tag(table->name.name)) &&
+        !has(invalidation::definition_tag(table->name.schema, table->name.name)))
       missed.push_back(table);
   }
   return missed;

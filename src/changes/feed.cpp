@@ -158,7 +158,7 @@ void Feed::share_schema_changes() {
   const std::shared_ptr<const catalog::Schema> schema = published_->schema();
   const std::shared_ptr<const catalog::Schema> before = std::exchange(shared_schema_, schema);
   if (context_.backend.fleet == nullptr || !before || !schema || before == schema) return;
-  apply({.tags = catalog::changed_tags(*before, *schema, [](std::string_view) { return false; })});
+  apply({.tags = catalog::changed_tags(*before, *schema, [](const catalog::Name&) { return false; })});
 }
 
 void Feed::report_current(Stream& stream, Clock::time_point as_of) {

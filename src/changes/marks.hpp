@@ -3,14 +3,16 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 
+#include "analysis/plan.hpp"
 #include "catalog/source.hpp"
+#include "invalidation/row_change.hpp"
 #include "policy/fleet.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::changes {
 
@@ -23,11 +25,13 @@ struct Value {
 };
 
 struct RowChange {
-  enum class Kind : std::uint8_t { insert, update, remove };
+  using Kind = invalidation::RowOperation;
 
   Kind kind = Kind::insert;
   std::function<Value(const catalog::Column&)> before;
   std::function<Value(const catalog::Column&)> after;
+  // Whether the log shows that an update left the column as it was. When empty, it shows that of none.
+  std::function<bool(const catalog::Column&)> keeps;
 };
 
 class Marks {
@@ -44,7 +48,10 @@ class Marks {
   void table(const catalog::Relation& relation);
   // What foreign keys may do in turn, for a log that leaves that out.
   void cascade(const catalog::Cascade& key);
-  void statement(const sql::Plan& plan);
+  // The same for the rows that it deletes with one row of `parent`, whose columns `deleted` gives.
+  void cascade_delete(const catalog::Cascade& key, const catalog::Relation& parent,
+                      const std::function<Value(const catalog::Column&)>& deleted);
+  void statement(const analysis::Plan& plan);
   void materialised_views();
   void everything() { tables_.insert(invalidation::all_rows); }
   // The tables whose rows the log itself shows to have changed.
@@ -56,13 +63,14 @@ class Marks {
   [[nodiscard]] policy::Notice finish(const std::shared_ptr<const catalog::Schema>& now) const;
 
  private:
+  void row_with_ancestors(const catalog::Relation& relation, const RowChange& change);
   void whole(const catalog::Relation& relation);
 
   std::shared_ptr<const catalog::Schema> schema_;
   boost::unordered_flat_set<invalidation::Tag> rows_;
   boost::unordered_flat_set<invalidation::Tag> tables_;
   std::set<const catalog::Relation*> logged_;
-  std::set<const catalog::Relation*> by_row_;
+  std::map<const catalog::Relation*, invalidation::TableKeys> by_row_;
   std::set<const catalog::Relation*> whole_;
   std::set<const catalog::Relation*> cascaded_;
   bool coarse_ = false;

@@ -9,17 +9,18 @@ namespace {
 using protocol::put_little_endian;
 using protocol::Reader;
 
-constexpr char version = 1;
+constexpr char record_version = 3;
+constexpr char entry_version = 3;
 
-std::string seal(const std::string& body) {
+std::string seal(char version, const std::string& body) {
   std::string bytes(1, version);
   put_little_endian(bytes, protocol::hash(body), 8);
   return bytes.append(body);
 }
 
-Reader unseal(std::string_view bytes) {
+Reader unseal(char version, std::string_view bytes) {
   Reader reader(bytes);
-  const bool known = reader.byte() == version;
+  const bool known = static_cast<char>(reader.byte()) == version;
   const std::uint64_t checksum = reader.little_endian(8);
   if (!known || checksum != protocol::hash(reader.rest())) reader.fail();
   return reader;
@@ -74,11 +75,11 @@ std::string encode(const Record& record) {
                     1);
   if (notice.server_connection) put_little_endian(body, *notice.server_connection, 8);
   for (const std::string& name : change.names) put(body, name);
-  return seal(body);
+  return seal(record_version, body);
 }
 
 Record decode_record(std::string_view bytes) {
-  Reader reader = unseal(bytes);
+  Reader reader = unseal(record_version, bytes);
   Record record{static_cast<Record::Kind>(reader.byte()),
                 std::string(read_text(reader)),
                 reader.little_endian(8),
@@ -100,22 +101,23 @@ std::string encode(const SharedEntry& entry) {
   std::string body;
   put(body, entry.known);
   put_little_endian(body, entry.snapshot_ms, 8);
-  for (const std::uint32_t fact : {facts.rows, facts.microseconds, facts.status_offsets[0], facts.status_offsets[1]})
+  for (const std::uint32_t fact :
+       {facts.rows, facts.microseconds, facts.status_offsets[0], facts.status_offsets[1], facts.found_rows})
     put_little_endian(body, fact, 4);
   put_little_endian(body, facts.leaves_rows ? 1 : 0, 1);
   put(body, entry.definitions);
   put(body, entry.rows);
   put(body, entry.key);
   put(body, entry.reply);
-  return seal(body);
+  return seal(entry_version, body);
 }
 
 std::optional<SharedEntry> decode_entry(std::string_view bytes) {
-  Reader reader = unseal(bytes);
+  Reader reader = unseal(entry_version, bytes);
   const auto fact = [&] { return static_cast<std::uint32_t>(reader.little_endian(4)); };
   SharedEntry entry{read_position(reader),
                     static_cast<std::int64_t>(reader.little_endian(8)),
-                    {fact(), fact(), {fact(), fact()}, reader.byte() != 0},
+                    {fact(), fact(), {fact(), fact()}, fact(), reader.byte() != 0},
                     read_tags(reader),
                     read_tags(reader),
                     read_text(reader),

@@ -43,7 +43,10 @@ void Ledger::apply(const Record& record) {
       return;
     }
     case Kind::followed: return;
-    case Kind::release: intents_.erase({record.member, record.intent}); return;
+    case Kind::release:
+      // The commit's own record came before, and has marked what it changed.
+      if (auto found = intents_.extract({record.member, record.intent})) found.mapped().hold.cancel();
+      return;
     case Kind::gone:
     case Kind::lost:
       catalog_.doubt_everything();

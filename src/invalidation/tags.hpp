@@ -1,8 +1,9 @@
 // A tag names something that a write can change and a read can depend on. It is the index of a slot in `Versions`.
-// Two things may share a slot, which costs a miss and never a wrong answer. Definitions, tables and values have
-// ranges of their own, so that a busy row never looks like a schema change. Tags are the same in every process.
+// Two things may share a slot, which costs a miss and never a wrong answer. Definitions, tables, columns and values
+// have ranges of their own, so that a busy row never looks like a schema change. Tags are the same in every process.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -17,14 +18,22 @@ inline constexpr Tag all_rows{0};
 inline constexpr Tag all_definitions{1};
 // Always held. It marks an entry from another instance whose rows are known to have been written since.
 inline constexpr Tag outdated{2};
+// Marked when a login or a setting may lead to another state. No entry depends on it, but sessions read theirs again.
+inline constexpr Tag session_states{3};
+// Marked when a foreign key is added, which TRUNCATE ... CASCADE follows.
+inline constexpr Tag foreign_keys{4};
 
 // Identifies a table within a backend. `database` is empty on MySQL, where `schema` is the database.
 enum class TableId : std::uint64_t {};
 TableId table_id(std::string_view database, std::string_view schema, std::string_view name);
 
-// What a bare relation or routine name means, in any schema and in any letter case. Being bare, it also covers a new
-// object that hides an old one.
+// What the name of a relation, a routine or a type means, in any letter case. A statement rests on the bare name, and
+// on the name in each schema where the server could look for it, so that a new object that hides an old one is covered
+// too. An empty `schema` stands for a search that could look in any.
 Tag definition_tag(std::string_view name);
+Tag definition_tag(std::string_view schema, std::string_view name);
+// What a change to one schema's object marks. A change whose schema is not known marks the bare name.
+std::array<Tag, 2> redefinition_tags(std::string_view schema, std::string_view name);
 
 // FLUSH CACHE marks these. A read checks those of its own rule and digest, whichever rule stored the entry.
 Tag rule_tag(std::string_view name);
@@ -34,12 +43,10 @@ Tag database_tag(std::string_view name);
 
 // Every write to a table marks this.
 Tag any_row_tag(TableId table);
-// A write marks this when it cannot list the values that `column` had and gets in the rows that it changes.
-Tag any_value_tag(TableId table, std::string_view column);
-// An insert marks this when it cannot list the values of `column`. A read that found all its unique keys ignores it.
-Tag inserted_tag(TableId table, std::string_view column);
-// `value` is canonical: decimal for integers, 32 lower-case hex digits for UUIDs, and text as it is.
-Tag value_tag(TableId table, std::string_view column, std::string_view value);
+// The finer tags of row_change.hpp, by their hash. The first is for rows that are not named by a value.
+Tag column_tag(std::uint64_t hashed);
+Tag value_tag(std::uint64_t hashed);
+bool is_finer_than_table(Tag tag);
 bool is_value_tag(Tag tag);
 
 }  // namespace cistern::invalidation

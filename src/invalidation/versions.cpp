@@ -30,6 +30,10 @@ void Versions::end(std::span<const Tag> tags) {
   }
 }
 
+void Versions::cancel(std::span<const Tag> tags) {
+  for (const Tag tag : tags) slot(tag).fetch_sub(one_hold);
+}
+
 Hold& Hold::operator=(Hold&& other) noexcept {
   release();
   versions_ = other.versions_;
@@ -51,6 +55,10 @@ void Hold::add(Versions& versions, std::span<const Tag> tags) {
 
 void Hold::absorb(Hold other) {
   if (!other.empty()) add(*other.versions_, other.tags_);
+}
+
+void Hold::cancel() {
+  if (!tags_.empty()) versions_->cancel(std::exchange(tags_, {}));
 }
 
 void Hold::release() {

@@ -27,13 +27,14 @@ class Versions {
   [[nodiscard]] bool unchanged_since(Tag tag, Stamp stamp) const {
     return slot(tag).load() <= static_cast<std::uint64_t>(stamp);
   }
-  [[nodiscard]] bool unchanged_since(std::span<const Tag> tags, Stamp stamp) const {
+  [[nodiscard, gnu::flatten]] bool unchanged_since(std::span<const Tag> tags, Stamp stamp) const {
     return std::ranges::all_of(tags, [&](Tag tag) { return unchanged_since(tag, stamp); });
   }
   // The same, but heedless of commits in progress.
   [[nodiscard]] bool unstamped_since(Tag tag, Stamp stamp) const {
     return slot(tag).load() % one_hold <= static_cast<std::uint64_t>(stamp);
   }
+  [[nodiscard]] Stamp last_write(Tag tag) const { return Stamp{slot(tag).load() % one_hold}; }
   [[nodiscard]] bool is_held(Tag tag) const { return slot(tag).load() >= one_hold; }
 
   // Records a write that has already happened.
@@ -47,6 +48,7 @@ class Versions {
 
   void begin(std::span<const Tag> tags);
   void end(std::span<const Tag> tags);
+  void cancel(std::span<const Tag> tags);
   [[nodiscard]] std::atomic_ref<std::uint64_t> slot(Tag tag) const {
     return std::atomic_ref(slots_.get()[static_cast<std::uint32_t>(tag)]);
   }
@@ -71,6 +73,8 @@ class Hold {
   // Takes over another hold on the same `Versions`, leaving no moment at which its tags are free.
   void absorb(Hold other);
   void release();
+  // For a commit that is known to have changed nothing: the tags get no stamp.
+  void cancel();
 
   [[nodiscard]] bool empty() const { return tags_.empty(); }
   [[nodiscard]] std::span<const Tag> tags() const { return tags_; }

@@ -16,7 +16,11 @@ void merge_change(SchemaChange& into, const SchemaChange& change) {
 
 void WriteSet::merge(const WriteSet& other) {
   if (other.grain == Grain::tables || rows.size() + other.rows.size() > max_row_tags) grain = Grain::tables;
-  if (grain == Grain::rows) rows.insert(other.rows.begin(), other.rows.end());
+  if (grain == Grain::rows) {
+    rows.insert(other.rows.begin(), other.rows.end());
+    premises.insert(other.premises.begin(), other.premises.end());
+    learnt = std::min(learnt, other.learnt);
+  }
   tables.insert(other.tables.begin(), other.tables.end());
   definitions.insert(other.definitions.begin(), other.definitions.end());
   planned = std::min(planned, other.planned);

@@ -31,6 +31,8 @@ struct WriteSet {
   Grain grain = Grain::rows;
   Tags definitions;  // If one changes after `planned`, the writes may reach further than these tags.
   Stamp planned{UINT64_MAX};
+  Tags premises;  // If one changes after `learnt`, only `tables` covers the writes.
+  Stamp learnt{UINT64_MAX};
   std::optional<SchemaChange> change;
   Tags redefines;
 };

@@ -42,11 +42,13 @@ bool Publisher::publish(catalog::Loaded loaded, const invalidation::SchemaChange
 
   if (const auto before = published_.schema()) {
     // A poll can see a change before `reload` is called for it, but its tag is held by then.
-    const auto is_announced = [&](std::string_view name) {
-      return versions_.is_held(invalidation::definition_tag(name)) ||
+    const auto is_announced = [&](const catalog::Name& name) {
+      return versions_.is_held(invalidation::definition_tag(name.name)) ||
+             versions_.is_held(invalidation::definition_tag(name.schema, name.name)) ||
              versions_.is_held(invalidation::all_definitions) ||
-             std::ranges::any_of(announced.names,
-                                 [&](const auto& given) { return catalog::folded(given) == catalog::folded(name); });
+             std::ranges::any_of(announced.names, [&](const auto& given) {
+               return catalog::folded(given) == catalog::folded(name.name);
+             });
     };
     const std::vector<invalidation::Tag> tags = catalog::changed_tags(*before, *loaded.schema, is_announced);
     if (tags.empty() && !new_era && before->server_run == loaded.server_run) return false;

@@ -36,8 +36,10 @@ std::optional<cache::Instant::duration> Attempt::reset() {
   listing_.reset();
   progress.leadership.reset();
   progress.flight.reset();
+  progress.candidate = {};
   progress.failed_flights = 0;
   progress.intent.reset();
+  progress.question.reset();
   progress.background_read.reset();
   return waited;
 }

@@ -6,9 +6,12 @@
 #include <optional>
 #include <variant>
 
+#include "analysis/old_values.hpp"
 #include "cache/flights.hpp"
 #include "policy/fleet.hpp"
 #include "policy/refresh.hpp"
+#include "policy/refusal.hpp"
+#include "policy/statement.hpp"
 #include "policy/waiters.hpp"
 
 namespace cistern::policy {
@@ -45,18 +48,43 @@ struct Leadership {
   std::shared_ptr<Fetch> fetch;  // Null unless the shared cache was asked and, once that wait has ended, answered.
 };
 
+// A query of Cistern's that goes before a statement, to make its tags finer.
+struct Question {
+  std::string text;
+  invalidation::Stamp asked{};
+  std::shared_ptr<const Planned> planned;  // That it is for.
+  analysis::OldValuesQuery old_values;     // Of a write.
+  std::vector<std::string> answer;         // Empty if it failed.
+  std::optional<Refusal> failure;          // That the statement is to end with.
+};
+
 // The statement at the head of a session's input is offered to the policy again after each event. This is what it is
 // waiting for, and what it has waited for already, so that it does not go round for ever.
 class Attempt {
  public:
   // Each is done at most once for a statement.
-  enum class Step : std::uint8_t { probe, wait_for_catalog, wait_for_fleet, end_feeds };
+  enum class Step : std::uint8_t {
+    probe,
+    discard_plans,
+    wait_for_catalog,
+    wait_for_fleet,
+    wait_for_fleet_again,
+    end_feeds,
+    ask
+  };
 
   struct Progress {
+    struct Candidate {
+      cache::EntryPtr entry;
+      cache::Instant found;
+    };
+
+    Candidate candidate;
     std::optional<Leadership> leadership;
     std::shared_ptr<const cache::Flight> flight;  // That it has waited for.
     int failed_flights = 0;
     std::unique_ptr<Intent> intent;
+    std::unique_ptr<Question> question;
     std::shared_ptr<RefreshResult> background_read;
   };
 
@@ -99,7 +127,7 @@ class Attempt {
   Progress progress;
 
  private:
-  [[nodiscard]] bool is_fresh() const { return !listing_ && steps_.none(); }
+  [[nodiscard]] bool is_fresh() const { return !listing_ && steps_.none() && !progress.candidate.entry; }
   [[nodiscard]] bool is_pending() const;
   void collect_wait();
   std::optional<cache::Instant::duration> reset();
@@ -110,7 +138,7 @@ class Attempt {
   const cache::Instant& now_;
 
   Wait wait_;
-  std::bitset<4> steps_;
+  std::bitset<8> steps_;
   std::unique_ptr<Waiters::Listing> listing_;  // From the first wait on.
   cache::Instant arrived_;
   cache::Instant deadline_;

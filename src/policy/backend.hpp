@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <functional>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "cache/flights.hpp"
@@ -10,7 +12,10 @@
 #include "invalidation/versions.hpp"
 #include "policy/carried_commits.hpp"
 #include "policy/fleet.hpp"
+#include "policy/old_value_demand.hpp"
+#include "policy/premise_watch.hpp"
 #include "policy/refresh.hpp"
+#include "policy/state_graph.hpp"
 #include "policy/stop_cause.hpp"
 #include "policy/used_databases.hpp"
 #include "policy/waiters.hpp"
@@ -42,7 +47,15 @@ struct Backend {
   std::function<bool(const std::string& database, std::function<void()> done)> stop_feeds =
       [](const std::string&, const std::function<void()>&) { return false; };
 
+  // Of the routines that the rules declare, as last seen by any thread.
+  struct {
+    std::mutex mutex;
+    std::optional<std::uint64_t> hash;
+  } declarations;
+  StateGraph graph;
   CarriedCommits carried;
+  OldValueDemand demand;
+  PremiseWatch premises;
   UsedDatabases used_databases;
   cache::Flights flights;
   Waiters waiters;

@@ -6,18 +6,20 @@
 namespace cistern::policy {
 
 // Whether some rule could cache the statement.
-inline bool is_cacheable(const sql::Plan& plan) {
-  return plan.bypass == sql::Reason::none || plan.bypass == sql::Reason::volatile_value;
+inline bool is_cacheable(const analysis::Plan& plan) {
+  return plan.bypass == analysis::Reason::none || plan.bypass == analysis::Reason::volatile_value;
 }
 
 // What is known without the session's state.
-sql::Reason bypass_under(const ClientState& client, const Offer& offer, const rules::Rule& rule);
+analysis::Reason bypass_under(const ClientState& client, const Offer& offer, const rules::Rule& rule);
 // The rest, once any probe has been answered.
-sql::Reason bypass_by_state(const ClientState& client, const Statement& statement);
+analysis::Reason bypass_by_state(ClientState& client, const Statement& statement);
 
 // Whether the server reads a prepared statement now as it did when it prepared it.
 bool keeps_meaning(const ClientState& client, const Statement& statement);
 
+// Whether to have PostgreSQL discard the plans inside routines first, so that the read can use the cache.
+bool needs_new_plans(const ClientState& client, const Statement& statement);
 // Whether to read the state back first. `may_cache`: the statement's result could be served or stored.
 bool needs_probe(ClientState& client, const Statement& statement, bool may_cache);
 

@@ -15,7 +15,7 @@ void CarriedCommits::add(const Notice& notice) {
   if (const auto earlier = older.find(notice.commit_id); tags.empty() && earlier != older.end()) tags = earlier->second;
   const auto note = [&](invalidation::Tag tag) {
     const auto place = std::ranges::lower_bound(tags, tag);
-    if (!invalidation::is_value_tag(tag) && (place == tags.end() || *place != tag)) tags.insert(place, tag);
+    if (!invalidation::is_finer_than_table(tag) && (place == tags.end() || *place != tag)) tags.insert(place, tag);
   };
   std::ranges::for_each(notice.tags, note);
   std::ranges::for_each(notice.redefines, note);

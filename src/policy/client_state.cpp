@@ -29,14 +29,18 @@ ClientState::ClientState(WorkerContext& thread, ServerConnection& connection, co
       database(identity.database),
       salt(random_salt()),
       catalog{backend.catalog.watch(database)},
-      tracker(backend.name, identity, syntax),
+      tracker(backend, thread.now, identity, syntax, login_began),
       privileges(login_began, backend.versions.now(), salt),
       transaction(make_transaction(backend.engine)),
       commits(backend, database),
       attempt(backend.waiters, identity.cancel_key, waker, thread.now) {}
 
 Action ClientState::with_server(Action wanted, const Statement* statement, ServerConnection::Host host) {
-  switch (server.acquire(statement, host)) {
+  return once(server.acquire(statement, host), wanted);
+}
+
+Action ClientState::once(ServerConnection::Availability availability, Action wanted) {
+  switch (availability) {
     case ServerConnection::Availability::ready: break;
     case ServerConnection::Availability::waiting: attempt.begin_wait(waits::ForConnection{}, {}); return Action::wait;
     case ServerConnection::Availability::refused: finish_attempt(); return Action::refuse;

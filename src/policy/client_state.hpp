@@ -8,6 +8,7 @@
 #include "policy/privileges.hpp"
 #include "policy/request.hpp"
 #include "policy/server_connection.hpp"
+#include "policy/state_tracker.hpp"
 #include "policy/transaction.hpp"
 #include "policy/worker_context.hpp"
 
@@ -22,13 +23,14 @@ struct ClientState {
   [[nodiscard]] const State& state() const { return *tracker.current(); }
   [[nodiscard]] const catalog::Freshness& freshness() const { return catalog.published->freshness(); }
   // Whether a definition that the plan rests on is being changed, or has been since `stamp`.
-  [[nodiscard]] bool is_doubtful(const sql::Plan& plan, invalidation::Stamp stamp) const {
+  [[nodiscard]] bool is_doubtful(const analysis::Plan& plan, invalidation::Stamp stamp) const {
     return !backend.versions.unchanged_since(plan.definitions, stamp);
   }
 
   // Gives `wanted` once there is a server connection to do that on.
   Action with_server(Action wanted, const Statement* statement = nullptr,
                      ServerConnection::Host host = ServerConnection::Host::primary);
+  Action once(ServerConnection::Availability availability, Action wanted);
   // The statement on offer will not be offered again.
   void finish_attempt() {
     if (const auto waited = attempt.finish())
@@ -45,6 +47,8 @@ struct ClientState {
   Privileges privileges;
   const std::unique_ptr<Transaction> transaction;
   CommitTracker commits;
+  // The id and the writes of the transaction that the last statement prepared.
+  std::optional<std::pair<std::string, invalidation::WriteSet>> prepared_transaction;
   Attempt attempt;
   std::size_t running_statements = 0;    // Sent, unanswered, and using tables.
   BackgroundRead* background = nullptr;  // Null for a session with a client.

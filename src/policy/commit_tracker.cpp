@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "analysis/row_tags.hpp"
 
 namespace cistern::policy {
 
-invalidation::WriteSet write_set_of(const sql::Plan& plan, const sql::Values& values, invalidation::Stamp planned,
+invalidation::WriteSet write_set_of(const analysis::Plan& plan, const analysis::Values& values,
+                                    std::span<const invalidation::ListedColumn> old_values, invalidation::Stamp planned,
                                     bool doubtful) {
   invalidation::WriteSet writes{.change = plan.change};
   writes.tables.insert(plan.table_writes.begin(), plan.table_writes.end());
   writes.redefines.insert(plan.redefines.begin(), plan.redefines.end());
   if (!plan.table_writes.empty()) {
     std::vector<invalidation::Tag> rows;
-    sql::write_tags(plan, values, rows);
+    analysis::write_tags(plan, values, old_values, rows);
     writes.rows.insert(rows.begin(), rows.end());
   }
   // A schema change that writes no rows redefines what it rests on, so only an earlier one can put it in doubt.
@@ -35,6 +39,9 @@ CommitTracker::~CommitTracker() {
   invalidation::Hold hold;
   for (const auto& commit : sealed_) {
     if (!commit) continue;
+    commit->rows.absorb(std::move(commit->doubt));
+    if (!commit->writes.premises.empty()) widen_to_tables(*commit);
+    backend_.premises.releasing(commit->rows.tags(), commit->watch, backend_.versions);
     announce(*commit, server_connection_);
     hold.absorb(std::move(commit->rows));
     hold.absorb(std::move(commit->definitions));
@@ -50,17 +57,54 @@ bool CommitTracker::redefines(std::span<const invalidation::Tag> definitions) co
   return std::ranges::any_of(definitions, [&](invalidation::Tag tag) { return uncommitted_.redefines.contains(tag); });
 }
 
-void CommitTracker::send(const WriteSet& writes, bool may_commit, std::unique_ptr<Intent> intent) {
-  if (!writes.empty()) add_uncommitted(writes);
+std::uint64_t CommitTracker::send(const WriteSet& writes, bool may_commit, std::unique_ptr<Intent> intent) {
+  undo_.reset();
+  if (!writes.empty()) {
+    undo_ = {uncommitted_, nullptr, open_ ? open_->writes : uncommitted_};
+    add_uncommitted(writes);
+  }
   if (open_) {
     hold(*open_, writes);
   } else if (may_commit && !uncommitted_.empty()) {
     hold(started(open_), uncommitted_);
   }
   if (open_ && intent) open_->intents.push_back(std::move(intent));
+  if (undo_) undo_->commit = open_.get();
+  return ++sends_;
+}
+
+bool CommitTracker::withdraw(std::uint64_t number) {
+  if (number != sends_ || !undo_) return false;
+  uncommitted_ = std::move(undo_->uncommitted);
+  if (undo_->commit != nullptr) {
+    undo_->commit->writes = std::move(undo_->commit_writes);
+    undo_->commit->is_narrowed = true;
+  }
+  undo_.reset();
+  forget_reach_if_settled();
+  return true;
+}
+
+void CommitTracker::server_shows(bool transaction_is_open) {
+  const End end = std::exchange(end_, End::unexpected);
+  if (transaction_is_open) return;
+  if (end == End::unexpected && !uncommitted_.empty()) {
+    send({}, true, nullptr);
+    seal(true);
+    answered();
+  }
+  transaction_ended();
+}
+
+void CommitTracker::transaction_ended() {
+  if (uncommitted_.empty()) return;
+  uncommitted_ = {};
+  if (undo_) undo_->uncommitted = {};
+  forget_reach_if_settled();
 }
 
 void CommitTracker::reached_anywhere() {
+  undo_.reset();
   WriteSet anything;
   anything.widen_to_all_rows();
   add_uncommitted(anything);
@@ -91,8 +135,7 @@ std::optional<Notice> CommitTracker::would_hold(const WriteSet& writes, bool may
   if (!open_) all.merge(uncommitted_);
   if (all.empty()) return std::nullopt;
   Notice notice = notice_of(all, backend_.fleet->position());
-  if (!backend_.versions.unchanged_since(all.definitions.sequence(), all.planned))
-    notice.tags.push_back(invalidation::all_rows);
+  if (may_reach_further(all)) notice.tags.push_back(invalidation::all_rows);
   return notice;
 }
 
@@ -132,8 +175,9 @@ void CommitTracker::answered() {
   const std::unique_ptr<Commit> commit = std::move(sealed_.front());
   sealed_.erase(sealed_.begin());
   if (!commit) return;
-  widen_if_redefined(*commit, commit->writes);
-  announce(*commit, {});
+  if (undo_ && undo_->commit == commit.get()) undo_.reset();
+  settle_holds(*commit);
+  if (!commit->writes.empty()) announce(*commit, {});
   forget_reach_if_settled();
   if (commit->writes.change) {
     backend_.catalog.reload(database_, std::move(*commit->writes.change), std::move(commit->definitions));
@@ -142,16 +186,43 @@ void CommitTracker::answered() {
 
 void CommitTracker::hold(Commit& commit, const WriteSet& writes) {
   commit.writes.merge(writes);
+  if (commit.watch) {
+    // A watch covers only what the commit had when it began.
+    if (!writes.empty()) widen_to_tables(commit);
+  } else if (!writes.premises.empty()) {
+    // In this order, either the watch or the check sees a commit that moves the row.
+    commit.watch = backend_.premises.watch(commit.writes);
+    if (!backend_.versions.unchanged_since(writes.premises.sequence(), writes.learnt)) widen_to_tables(commit);
+  }
   commit.definitions.add(backend_.versions, writes.redefines.sequence());
   commit.rows.add(backend_.versions,
                   commit.writes.grain == WriteSet::Grain::tables ? commit.writes.marks() : writes.marks());
-  widen_if_redefined(commit, writes);
+  if (may_reach_further(writes)) commit.doubt.add(backend_.versions, std::array{invalidation::all_rows});
 }
 
-void CommitTracker::widen_if_redefined(Commit& commit, const WriteSet& writes) {
-  if (!backend_.versions.unchanged_since(writes.definitions.sequence(), writes.planned)) {
-    commit.rows.add(backend_.versions, std::array{invalidation::all_rows});
+bool CommitTracker::may_reach_further(const WriteSet& writes) const {
+  return !backend_.versions.unchanged_since(writes.definitions.sequence(), writes.planned);
+}
+
+void CommitTracker::widen_to_tables(Commit& commit) {
+  commit.writes.grain = WriteSet::Grain::tables;
+  commit.rows.add(backend_.versions, commit.writes.marks());
+}
+
+// Leaves it holding just what it has to stamp.
+void CommitTracker::settle_holds(Commit& commit) {
+  if (commit.is_narrowed) {
+    std::exchange(commit.rows, {backend_.versions, commit.writes.marks()}).cancel();
+    std::exchange(commit.definitions, {backend_.versions, commit.writes.redefines.sequence()}).cancel();
   }
+  if (may_reach_further(commit.writes)) commit.rows.add(backend_.versions, std::array{invalidation::all_rows});
+  commit.doubt.cancel();
+  // A change feed marks without holding. A commit that is still held will be stamped after this one is visible.
+  const auto is_unstamped = [&](invalidation::Tag tag) {
+    return backend_.versions.unstamped_since(tag, commit.writes.learnt);
+  };
+  if (!std::ranges::all_of(commit.writes.premises, is_unstamped)) widen_to_tables(commit);
+  backend_.premises.releasing(commit.rows.tags(), commit.watch, backend_.versions);
 }
 
 }  // namespace cistern::policy

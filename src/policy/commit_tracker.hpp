@@ -10,14 +10,16 @@
 #include <string>
 #include <vector>
 
+#include "analysis/plan.hpp"
+#include "invalidation/row_change.hpp"
 #include "invalidation/write_set.hpp"
 #include "policy/backend.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::policy {
 
 // `planned` precedes the catalog that the plan came from. `doubtful`: that catalog is being replaced.
-invalidation::WriteSet write_set_of(const sql::Plan& plan, const sql::Values& values, invalidation::Stamp planned,
+invalidation::WriteSet write_set_of(const analysis::Plan& plan, const analysis::Values& values,
+                                    std::span<const invalidation::ListedColumn> old_values, invalidation::Stamp planned,
                                     bool doubtful);
 
 class CommitTracker {
@@ -39,7 +41,11 @@ class CommitTracker {
 
   // Before sending a statement. `may_commit`: it may commit its own writes and the transaction's earlier ones.
   // `intent` lives until the commit has been announced.
-  void send(const WriteSet& writes, bool may_commit, std::unique_ptr<Intent> intent);
+  // Returns a number for `withdraw`.
+  std::uint64_t send(const WriteSet& writes, bool may_commit, std::unique_ptr<Intent> intent);
+  // That statement changed nothing. Returns false if a later one has been sent, after which it still counts.
+  bool withdraw(std::uint64_t number);
+  [[nodiscard]] const WriteSet& uncommitted() const { return uncommitted_; }
   // What that would hold, if anything.
   [[nodiscard]] std::optional<Notice> would_hold(const WriteSet& writes, bool may_commit) const;
   // A statement that has been sent turns out to be able to write any row.
@@ -53,21 +59,32 @@ class CommitTracker {
   void identify_oldest(std::uint64_t commit_id) { (sealed_.empty() ? open_ : sealed_.front())->id = commit_id; }
   // The server has answered the oldest sealed batch.
   void answered();
-  void transaction_ended() {
-    if (uncommitted_.empty()) return;
-    uncommitted_ = {};
-    forget_reach_if_settled();
-  }
+  // The statement being sent may end the transaction, and its writes are held if it commits them.
+  void expect_end() { end_ = End::expected; }
+  // The server has answered everything. A transaction that has ended unexpectedly is taken to have committed.
+  void server_shows(bool transaction_is_open);
+  void transaction_ended();
 
  private:
   struct Commit {
     WriteSet writes;
     invalidation::Hold rows;
     invalidation::Hold definitions;
+    invalidation::Hold doubt;  // `all_rows`, while a definition that the writes rest on may be changing.
+    bool is_narrowed = false;  // It holds more than `writes` needs.
+    PremiseWatch::Ticket watch;
     Position known;
     std::uint64_t id = 0;
     std::vector<std::unique_ptr<Intent>> intents;
   };
+
+  // What the last `send` changed.
+  struct Undo {
+    WriteSet uncommitted;
+    Commit* commit = nullptr;
+    WriteSet commit_writes;
+  };
+  enum class End : std::uint8_t { unexpected, expected };
 
   [[nodiscard]] Notice notice_of(const WriteSet& writes, Position known) const;
   [[nodiscard]] Notice notice_of(const Commit& commit) const;
@@ -77,12 +94,17 @@ class CommitTracker {
   void forget_reach_if_settled();
   Commit& started(std::unique_ptr<Commit>& commit) const;
   void hold(Commit& commit, const WriteSet& writes);
-  void widen_if_redefined(Commit& commit, const WriteSet& writes);
+  [[nodiscard]] bool may_reach_further(const WriteSet& writes) const;
+  void widen_to_tables(Commit& commit);
+  void settle_holds(Commit& commit);
 
   Backend& backend_;
   std::string database_;
   std::uint64_t server_connection_ = 0;
   WriteSet uncommitted_;
+  End end_ = End::unexpected;
+  std::uint64_t sends_ = 0;
+  std::optional<Undo> undo_;
   std::optional<UsedDatabases::AnyDatabase> any_database_;
   std::unique_ptr<Commit> open_;                 // Null for a batch that commits nothing.
   std::vector<std::unique_ptr<Commit>> sealed_;  // Oldest first.

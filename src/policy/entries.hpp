@@ -8,7 +8,7 @@
 namespace cistern::policy {
 
 // The key is in the worker's scratch space, and valid until the next call.
-cache::Key build_key(const ClientState& client, const Offer& offer);
+cache::Key build_key(ClientState& client, const Offer& offer);
 
 // Whether nothing that these stand for has been written since `stamp`, as far as the rule cares.
 inline bool is_unchanged(const ClientState& client, invalidation::Stamp stamp, cache::Dependencies dependencies,

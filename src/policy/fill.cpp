@@ -11,15 +11,16 @@ constexpr std::size_t usual_size = 512;
 
 }  // namespace
 
+using analysis::Reason;
 using cache::Flight;
-using sql::Reason;
 
-Fill::Fill(cache::Store& store, cache::Permit permit, std::vector<invalidation::Tag> definitions, sql::ReadTags tags,
-           bool cache_empty, std::optional<cache::Store::Pin> pin)
-    : store_(store),
+Fill::Fill(Backend& backend, cache::Permit permit, std::vector<invalidation::Tag> definitions, analysis::ReadTags tags,
+           protocol::ResultFormat format, bool cache_empty, std::optional<cache::Store::Pin> pin)
+    : backend_(backend),
       permit_(std::move(permit)),
       definitions_(std::move(definitions)),
       tags_(std::move(tags)),
+      format_(std::move(format)),
       cache_empty_(cache_empty),
       pin_(pin) {
   reply_.reserve(usual_size);
@@ -33,10 +34,10 @@ void Fill::share(std::unique_ptr<FillLock> fill_lock, Position known) {
 void Fill::append(std::string_view bytes) {
   if (!running()) return;
   const std::size_t size = reply_.size() + bytes.size();
-  if (size + permit_.flight().key().size() > store_.max_entry()) return refuse(Reason::result_too_large);
+  if (size + permit_.flight().key().size() > backend_.store.max_entry()) return refuse(Reason::result_too_large);
   if (size > unreserved_size + reserved_) {
     const std::size_t more = bytes.size() + unreserved_size;
-    if (!store_.reserve_for_fill(more)) return refuse(Reason::result_too_large);
+    if (!backend_.store.reserve_for_fill(more)) return refuse(Reason::result_too_large);
     reserved_ += more;
   }
   reply_.append(bytes);
@@ -49,24 +50,22 @@ void Fill::refuse(Reason reason) {
   if (fill_lock_ && reason != Reason::result_is_error) fill_lock_->settle(nullptr, known_);
   fill_lock_.reset();
   std::string().swap(reply_);
-  store_.release_for_fill(std::exchange(reserved_, 0));
+  backend_.store.release_for_fill(std::exchange(reserved_, 0));
 }
 
 Reason Fill::finish(bool succeeded) {
   if (!succeeded) refuse(Reason::result_is_error);
   if (!running()) return refusal_;
-  const bool found_all = tags_.all_found == facts_.rows;
-  if (found_all) {
-    facts_.leaves_rows = false;
-  } else {
-    tags_.tags.insert(tags_.tags.end(), tags_.unless_all_found.begin(), tags_.unless_all_found.end());
-  }
+  if (tags_.is_whole_lookup(facts_.rows)) facts_.leaves_rows = false;
+  const std::vector<invalidation::Tag> tags = tags_.for_result(facts_.rows, reply_, &format_);
   // A write that overlapped the fill has a later stamp than the entry, so no reader will accept it.
   const Flight& flight = permit_.flight();
-  const auto entry =
-      cache::Entry::make(flight.key(), reply_, facts_, flight.snapshot_time(), {definitions_, tags_.tags});
+  const auto entry = cache::Entry::make(flight.key(), reply_, facts_, flight.snapshot_time(), {definitions_, tags});
   const bool keep = facts_.rows > 0 || cache_empty_;
-  if (keep) store_.insert(entry, pin_);
+  if (keep) {
+    backend_.store.insert(entry, pin_);
+    backend_.demand.stored(tags, backend_.versions, flight.snapshot_time().time);
+  }
   if (fill_lock_) fill_lock_->settle(keep ? entry : nullptr, known_);
   permit_.finish(Flight::Outcome::answered, entry);
   return keep ? Reason::none : Reason::result_empty;

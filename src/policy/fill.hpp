@@ -4,43 +4,39 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/row_tags.hpp"
 #include "cache/flights.hpp"
-#include "policy/fleet.hpp"
-#include "sql/plan.hpp"
+#include "policy/backend.hpp"
+#include "policy/reply_copy.hpp"
 
 namespace cistern::policy {
 
-// Keeps a copy of a reply as it streams to the client, then stores it and hands it to those who wait.
-class Fill {
+// Stores a read's reply, and hands it to those who wait.
+class Fill final : public ReplyCopy {
  public:
-  Fill(cache::Store& store, cache::Permit permit, std::vector<invalidation::Tag> definitions, sql::ReadTags tags,
-       bool cache_empty, std::optional<cache::Store::Pin> pin);
+  Fill(Backend& backend, cache::Permit permit, std::vector<invalidation::Tag> definitions, analysis::ReadTags tags,
+       protocol::ResultFormat format, bool cache_empty, std::optional<cache::Store::Pin> pin);
   Fill(const Fill&) = delete;
   Fill& operator=(const Fill&) = delete;
-  ~Fill() { store_.release_for_fill(reserved_); }
-
-  [[nodiscard]] bool running() const { return refusal_ == sql::Reason::none; }
-  [[nodiscard]] std::size_t size() const { return reply_.size(); }
-  cache::ReplyFacts& facts() { return facts_; }
+  ~Fill() override { backend_.store.release_for_fill(reserved_); }
 
   // The fleet gets the reply too. The query is sent after this call.
   void share(std::unique_ptr<FillLock> fill_lock, Position known);
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) override;
   // Frees the waiters at once. After an error one of them leads; otherwise each asks for itself.
-  void refuse(sql::Reason reason);
+  void refuse(analysis::Reason reason) override;
   // Returns why the reply was not stored, or `none`.
-  sql::Reason finish(bool succeeded);
+  analysis::Reason finish(bool succeeded);
+  [[nodiscard]] bool was_counted_in_vain() const { return tags_.count() && tags_.count() != facts_.rows; }
 
  private:
-  cache::Store& store_;
+  Backend& backend_;
   cache::Permit permit_;
   std::vector<invalidation::Tag> definitions_;
-  sql::ReadTags tags_;
+  analysis::ReadTags tags_;
+  protocol::ResultFormat format_;
   bool cache_empty_;
   std::optional<cache::Store::Pin> pin_;
-  sql::Reason refusal_ = sql::Reason::none;
-  cache::ReplyFacts facts_;
-  std::string reply_;
   std::size_t reserved_ = 0;
   std::unique_ptr<FillLock> fill_lock_;
   Position known_;

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "analysis/row_counts.hpp"
 #include "policy/entries.hpp"
+#include "policy/questions.hpp"
 
 namespace cistern::policy {
 namespace {
@@ -12,8 +14,8 @@ constexpr int max_failed_flights = 2;
 
 }  // namespace
 
+using analysis::Reason;
 using cache::Flight;
-using sql::Reason;
 using stats::Outcome;
 
 LookupResult Lookup::run() {
@@ -28,6 +30,8 @@ LookupResult Lookup::run() {
     return keep(flight->entry(), Outcome::merged);
   const cache::Entry* const entry = client_.worker.front.find(key_);
   if (entry != nullptr && can_serve(client_, *entry, offer_.planned())) return Serve{entry, Outcome::hit};
+  // Nothing that it reads may be shared, in case a write reached further than is known.
+  if (client_.transaction->wrote()) return Bypass{Reason::transaction_wrote};
   return without_fresh_entry(entry, flight.get());
 }
 
@@ -43,6 +47,7 @@ LookupResult Lookup::without_fresh_entry(const cache::Entry* entry, const Flight
     if (outcome == Flight::Outcome::failed) ++progress_.failed_flights;
   }
   if (progress_.failed_flights >= max_failed_flights) return Bypass{Reason::result_is_error};
+  if (entry != nullptr) note_evicted(client_, offer_.planned(), *entry);
   return miss(is_stale ? entry : nullptr);
 }
 
@@ -52,18 +57,20 @@ LookupResult Lookup::miss(const cache::Entry* stale) {
   // Behind a BEGIN or a Parse the wait is short, and lets this read join a flight.
   if (pipelined && client_.running_statements == 0) return Action::drain;
   const Planned& planned = offer_.planned();
-  const sql::ReadTags& tags = client_.worker.read_tags;
-  sql::read_tags(planned.plan, offer_.values(), client_.worker.read_tags);
-  if (!planned.allows(tags.bypass)) return Bypass{tags.bypass};
+  analysis::ReadTags& tags = client_.worker.read_tags;
+  tags.assign(planned.plan, offer_.values());
+  if (!planned.allows(tags.bypass())) return Bypass{tags.bypass()};
   if (key_.bytes.size() > client_.backend.store.max_entry()) return Bypass{Reason::result_too_large};
 
-  const cache::Dependencies dependencies{planned.plan.definitions, tags.tags};
+  const cache::Dependencies dependencies{planned.plan.definitions, tags.least()};
   const cache::SnapshotTime snapshot = client_.transaction->snapshot(client_.state(), offer_.now);
-  if (!is_current(client_, snapshot, dependencies, *planned.rule)) return Bypass{Reason::write_in_progress};
+  if (!is_current(client_, snapshot, dependencies, *planned.rule))
+    return Bypass{snapshot.stamp == offer_.now.stamp ? Reason::write_in_progress : Reason::isolation_level};
 
+  // A waiter takes the result unseen, so no write that could change any result may have come since.
   const auto may_join = [&](cache::SnapshotTime theirs) {
     return is_current(client_, theirs, dependencies, *planned.rule) &&
-           is_current(client_, theirs, {planned.flushes, tags.unless_all_found}, *planned.rule);
+           is_current(client_, theirs, {planned.flushes, tags.sufficient()}, *planned.rule);
   };
   const bool can_wait = !pipelined && !client_.transaction->ran_statements() && stale == nullptr;
   auto admission =
@@ -113,7 +120,7 @@ LookupResult Lookup::resume_flight() {
     if (std::optional<LookupResult> result = take_shared(*own.fetch, own.permit)) return std::move(*result);
     own.fill_lock = std::move(own.fetch->fill_lock);
   }
-  sql::read_tags(offer_.plan(), offer_.values(), client_.worker.read_tags);
+  client_.worker.read_tags.assign(offer_.plan(), offer_.values());
   return lead(std::move(own.permit), std::move(own.fill_lock));
 }
 
@@ -142,11 +149,22 @@ LookupResult Lookup::lead(cache::Permit permit, std::unique_ptr<FillLock> fill_l
     if (action == Action::wait) progress_.leadership.emplace(Leadership{std::move(permit), std::move(fill_lock)});
     return action;
   }
+  if (plan_row_count(client_, offer_)) {
+    progress_.leadership.emplace(Leadership{std::move(permit), std::move(fill_lock)});
+    return Action::ask;
+  }
+  // A count from before the flight began could be out of date unseen.
+  const Question* const question = progress_.question.get();
+  if (question != nullptr && question->planned == offer_.statement.planned &&
+      permit.flight().snapshot_time().stamp <= question->asked)
+    client_.worker.read_tags.set_count(analysis::read_row_count(question->answer));
   const Planned& planned = offer_.planned();
   Backend& backend = client_.backend;
+  const WireForm<std::string_view>& wire = offer_.request.wire;
   const auto pin = planned.pin(permit.flight().snapshot_time(), backend.versions);
-  auto fill = std::make_unique<Fill>(backend.store, std::move(permit), planned.plan.definitions,
-                                     client_.worker.read_tags, planned.rule->cache_empty, pin);
+  auto fill = std::make_unique<Fill>(backend, std::move(permit), planned.plan.definitions, client_.worker.read_tags,
+                                     protocol::result_format(backend.engine, wire.form != "Q", wire.arguments),
+                                     planned.rule->cache_empty, pin);
   if (fill_lock) fill->share(std::move(fill_lock), backend.fleet->position());
   return Lead{std::move(fill)};
 }

@@ -14,7 +14,7 @@ struct Serve {
 
 // Send the read, and do not store its reply.
 struct Bypass {
-  sql::Reason reason;
+  analysis::Reason reason;
 };
 
 // Send the read, and store its reply.

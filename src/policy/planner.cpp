@@ -17,7 +17,7 @@ std::uint64_t plan_hash(const State& state, std::string_view text, std::uint64_t
   return protocol::hash(text) + (protocol::hash(state.scope) * ((2 * variant) + 3));
 }
 
-void note_databases(const sql::Plan& plan, UsedDatabases& used) {
+void note_databases(const analysis::Plan& plan, UsedDatabases& used) {
   for (const std::string& table : plan.tables) {
     const std::string database = table.substr(0, table.find('.'));
     if (!catalog::is_system_database(database)) used.add(database);
@@ -29,8 +29,9 @@ void note_databases(const sql::Plan& plan, UsedDatabases& used) {
 std::shared_ptr<const Planned> Planner::plan(const Statement& statement, const State& state, const CatalogView& catalog,
                                              const FindPrepared& find_prepared) {
   const std::uint64_t variant = variant_of(statement);
-  // A statement prepared under another syntax is rare, and the scope does not tell it apart.
-  if (statement.unread != sql::Reason::none || statement.syntax != state.syntax) {
+  // A statement prepared under another syntax is rare, and the scope does not tell it apart. A long one has no shape.
+  if (statement.unread != analysis::Reason::none || statement.syntax != state.syntax ||
+      statement.text.size() > sql::longest_keyed_text) {
     return analyse(statement, state, catalog, find_prepared);
   }
   const sql::Scan& scan = statement.scan;
@@ -51,12 +52,26 @@ std::uint64_t Planner::variant_of(const Statement& statement) {
   if (const std::uint64_t generation = backend_.rules.generation(); !rules_ || generation != rules_generation_) {
     rules_generation_ = generation;
     rules_ = backend_.rules.current();
+    follow_declarations();
   }
   std::uint64_t variant = rules_->has_text_patterns() ? rules_->text_matches(statement.text) : 0;
   if (rules_->hints()) {
     if (const auto ttl = sql::hinted_ttl(statement.text, statement.syntax)) variant += ttl->count() + 1;
   }
   return variant << 1U;
+}
+
+// An entry has the tags of the declarations that it was filled under.
+void Planner::follow_declarations() {
+  std::uint64_t hash = 0;
+  for (const rules::RoutineDeclaration& routine : rules_->routines()) {
+    hash = protocol::hash(routine.name, hash);
+    for (const std::string& table : routine.reads) hash = protocol::hash(table, hash + 1);
+    for (const std::string& table : routine.writes) hash = protocol::hash(table, hash + 2);
+  }
+  const std::scoped_lock lock(backend_.declarations.mutex);
+  if (std::exchange(backend_.declarations.hash, hash).value_or(hash) != hash)
+    backend_.versions.touch(std::array{invalidation::all_definitions});
 }
 
 const Planner::CachedPlan* Planner::find(const State& state, std::string_view text, std::uint64_t variant) const {
@@ -86,23 +101,27 @@ std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, cons
   planned->schema = schema;
   planned->rules_generation = rules_generation_;
   planned->rules = rules_;
-  sql::Plan& plan = planned->plan;
-  if (statement.unread != sql::Reason::none) {
-    plan = sql::opaque_plan(backend_.engine, statement.unread);
+  analysis::Plan& plan = planned->plan;
+  if (statement.unread != analysis::Reason::none) {
+    plan = analysis::opaque_plan(backend_.engine, statement.unread);
     return planned;
   }
 
-  sql::Context context{.syntax = statement.syntax,
-                       .schema = schema.get(),
-                       .temporary_tables = state.temporary_tables,
-                       .find_prepared = find_prepared,
-                       .outdated = outdated};
+  analysis::Context context{.syntax = statement.syntax,
+                            .schema = schema.get(),
+                            .role = state.role,
+                            .temporaries = state.temporaries,
+                            .has_unlisted_temporaries = state.has_unlisted_temporaries,
+                            .has_plain_strings = state.has_plain_strings,
+                            .declarations = rules_->routines(),
+                            .find_prepared = find_prepared,
+                            .outdated = outdated};
   if (state.known) context.search_path = state.search_path;
-  plan = sql::analyse(statement.text, context);
+  plan = analysis::analyse(statement.text, context);
   if (plan.bound_to_connection && backend_.engine == Engine::mysql && context.search_path) {
     // What EXECUTE names keeps the database that it was prepared in.
     context.search_path.reset();
-    plan = sql::analyse(statement.text, context);
+    plan = analysis::analyse(statement.text, context);
     plan.wants_state = false;
   }
   plan.bound_to_connection |= outdated;

@@ -20,7 +20,7 @@ struct CatalogView {
 // One thread's cache of plans for one backend.
 class Planner {
  public:
-  using FindPrepared = decltype(sql::Context::find_prepared);
+  using FindPrepared = decltype(analysis::Context::find_prepared);
 
   explicit Planner(Backend& backend) : backend_(backend) {}
 
@@ -31,7 +31,7 @@ class Planner {
 
   std::shared_ptr<const Planned> plan(const Statement& statement, const State& state, const CatalogView& catalog,
                                       const FindPrepared& find_prepared);
-  // Neither reads nor fills the cache. `outdated` is as in `sql::Context`.
+  // Neither reads nor fills the cache. `outdated` is as in `analysis::Context`.
   [[nodiscard]] std::shared_ptr<const Planned> analyse(const Statement& statement, const State& state,
                                                        const CatalogView& catalog, const FindPrepared& find_prepared,
                                                        bool outdated = false) const;
@@ -45,6 +45,7 @@ class Planner {
   };
 
   std::uint64_t variant_of(const Statement& statement);
+  void follow_declarations();
   [[nodiscard]] const CachedPlan* find(const State& state, std::string_view text, std::uint64_t variant) const;
   void remember(const State& state, std::string_view text, std::uint64_t variant,
                 const std::shared_ptr<const Planned>& planned);

@@ -8,15 +8,17 @@
 #include "policy/entries.hpp"
 #include "policy/lookup.hpp"
 #include "policy/proofs.hpp"
+#include "policy/questions.hpp"
+#include "policy/visibility.hpp"
 
 namespace cistern::policy {
 namespace {
 
-using sql::Reason;
+using analysis::Reason;
 
 // A background session sends nothing but a fill, so any other decision ends it.
 RefreshResult result_of_bypass(Reason reason) {
-  const std::string cause(sql::explain(reason).name);
+  const std::string cause(analysis::explain(reason).name);
   switch (reason) {
     case Reason::write_in_progress:
     case Reason::schema_changing:
@@ -31,7 +33,8 @@ RefreshResult result_of_bypass(Reason reason) {
 
 RefreshResult result_of_fill(Reason reason) {
   const bool is_done = reason == Reason::none || reason == Reason::result_empty;
-  return {is_done ? RefreshResult::Kind::done : RefreshResult::Kind::failed, std::string(sql::explain(reason).name)};
+  return {is_done ? RefreshResult::Kind::done : RefreshResult::Kind::failed,
+          std::string(analysis::explain(reason).name)};
 }
 
 }  // namespace
@@ -43,21 +46,30 @@ Policy::Policy(WorkerContext& worker, ServerConnection& server, const cache::Wak
       state_follows_catalog_(worker.backend.engine == Engine::postgres || server.follows_new_defaults()) {}
 
 void Policy::adopt_state(std::span<const std::string> row, invalidation::Stamp stamp) {
-  client_.tracker.probed(row, stamp, false);
+  if (!state().known && is_same_epoch(client_.backend.versions, stamp)) client_.tracker.probed({row, stamp});
 }
 
-Action Policy::prepare(Statement& statement, bool pipelined) {
-  if (client_.attempt.must_go_on_waiting()) return Action::wait;
-  const cache::SnapshotTime now = begin_offer();
-  const sql::Plan& plan = planner_.plan(statement);
-  if (planner_.wait_for_catalog(plan, now.stamp, SessionPlanner::Use::prepare)) return Action::wait;
+Decision Policy::prepare(Statement& statement, const Request& request) {
+  if (client_.attempt.must_go_on_waiting()) return {Action::wait};
+  const Offer offer{statement, request, begin_offer(statement), is_drained()};
+  const analysis::Plan& plan = planner_.plan(statement);
+  if (planner_.wait_for_catalog(plan, offer.now.stamp, SessionPlanner::Use::prepare)) return {Action::wait};
   // Rules may change while the statement lives, so its origin matters whatever they say now.
   if (needs_probe(client_, statement, plan.is_read || client_.server.needs_prepare_state()))
-    return pipelined ? Action::drain : client_.with_server(Action::probe);
-  if (const Action action = client_.with_server(Action::relay); action != Action::relay) return action;
+    return {request.pipelined ? Action::drain : client_.with_server(Action::probe)};
+  Decision decision;
+  if (is_drained()) client_.worker.served = local_.find_preparation(offer, decision.relayed.recording);
+  if (is_drained() && client_.worker.served) {
+    if (request.pipelined) return {Action::drain};
+    if (plan.is_read && client_.backend.engine == Engine::postgres) client_.transaction->hit();
+    counter_.answered_locally();
+    decision = {Action::hit, client_.worker.served.get()};
+  } else if (const Action action = client_.with_server(Action::relay); action != Action::relay) {
+    return {action};
+  }
   planner_.record_origin(statement);
   withdraw();
-  return Action::relay;
+  return decision;
 }
 
 Decision Policy::decide(Statement& statement, const Request& request) {
@@ -65,22 +77,100 @@ Decision Policy::decide(Statement& statement, const Request& request) {
     withdraw();
     return {Action::cancel};
   }
+  if (const auto& question = client_.attempt.progress.question; question && question->failure) return {Action::fail};
   if (client_.attempt.must_go_on_waiting()) return {Action::wait};
-  const Offer offer{statement, request, begin_offer()};
-  const sql::Plan& plan = planner_.plan(statement);
+  const Offer offer{statement, request, begin_offer(statement), is_drained()};
+  const analysis::Plan& plan = planner_.plan(statement);
   if (planner_.wait_for_catalog(plan, offer.now.stamp, SessionPlanner::Use::run)) return {Action::wait};
   if (transaction().read_only_by_hits() && transaction().depends_on_earlier_reads(plan.effects))
     return {catch_up(request)};
+  if (plan.session.kind != analysis::SessionStatement::Kind::other && request.may_be_local) {
+    if (const std::optional<Action> action = try_locally(offer)) return {*action};
+  }
 
   Reason reason = offer.planned().refusal();
   if (reason == Reason::none) reason = bypass_under(client_, offer, *offer.planned().rule);
   if (needs_probe(client_, statement, reason == Reason::none || state_could_matter(offer, reason)))
     return {request.pipelined ? Action::drain : client_.with_server(Action::probe)};
+  if (reason == Reason::none && needs_new_plans(client_, statement))
+    return {request.pipelined ? Action::drain : client_.with_server(Action::discard_plans)};
   if (statement.origin && reason != Reason::transaction_failed && !keeps_meaning(client_, statement))
     statement.origin->outdated = true;
   if (reason == Reason::no_rule && client_.backend.simulated_cache != nullptr) counter_.simulate_hit(offer);
   if (reason == Reason::none) reason = bypass_by_state(client_, statement);
   return reason == Reason::none ? look_up(offer) : bypass(offer, reason);
+}
+
+std::optional<Action> Policy::try_locally(const Offer& offer) {
+  if (offer.request.local == nullptr) return Action::describe;
+  if (!is_drained() || !local_.find(offer)) return std::nullopt;
+  if (offer.request.pipelined) return Action::drain;
+  withdraw();
+  return Action::answer;
+}
+
+void Policy::answered_locally(const Statement& statement, LocalOutcome outcome) {
+  const bool moves = local_.answer().change.moves;
+  local_.answered_locally(statement, std::move(outcome));
+  counter_.answered_locally();
+  if (moves && client_.backend.engine == Engine::mysql) planner_.privileges_read();
+}
+
+void Policy::fail_deferred_transaction(std::string messages) {
+  if (transaction().status().has_failed()) return;
+  client_.server.deferred().add(
+      {.kind = Deferred::Kind::failure, .messages = just(std::move(messages)), .at = client_.worker.now});
+  client_.transaction->ready({ServerStatus::Transaction::failed}, true);
+  client_.tracker.ready({ServerStatus::Transaction::failed}, true);
+}
+
+std::string Policy::snapshot_query() const {
+  constexpr std::array modes{"", ", READ ONLY", ", READ WRITE"};
+  return std::string("START TRANSACTION WITH CONSISTENT SNAPSHOT") +
+         modes.at(static_cast<std::size_t>(client_.server.deferred().access()));
+}
+
+void Policy::snapshot_deferred(std::string messages) {
+  client_.server.deferred().begin(
+      {.kind = Deferred::Kind::transient, .messages = just(std::move(messages)), .at = client_.worker.now});
+  client_.transaction->ready({ServerStatus::Transaction::open, transaction().status().autocommit}, true);
+  client_.transaction->touch({client_.backend.versions.now(), client_.worker.now});
+  client_.transaction->set_snapshot(Transaction::Snapshot::own);
+}
+
+// NOW() keeps it out of MariaDB's own query cache.
+std::string Policy::start_snapshot_read(const Statement& statement) {
+  client_.transaction->touch({client_.backend.versions.now(), client_.worker.now});
+  client_.transaction->caught_up();
+  return "SELECT NOW() FROM " + statement.planned->plan.snapshot_table + " LIMIT 1";
+}
+
+void Policy::snapshot_read(bool succeeded) {
+  client_.transaction->set_snapshot(succeeded ? Transaction::Snapshot::taken : Transaction::Snapshot::unavailable);
+}
+
+std::string Policy::start_question() {
+  client_.attempt.set_done(Attempt::Step::ask);
+  batch_open_ = true;
+  client_.transaction->touch({client_.backend.versions.now(), client_.worker.now});
+  return client_.attempt.progress.question->text;
+}
+
+void Policy::question_answered(std::vector<std::string> row) const {
+  Question* const question = client_.attempt.progress.question.get();
+  if (question == nullptr) return;
+  question->planned->question_refused = row.empty();
+  question->answer = std::move(row);
+}
+
+void Policy::question_failed(Refusal error) const {
+  if (Question* const question = client_.attempt.progress.question.get()) question->failure = std::move(error);
+}
+
+Refusal Policy::take_failure() {
+  Refusal error = client_.attempt.progress.question->failure.value_or(Refusal());
+  withdraw();
+  return error;
 }
 
 std::string Policy::start_probe() {
@@ -93,7 +183,12 @@ std::string Policy::start_probe() {
 }
 
 void Policy::probed(std::span<const std::string> row) {
-  client_.tracker.probed(row, probe_sent_, transaction().may_be_open());
+  client_.tracker.probed({row, probe_sent_, transaction().may_be_open(), !client_.server.has_old_privileges()});
+}
+
+void Policy::start_discard() {
+  client_.attempt.set_done(Attempt::Step::discard_plans);
+  batch_open_ = true;
 }
 
 void Policy::sent_preparation() {
@@ -108,10 +203,11 @@ void Policy::seal() {
   client_.commits.seal(transaction().may_be_open());
 }
 
-void Policy::answered(InFlightStatement& statement, bool succeeded) {
+void Policy::answered(InFlightStatement& statement, Verdict verdict) {
   // Its commit must still be held.
   assert(statement.planned && !is_drained());
-  const sql::Plan& plan = statement.planned->plan;
+  const analysis::Plan& plan = statement.planned->plan;
+  const bool succeeded = verdict == Verdict::succeeded;
   const cache::Instant now = client_.worker.now;
   if (plan.effects.uses_tables) --client_.running_statements;
   // In a pipeline the server starts on a statement when it has finished the one before.
@@ -121,11 +217,15 @@ void Policy::answered(InFlightStatement& statement, bool succeeded) {
     statement.fill->facts().rows = statement.traffic.rows;
     statement.fill->facts().microseconds = std::min<std::uint64_t>(statement.traffic.microseconds, UINT32_MAX);
     statement.reason = statement.fill->finish(succeeded);
+    if (statement.fill->was_counted_in_vain()) note_vain_count(*statement.planned);
   }
+  judge_writes(statement, verdict);
   counter_.answered(statement, succeeded);
   if (client_.background != nullptr) client_.background->result = result_of_fill(statement.reason);
-  if (!client_.backend.versions.unchanged_since(plan.user_code, statement.planned_at)) ran_replaced_code();
-  client_.server.answered(plan, succeeded);
+  client_.server.answered(plan, verdict);
+  client_.tracker.answered(plan, verdict, statement.meaning);
+  local_.answered(statement, verdict);
+  if (verdict == Verdict::not_run) client_.transaction->not_run();
   if (!succeeded) return;
   planner_.succeeded(plan);
   if (client_.transaction->succeeded(plan)) client_.commits.transaction_ended();
@@ -135,10 +235,11 @@ void Policy::answered(InFlightStatement& statement, bool succeeded) {
 void Policy::ready(ServerStatus status) {
   client_.commits.answered();
   const bool drained = is_drained();
-  if (drained && status.is_surely_idle()) client_.commits.transaction_ended();
+  if (drained && status.certain) client_.commits.server_shows(!status.is_surely_idle());
   client_.transaction->ready(status, drained);
-  client_.tracker.ready(status.is_surely_idle(), drained);
+  client_.tracker.ready(status, drained);
   if (std::exchange(state_unanswered_, false) && client_.backend.engine == Engine::mysql) state_changed();
+  local_.ready(status, drained);
 }
 
 void Policy::state_changed() {
@@ -152,14 +253,14 @@ std::string_view Policy::activity() const {
   return transaction().status().transaction == ServerStatus::Transaction::idle ? "idle" : "in transaction";
 }
 
-cache::SnapshotTime Policy::begin_offer() {
+cache::SnapshotTime Policy::begin_offer(const Statement& statement) {
   const invalidation::Versions& versions = client_.backend.versions;
   const cache::SnapshotTime now{versions.now(), client_.worker.now};
   client_.attempt.end_wait();
-  if (state_follows_catalog_ && !versions.unchanged_since(invalidation::all_definitions, client_.tracker.read_at()) &&
-      !client_.attempt.has_done(Attempt::Step::probe)) {
-    client_.tracker.forget();
-  }
+  if (!is_same_epoch(versions, client_.tracker.read_at()) && !client_.attempt.has_done(Attempt::Step::probe))
+    client_.tracker.outdate(state_follows_catalog_);
+  // Any other has been read under the state as it was.
+  if (statement.origin) client_.tracker.recall();
   return now;
 }
 
@@ -183,6 +284,9 @@ bool Policy::state_could_matter(const Offer& offer, Reason reason) const {
 
 Decision Policy::look_up(const Offer& offer) {
   if (std::optional<LookupResult> result = check_proofs(client_, offer)) return carry_out(offer, std::move(*result), 0);
+  if (transaction().may_be_open() && transaction().snapshot_state() == Transaction::Snapshot::unknown &&
+      keeps_snapshot(offer) && (client_.server.deferred().has_transaction() || transaction().begins_implicitly()))
+    return {Action::begin_snapshot};
   const cache::Key key = build_key(client_, offer);
   return carry_out(offer, Lookup(client_, offer, key).run(), key.hashed);
 }
@@ -200,6 +304,9 @@ Decision Policy::serve(const Offer& offer, Serve serve, std::uint64_t key) {
   // The client could ask for the remaining rows, and the server has no portal to give them from.
   if (entry.facts().leaves_rows && (offer.request.shares_transaction || transaction().may_be_open()))
     return bypass(offer, Reason::cursor);
+  if (transaction().may_be_open() || transaction().wrote()) {
+    if (std::optional<Decision> instead = check_visibility(offer, serve)) return std::move(*instead);
+  }
   counter_.served(offer, entry, serve.outcome, key);
   if (offer.planned().rule->refresh && serve.outcome != stats::Outcome::stale)
     StaleEntries(client_).schedule_refresh(offer, entry);
@@ -207,6 +314,27 @@ Decision Policy::serve(const Offer& offer, Serve serve, std::uint64_t key) {
   client_.transaction->hit();
   withdraw();
   return {Action::hit, &entry};
+}
+
+bool Policy::keeps_snapshot(const Offer& offer) const {
+  return transaction().keeps_snapshot(state(), read_of(client_, offer, *offer.planned().rule));
+}
+
+std::optional<Decision> Policy::check_visibility(const Offer& offer, Serve serve) {
+  if (transaction().wrote() &&
+      (serve.outcome == stats::Outcome::stale || !is_apart_from_own_writes(client_, *serve.entry)))
+    return bypass(offer, Reason::transaction_wrote);
+  if (!keeps_snapshot(offer)) return std::nullopt;
+  if (serve.outcome == stats::Outcome::stale || !is_in_snapshot(client_, offer, *serve.entry))
+    return bypass(offer, Reason::isolation_level);
+  // Until the server has taken the snapshot, a commit could come between it and the entry.
+  if (transaction().snapshot_state() == Transaction::Snapshot::unknown)
+    return Decision{client_.with_server(Action::take_snapshot)};
+  if (const Action action = client_.once(client_.server.catch_up(), Action::hit); action != Action::hit)
+    return Decision{action};
+  if (const std::optional<LookupResult> result = check_fleet_behind(client_, *serve.entry))
+    return std::holds_alternative<Action>(*result) ? Decision{Action::wait} : bypass(offer, Reason::not_current);
+  return std::nullopt;
 }
 
 Decision Policy::bypass(const Offer& offer, Reason reason) {
@@ -218,6 +346,7 @@ Decision Policy::bypass(const Offer& offer, Reason reason) {
   const Action action = client_.with_server(Action::relay, &offer.statement, host_for(offer));
   if (action != Action::relay) return {action};
   if (writes().wait_before_sending(offer)) return {Action::wait};
+  if (plan_old_values_read(client_, offer)) return {Action::ask};
   return relay(offer, reason, nullptr);
 }
 
@@ -233,28 +362,43 @@ ServerConnection::Host Policy::host_for(const Offer& offer) const {
 
 Decision Policy::relay(const Offer& offer, Reason reason, std::unique_ptr<Fill> fill) {
   assert(client_.server.is_attached());
-  const sql::Plan& plan = offer.plan();
+  const analysis::Plan& plan = offer.plan();
   std::unique_ptr<Intent> intent = std::move(client_.attempt.progress.intent);
+  const std::unique_ptr<Question> question = std::move(client_.attempt.progress.question);
   withdraw();
+  const std::shared_ptr<const State> before = client_.tracker.current();
+  const auto meaning = before->known ? std::optional(before->meaning) : std::nullopt;
+  std::shared_ptr<Recording> recording = local_.sent(offer, is_drained());
   batch_open_ = true;
   if (plan.effects.uses_tables) ++client_.running_statements;
-  if (plan.effects.state != sql::StateChange::none) state_unanswered_ = true;
+  if (plan.effects.state != analysis::StateChange::none) state_unanswered_ = true;
   client_.server.sent(plan);
   client_.transaction->touch(offer.now);
-  client_.transaction->sent(plan, state());
-  writes().sent(offer, std::move(intent));
-  client_.tracker.sent(plan.effects);
+  client_.transaction->sent(plan, *before);
+  const SentWrites sent = writes().sent(offer, std::move(intent), question.get());
   planner_.sent(plan);
   return {Action::relay,
           nullptr,
-          {offer.statement.planned, std::move(fill), reason, offer.now.time, counter_.sent(offer), offer.now.stamp}};
+          {offer.statement.planned, std::move(fill), std::move(recording), reason, offer.now.time, counter_.sent(offer),
+           offer.now.stamp, sent, meaning}};
 }
 
-// A statement that waited for a migration's lock runs the views and routines that the migration left.
-void Policy::ran_replaced_code() {
-  client_.commits.reached_anywhere();
-  client_.tracker.sent({.state = sql::StateChange::settings});
-  client_.server.settings_changed();
+void Policy::judge_writes(InFlightStatement& statement, Verdict verdict) {
+  const analysis::Plan& plan = statement.planned->plan;
+  if (verdict != Verdict::succeeded) client_.prepared_transaction.reset();
+  // A trigger that the plan does not know of may have run all the same.
+  const bool matched_no_row = verdict == Verdict::succeeded && plan.counts_its_changes && statement.affected == 0 &&
+                              statement.traffic.rows == 0 && !statement.writes.mark_everything &&
+                              client_.backend.versions.unchanged_since(plan.definitions, statement.planned_at);
+  if (matched_no_row || changed_nothing(plan, verdict)) {
+    if (client_.commits.withdraw(statement.writes.number)) statement.writes = {};
+  } else if (!client_.backend.versions.unchanged_since(plan.user_code, statement.planned_at)) {
+    // A statement that waited for a migration's lock runs the views and routines that the migration left.
+    statement.writes.mark_everything = true;
+    client_.commits.reached_anywhere();
+    client_.tracker.sent(analysis::Effects{.state = analysis::StateChange::settings, .sets_any = true});
+    client_.server.settings_changed();
+  }
 }
 
 }  // namespace cistern::policy

@@ -6,107 +6,14 @@
 #include <charconv>
 #include <ranges>
 
-#include "catalog/server_identity.hpp"
+#include "policy/probe_columns.hpp"
 #include "protocol/bytes.hpp"
 
 namespace cistern::policy {
 namespace {
 
 using namespace std::string_view_literals;
-using Names = std::span<const std::string_view>;
-
-// Each probe gives these columns, then more settings that fix meaning, then those that only shape results, then the
-// server's identity, and last the settings that were asked for by name.
-enum Column : std::uint8_t {
-  isolation,
-  idle_timeout,
-  idle_in_transaction_timeout,
-  statement_timeout,
-  temporary_tables,
-  // From here on the columns are part of the key.
-  uncacheable,
-  database,
-  search_path,
-  encoding,
-  syntax_mode,
-  fixed_columns,
-};
-
-// Everything is qualified, since the search path is the client's. Names come as UTF-8, like the catalog's.
-constexpr std::string_view postgres_head = R"(SELECT pg_catalog.current_setting('default_transaction_isolation'),
-pg_catalog.current_setting('idle_session_timeout', true),
-pg_catalog.current_setting('idle_in_transaction_session_timeout'), pg_catalog.current_setting('statement_timeout'),
-CASE WHEN pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) 0::pg_catalog.oid THEN
-(SELECT pg_catalog.convert_to(pg_catalog.string_agg(relname::pg_catalog.text, pg_catalog.chr(1)), 'UTF8')
-FROM pg_catalog.pg_class WHERE relnamespace OPERATOR(pg_catalog.=) pg_catalog.pg_my_temp_schema()
-AND relkind OPERATOR(pg_catalog.<>) 'i') END, '0', pg_catalog.convert_to(pg_catalog.current_database(), 'UTF8'),
-pg_catalog.convert_to(pg_catalog.array_to_string(pg_catalog.current_schemas(false), pg_catalog.chr(1)), 'UTF8'),
-pg_catalog.current_setting('client_encoding'), pg_catalog.current_setting('standard_conforming_strings'))";
-
-constexpr std::array postgres_meaning = {
-    "TimeZone"sv,    "DateStyle"sv, "IntervalStyle"sv,   "timezone_abbreviations"sv, "lc_monetary"sv,
-    "array_nulls"sv, "xmloption"sv, "backslash_quote"sv, "transform_null_equals"sv};
-constexpr std::array postgres_results = {"extra_float_digits"sv,
-                                         "bytea_output"sv,
-                                         "lc_numeric"sv,
-                                         "lc_time"sv,
-                                         "xmlbinary"sv,
-                                         "row_security"sv,
-                                         "default_text_search_config"sv,
-                                         "quote_all_identifiers"sv,
-                                         "gin_fuzzy_search_limit"sv,
-                                         "client_min_messages"sv,
-                                         "escape_string_warning"sv,
-                                         "restrict_nonsystem_relation_kind"sv};
-
-constexpr std::array mariadb_head = {"@@tx_isolation"sv, "@@wait_timeout * 1000"sv,
-                                     "LEAST(IF(@@idle_transaction_timeout, @@idle_transaction_timeout, @@wait_timeout),"
-                                     " IF(@@idle_readonly_transaction_timeout, @@idle_readonly_transaction_timeout,"
-                                     " @@wait_timeout)) * 1000"sv,
-                                     "CEILING(@@max_statement_time * 1000)"sv};
-constexpr std::array mysql_head = {"@@transaction_isolation"sv, "@@wait_timeout * 1000"sv, "0"sv,
-                                   "@@max_execution_time"sv};
-constexpr std::array mysql_meaning = {"NULL"sv,
-                                      "@@sql_auto_is_null OR @@completion_type <> 'NO_CHAIN'"sv,
-                                      "DATABASE()"sv,
-                                      "DATABASE()"sv,
-                                      "@@character_set_client"sv,
-                                      "@@sql_mode"sv,
-                                      "@@collation_connection"sv};
-constexpr std::array mysql_results = {
-    "CURRENT_USER()"sv,          "CURRENT_ROLE()"sv,        "@@time_zone"sv,
-    "@@character_set_results"sv, "@@lc_time_names"sv,       "@@div_precision_increment"sv,
-    "@@group_concat_max_len"sv,  "@@default_week_format"sv, "@@sql_select_limit"sv,
-    "@@max_sort_length"sv,       "@@max_join_size"sv,       "@@sql_big_selects"sv,
-    "@@max_allowed_packet"sv,    "@@optimizer_switch"sv,    "@@sql_notes"sv};
-constexpr std::array mariadb_own = {"@@old_mode"sv, "@@max_recursive_iterations"sv, "@@default_regex_flags"sv,
-                                    "@@standard_compliant_cte"sv,
-                                    "CONCAT('' /*M!110200 , @@block_encryption_mode, @@character_set_collations */)"sv};
-constexpr std::array mysql_own = {"@@block_encryption_mode"sv, "@@cte_max_recursion_depth"sv,
-                                  "@@default_collation_for_utf8mb4"sv, "@@windowing_use_high_precision"sv};
-
-std::string postgres_query(std::span<const std::string> settings) {
-  std::string query(postgres_head);
-  const auto ask = [&](std::string_view name) {
-    query.append(", pg_catalog.quote_nullable(pg_catalog.current_setting('").append(name).append("', true))");
-  };
-  std::ranges::for_each(postgres_meaning, ask);
-  query.append(", current_user, session_user");
-  std::ranges::for_each(postgres_results, ask);
-  query.append(", ").append(catalog::postgres_identity);
-  std::ranges::for_each(settings, ask);
-  return query;
-}
-
-// The casts keep character_set_results out of it, and the limit overrides sql_select_limit.
-std::string mysql_query(bool mariadb) {
-  std::string query = "SELECT ";
-  for (const Names names : {Names(mariadb ? mariadb_head : mysql_head), Names(mysql_meaning), Names(mysql_results),
-                            mariadb ? Names(mariadb_own) : Names(mysql_own)}) {
-    for (const std::string_view name : names) query.append("CAST(").append(name).append(" AS BINARY) c, ");
-  }
-  return query.append(catalog::mysql_identity).append(" c LIMIT 1");
-}
+using Column = ProbeColumn;
 
 std::vector<std::string> split_names(std::string_view list) {
   std::vector<std::string> names;
@@ -133,10 +40,10 @@ sql::Isolation read_isolation(const std::string& text) {
 }
 
 sql::Syntax read_syntax(Engine engine, std::span<const std::string> row) {
-  const std::string& mode = row[syntax_mode];
-  if (engine == Engine::postgres) return {engine, mode == "off", encoding_named(row[encoding])};
+  const std::string& mode = row[Column::syntax_mode];
+  if (engine == Engine::postgres) return {engine, mode == "off", encoding_named(row[Column::encoding])};
   const auto has = [&](std::string_view flag) { return mode.find(flag) != std::string::npos; };
-  return {engine, !has("NO_BACKSLASH_ESCAPES"), encoding_named(row[encoding]),
+  return {engine, !has("NO_BACKSLASH_ESCAPES"), encoding_named(row[Column::encoding]),
           has("ANSI_QUOTES") ? sql::DoubleQuotes::identifier : sql::DoubleQuotes::string};
 }
 
@@ -146,48 +53,68 @@ std::string join(std::span<const std::string> values) {
   return joined;
 }
 
+// It reads a prepared statement anew when the search path changes.
+void read_postgres_columns(std::span<const std::string> row, Reading& reading) {
+  using Kind = analysis::TemporaryObject::Kind;
+  constexpr std::size_t role = Column::count + postgres_meaning_columns;
+  reading.role = row[role];
+  reading.meaning = join(row.first(role).subspan(Column::encoding));
+  for (const std::string& entry : split_names(row[Column::temporaries])) {
+    const std::size_t kind = entry.empty() ? std::string::npos : "tvfo"sv.find(entry.front());
+    if (kind == std::string::npos) {
+      reading.has_unlisted_temporaries = true;
+      continue;
+    }
+    const std::size_t end = std::min(entry.find('\2'), entry.size());
+    reading.temporaries.push_back({boost::to_lower_copy(entry.substr(1, end - 1)), static_cast<Kind>(kind),
+                                   entry.substr(std::min(end + 1, entry.size()))});
+  }
+}
+
+// A prepared statement keeps its database too.
+void read_mysql_columns(Flavour flavour, std::span<const std::string> row, Reading& reading) {
+  const std::size_t count = flavour == Flavour::mariadb ? mariadb_prepare_variables : prepare_variables.size();
+  for (std::size_t index = 0; index < count; ++index)
+    reading.prepare_variables.emplace_back(prepare_variables[index], row[Column::encoding + index]);
+  // The last three are the account, its roles and the server.
+  reading.meaning = join(
+      row.first(flavour == Flavour::mariadb ? Column::encoding + count : row.size() - 3).subspan(Column::database));
+  const std::string& collation = row[Column::count];
+  reading.has_plain_strings = !collation.starts_with("ucs2") && !collation.starts_with("utf16") &&
+                              !collation.starts_with("utf32") && !collation.starts_with("swe7");
+}
+
 }  // namespace
 
 bool is_plain_setting_name(std::string_view name) {
   return std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
 }
 
-std::string probe_query(Flavour flavour, std::span<const std::string> settings) {
-  return flavour == Flavour::postgres ? postgres_query(settings) : mysql_query(flavour == Flavour::mariadb);
-}
+std::optional<Reading> read_probe(const Probe& probe, std::span<const std::string> row) {
+  const bool postgres = probe.flavour == Flavour::postgres;
+  const std::size_t setting_count = probe.settings.size();
+  if (row.size() <= Column::count + postgres_meaning_columns + setting_count + 1) return std::nullopt;
+  const std::span<const std::string> keyed = row.first(row.size() - setting_count);
+  const std::string& mode = row[Column::syntax_mode];
 
-std::optional<Reading> read_probe(Flavour flavour, std::size_t setting_count, std::span<const std::string> row) {
-  const bool postgres = flavour == Flavour::postgres;
-  // PostgreSQL reads a statement anew when the search path changes; MySQL keeps the database.
-  const std::size_t meaning_start = postgres ? encoding : database;
-  const std::size_t meaning_end = fixed_columns + (postgres ? postgres_meaning.size() : 1);
-  if (row.size() <= meaning_end + setting_count) return std::nullopt;
-
-  Reading reading{.syntax = read_syntax(engine_of(flavour), row),
-                  .database = row[database],
-                  .search_path = split_names(row[search_path]),
-                  .temporary_tables = split_names(boost::to_lower_copy(row[temporary_tables])),
-                  .isolation = read_isolation(row[isolation]),
+  Reading reading{.syntax = read_syntax(engine_of(probe.flavour), row),
+                  .database = row[Column::database],
+                  .search_path = split_names(row[Column::search_path]),
+                  .isolation = read_isolation(row[Column::isolation]),
                   // These modes change the grammar itself.
-                  .cacheable = row[uncacheable] == "0" && row[syntax_mode].find("MSSQL") == std::string::npos &&
-                               row[syntax_mode].find("ORACLE") == std::string::npos,
-                  .statement_timeout = read_duration(row[statement_timeout]),
-                  .meaning = join(row.first(meaning_end).subspan(meaning_start)),
-                  .results = join(row.first(row.size() - setting_count).subspan(uncacheable)),
-                  .server = row[row.size() - setting_count - 1],
-                  .settings = {row.end() - static_cast<std::ptrdiff_t>(setting_count), row.end()}};
-  const auto idle = read_duration(row[idle_timeout]);
-  const auto idle_in_transaction = read_duration(row[idle_in_transaction_timeout]);
+                  .cacheable = row[Column::uncacheable] == "0" && mode.find("MSSQL") == std::string::npos &&
+                               mode.find("ORACLE") == std::string::npos,
+                  .statement_timeout = read_duration(row[Column::statement_timeout]),
+                  .results = join(keyed.subspan(Column::uncacheable)),
+                  .all = join(keyed),
+                  .server = keyed.back(),
+                  .settings = {keyed.end(), row.end()}};
+  postgres ? read_postgres_columns(keyed, reading) : read_mysql_columns(probe.flavour, keyed, reading);
+  const auto idle = read_duration(row[Column::idle_timeout]);
+  const auto idle_in_transaction = read_duration(row[Column::idle_in_transaction_timeout]);
   const bool both = idle.count() > 0 && idle_in_transaction.count() > 0;
   reading.idle_timeout = both ? std::min(idle, idle_in_transaction) : std::max(idle, idle_in_transaction);
   return reading;
-}
-
-MysqlMeaning read_mysql_meaning(std::string_view meaning) {
-  protocol::Reader reader(meaning);
-  reader.c_string();  // The database comes twice, also as the search path.
-  const auto next = [&] { return std::string(reader.c_string()); };
-  return {next(), next(), next(), next()};
 }
 
 sql::Encoding encoding_named(std::string_view name) {

@@ -4,12 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "sql/plan.hpp"
+#include "analysis/plan.hpp"
 
 namespace cistern::policy {
 
@@ -17,36 +18,48 @@ enum class Flavour : std::uint8_t { postgres, mariadb, mysql };
 
 inline Engine engine_of(Flavour flavour) { return flavour == Flavour::postgres ? Engine::postgres : Engine::mysql; }
 
+// What a probe asks for, beyond what every one does.
+struct Probe {
+  Flavour flavour = Flavour::postgres;
+  std::vector<std::string> settings;         // PostgreSQL: those that reads name.
+  std::set<std::string> variables;           // MySQL: those that the session has set.
+  std::set<std::string> harmless_variables;  // Likewise, but no result depends on them.
+  bool lists_temporaries = false;            // PostgreSQL. Otherwise it only shows whether there are any.
+};
+
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
 struct Reading {
   sql::Syntax syntax;
   std::string database;
   std::vector<std::string> search_path;
-  std::vector<std::string> temporary_tables;  // MySQL cannot list them.
+  std::string role;
+  std::vector<analysis::TemporaryObject> temporaries;  // MySQL cannot list them.
+  bool has_unlisted_temporaries = false;
+  bool has_plain_strings = true;
+  Variables prepare_variables;
   sql::Isolation isolation = sql::Isolation::serializable;
   bool cacheable = true;                     // False under a setting that makes plain reads depend on the past.
   std::chrono::milliseconds idle_timeout{};  // Zero for none.
   std::chrono::milliseconds statement_timeout{};
   std::string meaning;                // The settings by which the server reads a statement when it prepares it.
   std::string results;                // Every setting that a result depends on, `meaning` included.
+  std::string all;                    // Those and the harmless ones.
   std::string server;                 // Its identity, as in catalog/server_identity.hpp.
-  std::vector<std::string> settings;  // The values of those asked for by name.
+  std::vector<std::string> settings;  // Those asked for by name: empty for NULL, or else after an equals sign.
 };
 
 // Whether `probe_query` can ask for this setting.
 bool is_plain_setting_name(std::string_view name);
 
-// It gives one row. On PostgreSQL, ask for binary results.
-std::string probe_query(Flavour flavour, std::span<const std::string> settings);
-std::optional<Reading> read_probe(Flavour flavour, std::size_t setting_count, std::span<const std::string> row);
+// Whether every probe of MySQL reads this variable.
+bool is_always_probed(std::string_view variable);
+// Whether it changes by itself, or the status flags show it.
+bool is_followed_otherwise(std::string_view variable);
 
-// The parts of `Reading::meaning` on MySQL.
-struct MysqlMeaning {
-  std::string database;
-  std::string character_set;
-  std::string sql_mode;
-  std::string collation;
-};
-MysqlMeaning read_mysql_meaning(std::string_view meaning);
+// It gives one row. On PostgreSQL, ask for binary results.
+std::string probe_query(const Probe& probe);
+std::optional<Reading> read_probe(const Probe& probe, std::span<const std::string> row);
 
 // Takes either server's name for a character set.
 sql::Encoding encoding_named(std::string_view name);

@@ -6,9 +6,11 @@
 #include <optional>
 #include <string_view>
 
+#include "policy/deferred.hpp"
 #include "policy/refresh.hpp"
 #include "policy/refusal.hpp"
 #include "policy/statement.hpp"
+#include "policy/verdict.hpp"
 
 namespace cistern::policy {
 
@@ -23,19 +25,31 @@ class ServerConnection {
   ServerConnection& operator=(const ServerConnection&) = delete;
   virtual ~ServerConnection() = default;
 
-  // Call before sending anything. `statement` is null for a message that runs none. After `waiting`, the session is
-  // resumed when it is worth asking again.
-  virtual Availability acquire(const Statement* statement, Host host) = 0;
+  // Call before sending anything, which then goes behind the deferred statements. `statement` is null for a message
+  // that runs none. After `waiting`, the session is resumed when it is worth asking again.
+  Availability acquire(const Statement* statement, Host host);
+  // Waits until the server has run every deferred statement.
+  Availability catch_up();
+  DeferredStatements& deferred() { return deferred_; }
+  [[nodiscard]] const DeferredStatements& deferred() const { return deferred_; }
+  // Cistern has answered a statement, and deferred it if need be.
+  virtual void answered_locally(const analysis::Plan& plan) = 0;
+  // Whether the deferred statements should go without waiting for another.
+  [[nodiscard]] bool has_overdue_statements(cache::Instant now) const {
+    return deferred_.is_overdue(now) && (deferred_.has_overdue_transaction(now) || is_attached());
+  }
   // Only after `refused`.
   virtual Refusal take_refusal() = 0;
   // Whether there is a connection to send on now.
   [[nodiscard]] virtual bool is_attached() const = 0;
+  // Whether it has one that another session may be waiting for.
+  [[nodiscard]] virtual bool has_pooled_connection() const = 0;
   // The server's id for that connection, or zero.
   [[nodiscard]] virtual std::uint64_t id() const = 0;
 
   // What the session's statements do to the connection. Each needs `is_attached`.
-  virtual void sent(const sql::Plan& plan) = 0;
-  virtual void answered(const sql::Plan& plan, bool succeeded) = 0;
+  virtual void sent(const analysis::Plan& plan) = 0;
+  virtual void answered(const analysis::Plan& plan, Verdict verdict) = 0;
   virtual void settings_changed() = 0;
 
   // Whether a changed default or privilege reaches this session, as it does when its next connection is a new login.
@@ -46,7 +60,7 @@ class ServerConnection {
   [[nodiscard]] virtual bool needs_prepare_state() const = 0;
   [[nodiscard]] virtual bool offers_replicas() const = 0;
   // Whether a statement with these effects would keep a connection from other clients for good.
-  [[nodiscard]] virtual bool would_pin_for_good(const sql::Effects& effects) const = 0;
+  [[nodiscard]] virtual bool would_pin_for_good(const analysis::Effects& effects) const = 0;
 
   // Whether the session can go on while the server is down.
   [[nodiscard]] virtual bool survives_outage() const = 0;
@@ -79,6 +93,16 @@ class ServerConnection {
   [[nodiscard]] virtual bool user_was_removed() const = 0;
   // As the console shows it. Empty if it is not pinned.
   [[nodiscard]] virtual std::string_view pin_reason() const = 0;
+
+ protected:
+  virtual Availability attach(Host host) = 0;
+  // If the server refuses it, the session ends with that error, since it is not in the state that the client was told.
+  virtual void send_deferred(const Deferred& statement) = 0;
+  // Sends what a statement needs on the connection first. After `waiting` it must be offered again.
+  virtual Availability set_up(const Statement& statement) = 0;
+
+ private:
+  DeferredStatements deferred_;
 };
 
 }  // namespace cistern::policy

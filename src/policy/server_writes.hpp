@@ -3,9 +3,9 @@
 #include <set>
 #include <string>
 
+#include "analysis/plan.hpp"
 #include "catalog/schema.hpp"
 #include "protocol/engine.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::policy {
 
@@ -15,7 +15,7 @@ class ServerWrites {
   ServerWrites() = default;
   ServerWrites(const catalog::Schema& schema, Engine engine);
 
-  [[nodiscard]] bool reach(const sql::Plan& read) const;
+  [[nodiscard]] bool reach(const analysis::Plan& read) const;
 
  private:
   std::set<std::string> tables_;

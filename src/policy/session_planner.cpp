@@ -15,7 +15,7 @@ constexpr std::size_t max_sql_prepared = 256;
 constexpr std::size_t max_sql_prepared_size = std::size_t{64} << 10U;
 
 // The definitions that decide which code a statement runs. A name that the catalog lacks may be a new view.
-std::span<const invalidation::Tag> code_behind(const sql::Plan& plan) {
+std::span<const invalidation::Tag> code_behind(const analysis::Plan& plan) {
   return plan.has_unresolved_name ? plan.definitions : plan.user_code;
 }
 
@@ -23,18 +23,19 @@ std::span<const invalidation::Tag> code_behind(const sql::Plan& plan) {
 
 void SessionPlanner::read(Statement& statement, std::string_view text) const {
   const auto depends_on_syntax = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
+  client_.tracker.recall();
   statement.text = text;
   statement.syntax = client_.state().syntax;
   statement.needs_syntax = !client_.tracker.syntax_is_certain() && std::ranges::any_of(text, depends_on_syntax);
-  statement.unread = sql::Reason::none;
+  statement.unread = analysis::Reason::none;
   statement.origin.reset();
   statement.planned.reset();
   if (statement.needs_syntax && client_.backend.engine == Engine::postgres)
-    statement.unread = sql::Reason::unknown_state;
+    statement.unread = analysis::Reason::unknown_state;
   sql::scan(text, statement.syntax, statement.scan);
 }
 
-const sql::Plan& SessionPlanner::plan(Statement& statement) {
+const analysis::Plan& SessionPlanner::plan(Statement& statement) {
   follow_catalog();
   // MySQL resolves a prepared statement's names as it did when it prepared it.
   const bool uses_origin =
@@ -54,16 +55,18 @@ const sql::Plan& SessionPlanner::plan(Statement& statement) {
   return statement.planned->plan;
 }
 
-bool SessionPlanner::wait_for_catalog(const sql::Plan& plan, invalidation::Stamp stamp, Use use) {
-  const bool could_improve =
-      plan.has_unresolved_name || plan.bypass == sql::Reason::catalog_unavailable || client_.is_doubtful(plan, stamp);
+bool SessionPlanner::wait_for_catalog(const analysis::Plan& plan, invalidation::Stamp stamp, Use use) {
+  const bool could_improve = plan.has_unresolved_name || plan.bypass == analysis::Reason::catalog_unavailable ||
+                             client_.is_doubtful(plan, stamp);
   if (!could_improve || (!plan.effects.uses_tables && !plan.change)) return false;
   Attempt& attempt = client_.attempt;
   if (attempt.has_done(Attempt::Step::wait_for_catalog) || client_.transaction->wrote()) return false;
 
   // A rough plan would keep the statement from sharing entries, the session from hitting, or its connection pinned.
-  const bool has_lasting_cost = use == Use::prepare || plan.effects.state == sql::StateChange::unknowable ||
-                                client_.server.would_pin_for_good(plan.effects);
+  const bool has_lasting_cost =
+      use == Use::prepare ||
+      (plan.effects.state == analysis::StateChange::unknowable && client_.backend.engine == Engine::mysql) ||
+      client_.server.would_pin_for_good(plan.effects);
   // A reload of everything may take long, and has evicted every entry that a better plan could have kept.
   if (!has_lasting_cost && client_.backend.versions.is_held(invalidation::all_definitions)) return false;
 
@@ -80,8 +83,8 @@ bool SessionPlanner::wait_for_catalog(const sql::Plan& plan, invalidation::Stamp
 
 void SessionPlanner::record_origin(Statement& statement) const {
   assert(statement.planned);
-  const sql::Plan& plan = statement.planned->plan;
-  const bool is_rough = plan.has_unresolved_name || plan.bypass == sql::Reason::catalog_unavailable ||
+  const analysis::Plan& plan = statement.planned->plan;
+  const bool is_rough = plan.has_unresolved_name || plan.bypass == analysis::Reason::catalog_unavailable ||
                         (plan.wants_state && !statement.planned_in->known);
   const bool knows_columns = plan.is_read && !is_rough && !client_.transaction->wrote() &&
                              !client_.is_doubtful(plan, client_.backend.versions.now());
@@ -90,25 +93,25 @@ void SessionPlanner::record_origin(Statement& statement) const {
 }
 
 std::uint64_t SessionPlanner::sharing_key(Statement& statement) {
-  const sql::Plan& plan = this->plan(statement);
+  const analysis::Plan& plan = this->plan(statement);
   const State& state = client_.state();
   if (!state.known || !client_.tracker.knowable()) return 0;
-  if (statement.unread != sql::Reason::none || plan.has_unresolved_name) return 0;
+  if (statement.unread != analysis::Reason::none || plan.has_unresolved_name || plan.lacks_usage) return 0;
   if (client_.is_doubtful(plan, client_.backend.versions.now()) || client_.commits.redefines(plan.definitions))
     return 0;
   return protocol::hash(statement.text, protocol::hash(state.scope, state.meaning + plan.columns_hash));
 }
 
-void SessionPlanner::sent(const sql::Plan& plan) {
+void SessionPlanner::sent(const analysis::Plan& plan) {
   // Code that is not understood may prepare anything.
-  if (plan.change && plan.change->anything && plan.effects.state != sql::StateChange::none) prepared_.clear();
-  for (const sql::NamedStatement& named : plan.effects.prepares) forget_prepared(named.name);
+  if (plan.change && plan.change->anything && plan.effects.state != analysis::StateChange::none) prepared_.clear();
+  for (const analysis::NamedStatement& named : plan.effects.prepares) forget_prepared(named.name);
   forget_deallocated(plan.effects);
 }
 
-void SessionPlanner::succeeded(const sql::Plan& plan) {
+void SessionPlanner::succeeded(const analysis::Plan& plan) {
   sent(plan);
-  for (const sql::NamedStatement& named : plan.effects.prepares) {
+  for (const analysis::NamedStatement& named : plan.effects.prepares) {
     forget_prepared(named.name);
     if (named.text && named.text->size() <= max_sql_prepared_size && prepared_.size() < max_sql_prepared)
       prepared_.emplace(named.name, *named.text);
@@ -117,7 +120,7 @@ void SessionPlanner::succeeded(const sql::Plan& plan) {
   forget_deallocated(plan.effects);
 }
 
-void SessionPlanner::forget_deallocated(const sql::Effects& effects) {
+void SessionPlanner::forget_deallocated(const analysis::Effects& effects) {
   for (const std::string& name : effects.deallocates) name.empty() ? prepared_.clear() : forget_prepared(name);
 }
 

@@ -21,9 +21,9 @@ class SessionPlanner {
 
   // Fills in `statement`, which keeps a view of `text`.
   void read(Statement& statement, std::string_view text) const;
-  const sql::Plan& plan(Statement& statement);
+  const analysis::Plan& plan(Statement& statement);
   // Returns true if it has begun to wait for a catalog that could improve the plan.
-  bool wait_for_catalog(const sql::Plan& plan, invalidation::Stamp stamp, Use use);
+  bool wait_for_catalog(const analysis::Plan& plan, invalidation::Stamp stamp, Use use);
 
   // Notes what the server fixes when it prepares the statement now. It must have a plan.
   void record_origin(Statement& statement) const;
@@ -31,15 +31,15 @@ class SessionPlanner {
   std::uint64_t sharing_key(Statement& statement);
 
   // These follow SQL's own PREPARE and DEALLOCATE. A statement counts as prepared only once it has succeeded.
-  void sent(const sql::Plan& plan);
-  void succeeded(const sql::Plan& plan);
+  void sent(const analysis::Plan& plan);
+  void succeeded(const analysis::Plan& plan);
   void forget_prepared(std::string_view name);
 
   // MySQL may have read the account's privileges again.
   void privileges_read();
 
  private:
-  void forget_deallocated(const sql::Effects& effects);
+  void forget_deallocated(const analysis::Effects& effects);
   void follow_catalog();
 
   ClientState& client_;

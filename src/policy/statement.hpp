@@ -5,10 +5,10 @@
 #include <optional>
 #include <string_view>
 
+#include "analysis/plan.hpp"
 #include "cache/store.hpp"
 #include "policy/state.hpp"
 #include "rules/rule_set.hpp"
-#include "sql/plan.hpp"
 #include "stats/recorder.hpp"
 
 namespace cistern::policy {
@@ -18,17 +18,20 @@ inline constexpr std::size_t max_statement_size = 16'000'000;
 
 // A plan with its rule, for one schema and one set of rules.
 struct Planned {
-  sql::Plan plan;
+  analysis::Plan plan;
   std::optional<rules::Rule> rule;             // Absent if none matches.
   std::array<invalidation::Tag, 3> flushes{};  // The tags of its rule, its digest and its database.
   bool written_by_server = false;              // An event or a login's code may write what it reads.
+  mutable bool question_refused = false;       // By the server, so it is not asked again.
+  mutable int counts_due = 0;                  // How many more fills are to count their rows first.
   mutable stats::Meter meter;
   std::shared_ptr<const rules::RuleSet> rules;
   std::uint64_t rules_generation = 0;
   std::weak_ptr<const catalog::Schema> schema;
 
-  [[nodiscard]] bool allows(sql::Reason reason) const {
-    return reason == sql::Reason::none || (reason == sql::Reason::volatile_value && rule && rule->allow_volatile);
+  [[nodiscard]] bool allows(analysis::Reason reason) const {
+    return reason == analysis::Reason::none ||
+           (reason == analysis::Reason::volatile_value && rule && rule->allow_volatile);
   }
   [[nodiscard]] std::optional<cache::Store::Pin> pin(cache::SnapshotTime snapshot,
                                                      const invalidation::Versions& versions) const {
@@ -36,10 +39,10 @@ struct Planned {
                      : std::nullopt;
   }
   // Why it is not cached, on any connection and at any moment.
-  [[nodiscard]] sql::Reason refusal() const {
+  [[nodiscard]] analysis::Reason refusal() const {
     if (!allows(plan.bypass)) return plan.bypass;
-    if (!rule) return sql::Reason::no_rule;
-    return rule->cache ? sql::Reason::none : sql::Reason::rule_says_no;
+    if (!rule) return analysis::Reason::no_rule;
+    return rule->cache ? analysis::Reason::none : analysis::Reason::rule_says_no;
   }
 };
 
@@ -56,8 +59,8 @@ struct Statement {
   std::string_view text;  // Owned by the protocol's session.
   sql::Syntax syntax;
   sql::Scan scan;
-  sql::Reason unread = sql::Reason::not_understood;  // Why the text is unknown, or `none`.
-  bool needs_syntax = false;                         // It cannot be read until the connection's syntax is known.
+  analysis::Reason unread = analysis::Reason::not_understood;  // Why the text is unknown, or `none`.
+  bool needs_syntax = false;  // It cannot be read until the connection's syntax is known.
   std::optional<Origin> origin;
 
   std::shared_ptr<const Planned> planned;

@@ -30,13 +30,19 @@ std::uint64_t StatementCounter::sent(const Offer& offer) {
 }
 
 void StatementCounter::answered(const InFlightStatement& statement, bool succeeded) {
-  const sql::Plan& plan = statement.planned->plan;
+  const analysis::Plan& plan = statement.planned->plan;
   const stats::Meter& meter = this->meter(*statement.planned);
   client_.worker.recorder.record_relayed(meter, statement.reason, statement.traffic, client_.worker.now);
+  if (statement.writes.mark_everything) {
+    stats::Recorder::record_full_eviction(meter);
+    count_invalidation("(all)");
+  }
   if (!succeeded) return;
   if (!plan.is_read) {
     meter.digest->affected += statement.affected;
-    count_invalidations(plan);
+    for (const std::string& table : plan.written_tables) {
+      if (!statement.writes.mark_everything) count_invalidation(table);
+    }
   } else if (client_.backend.simulated_cache != nullptr) {
     loops_.saw(meter.digest, statement.key, statement.traffic.rows);
   }
@@ -44,20 +50,19 @@ void StatementCounter::answered(const InFlightStatement& statement, bool succeed
 
 void StatementCounter::simulate_hit(const Offer& offer) {
   static const rules::Rule rule;
-  if (bypass_under(client_, offer, rule) != sql::Reason::none) return;
-  if (bypass_by_state(client_, offer.statement) != sql::Reason::none) return;
-  sql::ReadTags& tags = client_.worker.read_tags;
-  sql::read_tags(offer.plan(), offer.values(), tags);
-  if (tags.bypass != sql::Reason::none) return;
+  if (bypass_under(client_, offer, rule) != analysis::Reason::none) return;
+  if (bypass_by_state(client_, offer.statement) != analysis::Reason::none) return;
+  analysis::ReadTags& tags = client_.worker.read_tags;
+  tags.assign(offer.plan(), offer.values());
+  if (tags.bypass() != analysis::Reason::none) return;
 
   stats::SimulatedCache& cache = *client_.backend.simulated_cache;
   stats::DigestCounts& counts = *meter(offer.planned()).digest;
   const std::uint64_t key = build_key(client_, offer).hashed;
   const std::optional<cache::SnapshotTime> filled = cache.find(key);
   // The digest's last row count stands in for this read's.
-  const bool finds_all = tags.all_found == counts.last_rows;
-  if (filled && is_current(client_, *filled, {offer.plan().definitions, tags.tags}, rule) &&
-      (finds_all || is_current(client_, *filled, {{}, tags.unless_all_found}, rule))) {
+  if (filled &&
+      is_current(client_, *filled, {offer.plan().definitions, tags.for_result(counts.last_rows, {}, nullptr)}, rule)) {
     ++counts.would_hit;
   } else {
     cache.insert(key, offer.now);
@@ -71,14 +76,10 @@ void StatementCounter::renew_meter(const Planned& planned) {
                                                 client_.worker.now);
 }
 
-void StatementCounter::count_invalidations(const sql::Plan& plan) {
+void StatementCounter::count_invalidation(const std::string& table) {
   const Backend& backend = client_.backend;
-  const auto count = [&](const std::string& table) {
-    client_.worker.recorder.record_invalidation(
-        {backend.name, backend.engine == Engine::postgres ? client_.database : std::string(), table});
-  };
-  if (std::ranges::binary_search(plan.table_writes, invalidation::all_rows)) return count("(all)");
-  std::ranges::for_each(plan.written_tables, count);
+  client_.worker.recorder.record_invalidation(
+      {backend.name, backend.engine == Engine::postgres ? client_.database : std::string(), table});
 }
 
 }  // namespace cistern::policy

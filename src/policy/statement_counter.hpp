@@ -8,12 +8,16 @@ namespace cistern::policy {
 // Records what became of a session's statements, for the statistics and for advice.
 class StatementCounter {
  public:
-  explicit StatementCounter(const ClientState& client) : client_(client) {}
+  explicit StatementCounter(ClientState& client) : client_(client) {}
 
   // `key` is the hash of the entry's key.
   void served(const Offer& offer, const cache::Entry& entry, stats::Outcome outcome, std::uint64_t key);
   // Returns `InFlightStatement::key`.
   std::uint64_t sent(const Offer& offer);
+  void answered_locally() {
+    client_.worker.recorder.record_local_answer();
+    ++statements_;
+  }
   void answered(const InFlightStatement& statement, bool succeeded);
   // Finds out whether a read without a rule would have been a hit under a default one.
   void simulate_hit(const Offer& offer);
@@ -27,9 +31,9 @@ class StatementCounter {
     return planned.meter;
   }
   void renew_meter(const Planned& planned);
-  void count_invalidations(const sql::Plan& plan);
+  void count_invalidation(const std::string& table);
 
-  const ClientState& client_;
+  ClientState& client_;
   stats::LoopWatch loops_;
   std::uint64_t statements_ = 0;
   std::uint64_t hits_ = 0;

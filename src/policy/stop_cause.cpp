@@ -7,29 +7,29 @@ namespace {
 
 // In the order of `StopCause`. docs/monitoring.md lists them, and a test compares the names.
 constexpr auto stop_explanations = std::to_array<StopExplanation>({
-    {"none", "", sql::Reason::none},
-    {"database_down", "the database does not answer", sql::Reason::not_current},
+    {"none", "", analysis::Reason::none},
+    {"database_down", "the database does not answer", analysis::Reason::not_current},
     {"catalog_unconfirmed", "the monitor has not been able to check the catalog in time; run cistern check",
-     sql::Reason::catalog_unavailable},
+     analysis::Reason::catalog_unavailable},
     {"missing_grants", "the monitor may not read the server's grants; run cistern check",
-     sql::Reason::uncacheable_relation},
-    {"server_unchecked", "the monitor is looking for other instances", sql::Reason::not_current},
+     analysis::Reason::uncacheable_relation},
+    {"server_unchecked", "the monitor is looking for other instances", analysis::Reason::not_current},
     {"server_unconfirmed",
      "the monitor cannot show which server the host name leads to, and which instances use it; run cistern check",
-     sql::Reason::not_current},
+     analysis::Reason::not_current},
     {"redis", "Redis, or a member of the fleet, does not answer in time; see the table members",
-     sql::Reason::not_current},
-    {"feed_starting", "the change feed is starting", sql::Reason::not_current},
-    {"feed_behind", "the change feed is not current; see the table feeds", sql::Reason::not_current},
+     analysis::Reason::not_current},
+    {"feed_starting", "the change feed is starting", analysis::Reason::not_current},
+    {"feed_behind", "the change feed is not current; see the table feeds", analysis::Reason::not_current},
     {"other_instance",
      "another instance uses this database, and its writes cannot be heard of; give every instance the same --redis and "
      "let each reach it, or set up the change feed, or accept results up to a ttl old with --consistency ttl",
-     sql::Reason::other_instance},
+     analysis::Reason::other_instance},
     {"schema_changing", "the whole catalog is being reloaded, or a statement that may change any of it is running",
-     sql::Reason::schema_changing},
+     analysis::Reason::schema_changing},
     {"writes_running",
      "a write that may reach any table is running, or the monitor may not see which are; run cistern check",
-     sql::Reason::write_in_progress},
+     analysis::Reason::write_in_progress},
 });
 static_assert(stop_explanations.size() == static_cast<std::size_t>(StopCause::writes_running) + 1);
 

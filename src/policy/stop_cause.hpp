@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "analysis/reason.hpp"
 #include "catalog/freshness.hpp"
 #include "config/settings.hpp"
-#include "sql/reason.hpp"
 
 namespace cistern::policy {
 
@@ -27,8 +27,8 @@ enum class StopCause : std::uint8_t {
 
 struct StopExplanation {
   std::string_view name;
-  std::string_view text;  // With the cure.
-  sql::Reason reason;     // What a read that it stops is counted under.
+  std::string_view text;    // With the cure.
+  analysis::Reason reason;  // What a read that it stops is counted under.
 };
 
 const StopExplanation& explain(StopCause cause);

@@ -4,22 +4,30 @@
 
 namespace cistern::policy {
 
+using analysis::Reason;
 using sql::Isolation;
-using sql::Reason;
 
 cache::SnapshotTime Transaction::snapshot(const State& state, cache::SnapshotTime now) const {
   return level_.in(state) == Isolation::repeatable_read ? began_.value_or(now) : now;
 }
 
-void Transaction::sent(const sql::Plan& plan, const State& state) {
-  const sql::Effects& effects = plan.effects;
+void Transaction::sent(const analysis::Plan& plan, const State& state) {
+  const analysis::Effects& effects = plan.effects;
   follow(effects, state);
   if (effects.hides_isolation) level_.lose_track();
   if (effects.may_commit || effects.may_roll_back) unanswered_ = std::max(unanswered_, Unanswered::end);
   if (effects.may_begin) unanswered_ = Unanswered::begin;
-  if (effects.private_view || sql::writes_or_redefines(plan)) so_far_.wrote = true;
+  if (effects.private_view || analysis::writes_or_redefines(plan)) so_far_.wrote = true;
+  so_far_.barred_reads |= effects.bars_reads;
   if (effects.uses_tables) so_far_.ran = reads_.by_server = true;
   if (effects.ends) reads_ = {};
+}
+
+void Transaction::skipped(const analysis::Plan& plan, const State& state) {
+  follow(plan.effects, state);
+  if (plan.effects.ends) reads_ = {};
+  if (plan.effects.uses_tables) hit();
+  succeeded(plan);
 }
 
 void Transaction::ready(ServerStatus status, bool drained) {
@@ -41,8 +49,8 @@ Reason Transaction::refusal_at(Isolation level, Read read) const {
   return is_alone || read.allow_repeatable_read ? Reason::none : Reason::isolation_level;
 }
 
-void Transaction::keep_level_through(const sql::Effects& effects, const State& state) {
-  const bool may_change = effects.sets_transaction || effects.state == sql::StateChange::reset;
+void Transaction::keep_level_through(const analysis::Effects& effects, const State& state) {
+  const bool may_change = effects.sets_transaction || effects.state == analysis::StateChange::reset;
   if (!may_change || level_.is_chosen()) return;
   state.known ? level_.choose(state.isolation) : level_.lose_track();
 }
@@ -50,6 +58,7 @@ void Transaction::keep_level_through(const sql::Effects& effects, const State& s
 void Transaction::end() {
   if (!level_outlives_transaction()) level_ = {};
   began_.reset();
+  snapshot_ = Snapshot::unknown;
   so_far_ = {};
   reads_ = {};
 }

@@ -6,22 +6,12 @@
 #include <memory>
 #include <optional>
 
+#include "analysis/plan.hpp"
 #include "cache/entry.hpp"
+#include "policy/server_status.hpp"
 #include "policy/state.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::policy {
-
-struct ServerStatus {
-  enum class Transaction : std::uint8_t { idle, open, failed };
-
-  Transaction transaction = Transaction::idle;
-  bool autocommit = true;
-  bool certain = true;  // MySQL's errors carry no status, and may have ended the transaction.
-
-  [[nodiscard]] bool is_surely_idle() const { return certain && transaction == Transaction::idle; }
-  [[nodiscard]] bool has_failed() const { return transaction == Transaction::failed; }
-};
 
 // The isolation level of one transaction.
 class TransactionLevel {
@@ -52,6 +42,15 @@ class Transaction {
   struct Read {
     bool shares_transaction = false;  // With other statements of the same implicit one.
     bool allow_repeatable_read = false;
+    bool sees_all_commits = false;  // Of Cistern's, before they happen.
+  };
+
+  // MySQL's under REPEATABLE READ.
+  enum class Snapshot : std::uint8_t {
+    unknown,      // The server may have taken it, or not yet.
+    own,          // Cistern began the transaction with it.
+    taken,        // By a read of Cistern's.
+    unavailable,  // The client asked for it on purpose, or that read failed.
   };
 
   Transaction() = default;
@@ -69,15 +68,26 @@ class Transaction {
   // Whether it may hold locks that another session's query is waiting for.
   [[nodiscard]] bool ran_statements() const { return so_far_.ran; }
   [[nodiscard]] bool prepared_statements() const { return so_far_.prepared; }
-  // Whether only hits have read in it, so that the server still takes it for unused.
-  [[nodiscard]] bool read_only_by_hits() const { return reads_.by_hits && !reads_.by_server; }
+  // Whether only hits may have read in it, so that the server still takes it for unused. A statement that failed may
+  // not have come to read.
+  [[nodiscard]] bool read_only_by_hits() const { return reads_.by_hits && (!reads_.by_server || !status_.certain); }
   // A moment before the snapshot that a read sent at `now` would use.
   [[nodiscard]] cache::SnapshotTime snapshot(const State& state, cache::SnapshotTime now) const;
 
   // Why a read cannot use the cache now.
-  [[nodiscard]] virtual sql::Reason refusal(const State& state, Read read) const = 0;
+  [[nodiscard]] virtual analysis::Reason refusal(const State& state, Read read) const = 0;
   // Whether the server would treat this statement differently in a transaction that has read.
-  [[nodiscard]] virtual bool depends_on_earlier_reads(const sql::Effects& effects) const = 0;
+  [[nodiscard]] virtual bool depends_on_earlier_reads(const analysis::Effects& effects) const = 0;
+  // Whether a `SessionStatement` can be answered without the server. `is_deferred`: the transaction's BEGIN is.
+  [[nodiscard]] virtual bool may_skip(const analysis::Plan& plan, const State& state, bool is_deferred) const = 0;
+  [[nodiscard]] virtual bool may_skip_preparation(const analysis::Plan& plan, const State& state) const = 0;
+  // Whether a query of Cistern's before a write would go unnoticed, and see the row that the write will.
+  [[nodiscard]] virtual bool allows_read_before_write(const State& state) const = 0;
+  // Whether a read that has no `refusal` may be given only what the transaction's snapshot holds.
+  [[nodiscard]] virtual bool keeps_snapshot(const State& /*state*/, Read /*read*/) const { return false; }
+  // Whether the server would begin a transaction with the next read.
+  [[nodiscard]] virtual bool begins_implicitly() const { return false; }
+  [[nodiscard]] Snapshot snapshot_state() const { return snapshot_; }
   // Whether the connection keeps something for a transaction that has not begun.
   [[nodiscard]] virtual bool awaits_begin() const { return false; }
 
@@ -86,24 +96,31 @@ class Transaction {
   void prepared() { so_far_.prepared = true; }
   void hit() { reads_.by_hits = may_be_open(); }
   void caught_up() { so_far_.ran = reads_.by_server = true; }
-  void sent(const sql::Plan& plan, const State& state);
+  void set_snapshot(Snapshot snapshot) { snapshot_ = snapshot; }
+  void sent(const analysis::Plan& plan, const State& state);
+  // Cistern has answered it. Call `ready` afterwards.
+  void skipped(const analysis::Plan& plan, const State& state);
   // Returns true if the statement ended the transaction, where the status will not show that.
-  virtual bool succeeded(const sql::Plan& /*plan*/) { return false; }
+  virtual bool succeeded(const analysis::Plan& /*plan*/) { return false; }
+  // The server refused the last statement without running it.
+  virtual void not_run() {}
   // `drained`: the server has nothing left to answer.
   virtual void ready(ServerStatus status, bool drained);
 
  protected:
   // Before the statement counts as sent.
-  virtual void follow(const sql::Effects& effects, const State& state) = 0;
+  virtual void follow(const analysis::Effects& effects, const State& state) = 0;
   [[nodiscard]] virtual bool level_outlives_transaction() const { return false; }
 
-  [[nodiscard]] sql::Reason refusal_at(sql::Isolation level, Read read) const;
+  [[nodiscard]] bool bars_reads() const { return so_far_.barred_reads; }
+  [[nodiscard]] analysis::Reason refusal_at(sql::Isolation level, Read read) const;
   // The session's level may change, while the running transaction keeps the one that it began with.
-  void keep_level_through(const sql::Effects& effects, const State& state);
+  void keep_level_through(const analysis::Effects& effects, const State& state);
   void end();
 
   TransactionLevel level_;
   std::optional<cache::SnapshotTime> began_;
+  Snapshot snapshot_ = Snapshot::unknown;
 
  private:
   // The strongest kind of statement that the server has yet to answer.
@@ -112,6 +129,7 @@ class Transaction {
     bool prepared = false;
     bool ran = false;
     bool wrote = false;
+    bool barred_reads = false;
   };
   // Unlike `Activity`, it starts afresh where one transaction is chained to the next.
   struct Reads {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/row_tags.hpp"
 #include "policy/backend.hpp"
 #include "policy/planner.hpp"
 #include "stats/recorder.hpp"
@@ -24,8 +25,8 @@ struct WorkerContext {
   // Scratch space, good within one call into a session. Reusing it keeps allocation off the path of a hit.
   Statement statement;
   std::string key;
-  std::vector<sql::Parameter> parameters;
-  sql::ReadTags read_tags;
+  std::vector<analysis::Parameter> parameters;
+  analysis::ReadTags read_tags;
   cache::EntryPtr served;  // Keeps alive an entry that did not come through `front`.
 };
 

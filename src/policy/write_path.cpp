@@ -11,10 +11,25 @@ bool WritePath::wait_before_sending(const Offer& offer) {
   return wait_for_feeds_to_end(offer.plan().effects) || wait_for_intent(offer);
 }
 
-void WritePath::sent(const Offer& offer, std::unique_ptr<Intent> intent) {
-  const std::optional<invalidation::WriteSet> writes = writes_of(offer);
-  if (!writes) return;
-  client_.commits.send(*writes, may_commit(offer.plan()), std::move(intent));
+SentWrites WritePath::sent(const Offer& offer, std::unique_ptr<Intent> intent, const Question* question) {
+  const analysis::Plan& plan = offer.plan();
+  const std::optional<invalidation::WriteSet> writes = writes_of(offer, question);
+  follow_prepared_transaction(offer);
+  if (may_commit(plan) || plan.effects.ends) client_.commits.expect_end();
+  if (!writes) return {};
+  return {client_.commits.send(*writes, may_commit(plan), std::move(intent)),
+          writes->tables.contains(invalidation::all_rows) || writes->redefines.contains(invalidation::all_definitions)};
+}
+
+// Another session can finish a prepared transaction and use its id again, so only the very next statement trusts the
+// id.
+void WritePath::follow_prepared_transaction(const Offer& offer) {
+  const auto& step = offer.plan().effects.prepared_transaction;
+  client_.prepared_transaction.reset();
+  if (step && step->step == analysis::PreparedTransaction::Step::prepare && !offer.request.pipelined &&
+      client_.transaction->status().transaction == ServerStatus::Transaction::open) {
+    client_.prepared_transaction.emplace(step->id, client_.commits.uncommitted());
+  }
 }
 
 bool WritePath::wants_transaction_id() const {
@@ -30,7 +45,7 @@ void WritePath::commit_identified(CommitKey key, std::uint64_t number) {
 }
 
 // PostgreSQL refuses to drop a database that has a replication slot in use.
-bool WritePath::wait_for_feeds_to_end(const sql::Effects& effects) {
+bool WritePath::wait_for_feeds_to_end(const analysis::Effects& effects) {
   Attempt& attempt = client_.attempt;
   if (!effects.drops_database || attempt.has_done(Attempt::Step::end_feeds)) return false;
   attempt.set_done(Attempt::Step::end_feeds);
@@ -53,17 +68,33 @@ bool WritePath::wait_for_intent(const Offer& offer) {
 }
 
 // Absent for a statement that neither writes nor commits.
-std::optional<invalidation::WriteSet> WritePath::writes_of(const Offer& offer) const {
-  const sql::Plan& plan = offer.plan();
-  const bool is_write = sql::writes_or_redefines(plan);
+std::optional<invalidation::WriteSet> WritePath::writes_of(const Offer& offer, const Question* question) const {
+  const analysis::Plan& plan = offer.plan();
+  const auto& step = plan.effects.prepared_transaction;
+  const auto& own = client_.prepared_transaction;
+  if (step && step->step == analysis::PreparedTransaction::Step::commit && own && own->first == step->id &&
+      !offer.request.pipelined)
+    return own->second;
+  const bool is_write = analysis::writes_or_redefines(plan);
   // A view or a routine that is being replaced may write after all.
   const std::vector<invalidation::Tag>& basis = is_write ? plan.definitions : plan.user_code;
   const bool is_unconfirmed = !basis.empty() && offer.now.time > client_.freshness().catalog_until.load();
   // DDL that runs nothing may follow other DDL on its table.
   const bool is_plain_ddl = plan.change && plan.table_writes.empty();
-  const bool doubtful = is_unconfirmed || !client_.backend.versions.unchanged_since(basis, offer.now.stamp) ||
-                        client_.commits.redefines(is_plain_ddl ? plan.user_code : basis);
-  if (is_write || doubtful) return write_set_of(plan, offer.values(), offer.now.stamp, doubtful);
+  // For a write of rows that is judged when it commits, by when the change may have been refused.
+  const bool is_changing =
+      !analysis::writes_only_rows(plan) && !client_.backend.versions.unchanged_since(basis, offer.now.stamp);
+  const bool doubtful =
+      is_unconfirmed || is_changing || client_.commits.redefines(is_plain_ddl ? plan.user_code : basis);
+  if (question != nullptr && question->planned == offer.statement.planned && is_write) {
+    const analysis::OldValuesQuery& query = question->old_values;
+    const auto old_values = analysis::read_old_values(query, client_.state().syntax, question->answer);
+    invalidation::WriteSet writes = write_set_of(plan, offer.values(), old_values, offer.now.stamp, doubtful);
+    if (!old_values.empty()) writes.premises.insert(query.premises.begin(), query.premises.end());
+    writes.learnt = question->asked;
+    return writes;
+  }
+  if (is_write || doubtful) return write_set_of(plan, offer.values(), {}, offer.now.stamp, doubtful);
   return plan.effects.may_commit ? std::optional(invalidation::WriteSet()) : std::nullopt;
 }
 

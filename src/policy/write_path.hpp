@@ -14,7 +14,7 @@ class WritePath {
   // Returns true if it has begun a wait.
   bool wait_before_sending(const Offer& offer);
   // Holds the tags that it may commit. Call once the transaction counts the statement as sent.
-  void sent(const Offer& offer, std::unique_ptr<Intent> intent);
+  SentWrites sent(const Offer& offer, std::unique_ptr<Intent> intent, const Question* question);
 
   // Whether a change feed will show this session's commits, and so has to be told which they are.
   [[nodiscard]] bool is_followed() const {
@@ -26,10 +26,12 @@ class WritePath {
   void commit_identified(CommitKey key, std::uint64_t number);
 
  private:
-  bool wait_for_feeds_to_end(const sql::Effects& effects);
+  bool wait_for_feeds_to_end(const analysis::Effects& effects);
   bool wait_for_intent(const Offer& offer);
-  [[nodiscard]] std::optional<invalidation::WriteSet> writes_of(const Offer& offer) const;
-  [[nodiscard]] bool may_commit(const sql::Plan& plan) const {
+  [[nodiscard]] std::optional<invalidation::WriteSet> writes_of(const Offer& offer,
+                                                                const Question* question = nullptr) const;
+  void follow_prepared_transaction(const Offer& offer);
+  [[nodiscard]] bool may_commit(const analysis::Plan& plan) const {
     return plan.effects.may_commit || !client_.transaction->surely_open();
   }
 

@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
+#include "analysis/plan.hpp"
 #include "pool/pooled_connection.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::pool {
 
@@ -12,8 +12,9 @@ namespace cistern::pool {
 class ChangedSettings {
  public:
   // Each returns false if a setting cannot be read back.
-  bool sent(const sql::Plan& plan, const PooledConnection& connection);
-  bool answered(const sql::Plan& plan, bool succeeded, const PooledConnection& connection);
+  bool sent(const analysis::Plan& plan, const PooledConnection& connection);
+  bool answered(const analysis::Plan& plan, bool succeeded, const PooledConnection& connection);
+  bool note_names(const analysis::Effects& effects, Flavour flavour);
   void mark_unsaved() { unsaved_ = true; }
   void saved() { unsaved_ = false; }
 
@@ -22,8 +23,6 @@ class ChangedSettings {
   [[nodiscard]] const std::set<std::string>& names() const { return names_; }
 
  private:
-  bool note_names(const sql::Effects& effects, Flavour flavour);
-
   std::set<std::string> names_;
   bool unsaved_ = false;
 };

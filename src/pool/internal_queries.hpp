@@ -15,9 +15,9 @@ namespace cistern::pool {
 struct InternalResult {
   bool succeeded = false;
   std::vector<std::string> row;  // The last, with `Keep::row`.
+  std::string error;             // The payload of an error packet, or the body of an ErrorResponse.
   // The rest is MySQL's.
   std::string reply;  // The packets as they came, with `Keep::reply`.
-  std::string error;  // The payload of an error packet.
   std::uint64_t rows = 0;
   std::uint32_t statement_id = 0;
   std::uint16_t status = 0;

@@ -36,6 +36,7 @@ void PoolLease::start_over(std::shared_ptr<const Settings> settings) {
   if (std::exchange(phase_, Phase::detached) == Phase::checking_out) pool_.abandon_checkout();
   request_.settings = std::move(settings);
   request_.last_checkout = use_.sequence_checkout = 0;
+  deferred() = {};
   pin_ = {};
   settings_ = {};
 }
@@ -63,12 +64,12 @@ void PoolLease::checkout_refused(Refusal refusal) {
   refusal_ = std::move(refusal);
 }
 
-void PoolLease::pin(sql::PinReason reason) {
+void PoolLease::pin(analysis::PinReason reason) {
   pin_.add(reason);
-  if (is_attached() && sql::release_of(reason) == sql::Release::disconnect) connection_->reusable = false;
+  if (is_attached() && analysis::release_of(reason) == analysis::Release::disconnect) connection_->reusable = false;
 }
 
-PoolLease::Availability PoolLease::acquire(const policy::Statement* statement, Host host) {
+PoolLease::Availability PoolLease::attach(Host host) {
   assert(request_.account_state);
   if (phase_ == Phase::detached && !refusal_) {
     request_.replica_since = host == Host::any ? std::optional(use_.last_write) : std::nullopt;
@@ -78,10 +79,7 @@ PoolLease::Availability PoolLease::acquire(const policy::Statement* statement, H
   if (refusal_) return Availability::refused;
   if (!is_attached() || interrupting_) return Availability::waiting;
   // A replica's connection is given back when it has answered, and the session goes on from there.
-  if (connection_->is_replica && host == Host::primary) return Availability::waiting;
-  const bool is_set_up = statement == nullptr || set_up(*statement);
-  if (refusal_) return Availability::refused;
-  return is_set_up ? Availability::ready : Availability::waiting;
+  return connection_->is_replica && host == Host::primary ? Availability::waiting : Availability::ready;
 }
 
 Refusal PoolLease::take_refusal() {
@@ -89,32 +87,72 @@ Refusal PoolLease::take_refusal() {
   return *std::exchange(refusal_, {});
 }
 
-void PoolLease::sent(const sql::Plan& plan) {
+void PoolLease::sent(const analysis::Plan& plan) {
   assert(is_attached());
-  const sql::Effects& effects = plan.effects;
+  const analysis::Effects& effects = plan.effects;
   if (connection_->flavour == Flavour::postgres ? effects.reads_last_id : effects.counts_rows)
     request_.account_state->asks_about_last_statement = true;
   if (!effects.reads_diagnostics) {
     use_.same_connection = true;
     use_.linger = Linger::no;
   }
-  pin(effects.pin);
-  if (effects.state == sql::StateChange::unknowable) pin(sql::PinReason::unknown_code);
-  if (!settings_.sent(plan, *connection_)) pin(sql::PinReason::settings);
+  if (effects.pin != analysis::PinReason::unknown_code) pin(effects.pin);
+  if (!settings_.sent(plan, *connection_)) pin(analysis::PinReason::settings);
 }
 
-void PoolLease::answered(const sql::Plan& plan, bool succeeded) {
+void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict) {
   assert(is_attached());
-  const sql::Effects& effects = plan.effects;
-  if (effects.private_view || sql::writes_or_redefines(plan) || effects.moves_sequence) {
+  const analysis::Effects& effects = plan.effects;
+  const bool succeeded = verdict == policy::Verdict::succeeded;
+  if (effects.pin == analysis::PinReason::unknown_code && may_have_run_unknown_code(plan, verdict)) pin(effects.pin);
+  if (effects.private_view || analysis::writes_or_redefines(plan) || effects.moves_sequence) {
     use_.wrote = true;
     linger(request_.account_state->asks_about_last_statement ? Linger::regardless : Linger::unless_wanted);
   }
   // Settings often come in a row, and then need to be read only once.
   if (settings_.are_unsaved() && !plan.is_read) linger(Linger::unless_wanted);
   if (effects.calculates_found_rows) linger(Linger::regardless);
-  if (!settings_.answered(plan, succeeded, *connection_)) pin(sql::PinReason::settings);
+  if (!settings_.answered(plan, succeeded, *connection_)) pin(analysis::PinReason::settings);
   if (succeeded) pin_.release_by(effects);
+}
+
+void PoolLease::answered_locally(const analysis::Plan& plan) {
+  if (plan.session.kind == analysis::SessionStatement::Kind::setting)
+    settings_.note_names(plan.effects, request_.account_state->login.get()->flavour);
+  fold_deferred();
+}
+
+void PoolLease::fold_deferred() {
+  if (phase_ != Phase::detached || deferred().empty() || deferred().has_transaction()) return;
+  std::optional<Settings> known = known_settings();
+  if (!known) return;
+  deferred().take();
+  keep_settings(std::move(*known));
+}
+
+std::optional<Settings> PoolLease::known_settings() const {
+  std::optional<SettingsKey> wanted = settings_key();
+  const auto known = wanted ? worker_.backend.graph.portable_settings.find(wanted->key, worker_.now) : std::nullopt;
+  if (!known) return std::nullopt;
+  Settings settings = std::move(wanted->own);
+  std::erase_if(settings, [](const auto& each) { return each.first == "application_name" && each.second.empty(); });
+  settings.insert((*known)->begin(), (*known)->end());
+  return settings;
+}
+
+void PoolLease::remember(Settings settings) const {
+  std::optional<SettingsKey> key = deferred().empty() && !has_old_privileges() ? settings_key() : std::nullopt;
+  if (!key) return;
+  std::erase_if(settings, [&](const auto& each) { return key->own.contains(each.first); });
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : settings) bytes += sizeof(Settings::value_type) + name.size() + value.size();
+  worker_.backend.graph.portable_settings.put(
+      std::move(key->key), std::make_shared<const Settings>(std::move(settings)), bytes, worker_.now);
+}
+
+void PoolLease::keep_settings(Settings settings) {
+  request_.settings = settings.empty() ? nullptr : std::make_shared<const Settings>(std::move(settings));
+  if (is_attached()) connection_->settings = request_.settings;
 }
 
 bool PoolLease::has_old_privileges() const {
@@ -151,9 +189,9 @@ void PoolLease::linger(Linger how) {
 
 void PoolLease::settings_saved(std::optional<Settings> settings) {
   settings_.saved();
-  if (!settings) return pin(sql::PinReason::settings);
-  connection_->settings = request_.settings =
-      settings->empty() ? nullptr : std::make_shared<const Settings>(std::move(*settings));
+  if (!settings) return pin(analysis::PinReason::settings);
+  remember(*settings);
+  keep_settings(std::move(*settings));
 }
 
 void PoolLease::give_back() {
@@ -176,6 +214,12 @@ ClientKeys::Registration& PoolLease::registration() {
 bool PoolLease::release(Client client) {
   if (!is_quiet()) return false;
   phase_ = Phase::attached;
+  if (settings_.are_unsaved() && deferred().empty() && !holds_connection()) {
+    if (std::optional<Settings> known = known_settings()) {
+      settings_.saved();
+      keep_settings(std::move(*known));
+    }
+  }
   if (client == Client::staying && (holds_connection() || wants_to_keep_connection())) return false;
   if (client == Client::leaving && (holds_connection() || pin_.is_set())) connection_->reusable = false;
   const bool state_matters = client == Client::staying || connection_->reusable;
@@ -185,6 +229,7 @@ bool PoolLease::release(Client client) {
   }
   give_back();
   connection_left();
+  fold_deferred();
   return true;
 }
 

@@ -44,31 +44,35 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] const CheckoutRequest& request() const { return request_; }
   // Only while `is_attached`.
   [[nodiscard]] PooledConnection& connection() const { return *connection_; }
-  void pin(sql::PinReason reason);
+  void pin(analysis::PinReason reason);
   void linger(Linger how);
-  // During `set_up`: `acquire` is to give `refused`.
-  void refuse_statement(Refusal refusal) { refusal_ = std::move(refusal); }
+  // For `set_up` to return.
+  Availability refuse_statement(Refusal refusal) {
+    refusal_ = std::move(refusal);
+    return Availability::refused;
+  }
   // Whether this client's last statement was also the connection's.
   [[nodiscard]] bool has_same_connection() const { return use_.same_connection; }
 
-  Availability acquire(const policy::Statement* statement, Host host) final;
   Refusal take_refusal() final;
   [[nodiscard]] bool is_attached() const final { return connection_ != nullptr; }
   [[nodiscard]] std::uint64_t id() const final { return is_attached() ? connection_->server_connection : 0; }
-  void sent(const sql::Plan& plan) final;
-  void answered(const sql::Plan& plan, bool succeeded) final;
+  void sent(const analysis::Plan& plan) final;
+  void answered(const analysis::Plan& plan, policy::Verdict verdict) final;
+  void answered_locally(const analysis::Plan& plan) final;
   void settings_changed() final { settings_.mark_unsaved(); }
 
   [[nodiscard]] bool follows_new_defaults() const final { return true; }
   [[nodiscard]] bool has_old_privileges() const final;
   [[nodiscard]] bool offers_replicas() const final { return true; }
-  [[nodiscard]] bool would_pin_for_good(const sql::Effects& effects) const final {
-    return effects.pin == sql::PinReason::unknown_code;
+  [[nodiscard]] bool would_pin_for_good(const analysis::Effects& effects) const final {
+    return effects.pin == analysis::PinReason::unknown_code;
   }
 
+  [[nodiscard]] bool has_pooled_connection() const final { return is_attached(); }
   [[nodiscard]] bool survives_outage() const final { return true; }
   [[nodiscard]] bool is_down() const final { return pool_.server_is_down(); }
-  [[nodiscard]] bool is_portable() const final { return !pin_.is_set() && !settings_.are_unsaved(); }
+  [[nodiscard]] bool is_portable() const final { return is_saved() && !deferred().has_settings(); }
   [[nodiscard]] policy::PortableSession describe_session() const final {
     return {request_.account_state->account, request_.settings};
   }
@@ -78,7 +82,7 @@ class PoolLease : public virtual policy::ServerConnection {
 
   [[nodiscard]] bool is_acquiring() const final { return phase_ == Phase::checking_out; }
   [[nodiscard]] bool is_in_use() const final { return is_attached(); }
-  [[nodiscard]] bool can_be_lost() const final { return is_quiet() && !holds_connection() && is_portable(); }
+  [[nodiscard]] bool can_be_lost() const final { return is_quiet() && !holds_connection() && is_saved(); }
   void lost() final;
   [[nodiscard]] bool awaits_release() const final;
   bool release_if_idle(Client client) final { return is_attached() && release(client); }
@@ -88,8 +92,14 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] std::string_view pin_reason() const final { return pin_.name(); }
 
  protected:
-  // Sends what a statement needs on the connection first. Returns false if it must be offered again after the answer.
-  virtual bool set_up(const policy::Statement& statement) = 0;
+  // The client's settings, in terms that other sessions can share.
+  struct SettingsKey {
+    std::string key;
+    Settings own;  // Those that the key leaves out. An empty application_name stands for none.
+  };
+
+  // Absent if they are not known without asking the server.
+  [[nodiscard]] virtual std::optional<SettingsKey> settings_key() const = 0;
   // The server has answered everything, and nothing is half sent.
   [[nodiscard]] virtual bool is_quiet() const = 0;
   // The session has a transaction, or something else that cannot move.
@@ -119,6 +129,13 @@ class PoolLease : public virtual policy::ServerConnection {
     cache::Instant linger_until;
   };
 
+  Availability attach(Host host) final;
+  [[nodiscard]] bool is_saved() const { return !pin_.is_set() && !settings_.are_unsaved(); }
+  [[nodiscard]] std::optional<Settings> known_settings() const;
+  void remember(Settings settings) const;
+  void keep_settings(Settings settings);
+  // Turns the deferred statements into settings that the next connection is to have.
+  void fold_deferred();
   ClientKeys::Registration& registration();
   bool release(Client client);
   bool wants_to_keep_connection();

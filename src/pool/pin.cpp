@@ -2,16 +2,16 @@
 
 namespace cistern::pool {
 
-void Pin::release_by(const sql::Effects& effects) {
-  if (effects.pin != sql::PinReason::none) return;
+void Pin::release_by(const analysis::Effects& effects) {
+  if (effects.pin != analysis::PinReason::none) return;
   // Drivers' pools send DISCARD ALL to get their connection back, so it ends every pin. One that it does not really
   // undo has made the connection unfit for others already.
-  if (effects.releases == sql::Release::discard_all || effects.releases >= sql::release_of(reason_))
-    reason_ = sql::PinReason::none;
+  if (effects.releases == analysis::Release::discard_all || effects.releases >= analysis::release_of(reason_))
+    reason_ = analysis::PinReason::none;
 }
 
 std::string_view Pin::name() const {
-  using enum sql::PinReason;
+  using enum analysis::PinReason;
   switch (reason_) {
     case none: return {};
     case temporary_object: return "temporary_table";

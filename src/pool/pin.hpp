@@ -2,24 +2,24 @@
 
 #include <string_view>
 
-#include "sql/plan.hpp"
+#include "analysis/plan.hpp"
 
 namespace cistern::pool {
 
 // Why a client cannot give its connection back. Of several reasons it keeps the one that lasts longest.
 class Pin {
  public:
-  void add(sql::PinReason reason) { reason_ = sql::longer_lasting(reason_, reason); }
+  void add(analysis::PinReason reason) { reason_ = analysis::longer_lasting(reason_, reason); }
   // After a statement has succeeded.
-  void release_by(const sql::Effects& effects);
+  void release_by(const analysis::Effects& effects);
 
-  [[nodiscard]] sql::PinReason reason() const { return reason_; }
-  [[nodiscard]] bool is_set() const { return reason_ != sql::PinReason::none; }
+  [[nodiscard]] analysis::PinReason reason() const { return reason_; }
+  [[nodiscard]] bool is_set() const { return reason_ != analysis::PinReason::none; }
   // As the console shows it.
   [[nodiscard]] std::string_view name() const;
 
  private:
-  sql::PinReason reason_ = sql::PinReason::none;
+  analysis::PinReason reason_ = analysis::PinReason::none;
 };
 
 }  // namespace cistern::pool

@@ -136,13 +136,15 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
 
  private:
   // From the most work to the least.
-  enum class Fit : std::uint8_t { needs_login, needs_settings, needs_moving, ready, own };
+  enum class Fit : std::uint8_t { needs_login, needs_reset, needs_settings, needs_moving, ready, own };
 
   static Fit fit_of(const Link& link, const Thread& worker, const CheckoutRequest& request) {
     const PooledConnection& connection = link.state();
     if (connection.account_state != request.account_state) return Fit::needs_login;
-    if (!same(connection.settings, request.settings))
-      return link.can_restore(request.settings.get()) ? Fit::needs_settings : Fit::needs_login;
+    if (!same(connection.settings, request.settings)) {
+      if (!link.can_restore(request.settings.get())) return Fit::needs_login;
+      return replaces_all(request.settings.get(), connection.settings.get()) ? Fit::needs_settings : Fit::needs_reset;
+    }
     if (&link.worker() != &worker) return Fit::needs_moving;
     return connection.last_checkout == request.last_checkout ? Fit::own : Fit::ready;
   }

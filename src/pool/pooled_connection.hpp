@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "pool/account_state.hpp"
+#include "pool/routine_plans.hpp"
 
 namespace cistern::pool {
 
@@ -32,6 +33,7 @@ struct PooledConnection {
   std::uint64_t sequence_checkout = 0;       // The one in which sequences were last used, if any.
   boost::unordered_flat_map<std::uint64_t, Prepared> statements;
   std::uint64_t clock = 0;
+  RoutinePlans routine_plans;
 
   // Makes room for a statement under this key, and gives the id of one that must be closed for that.
   std::optional<std::uint32_t> evict_for(std::uint64_t key) {
@@ -69,6 +71,19 @@ struct CheckoutRequest {
   std::uint64_t last_checkout = 0;  // The client's, so that it can get the same connection again.
   std::optional<std::chrono::steady_clock::time_point> replica_since;  // A replica will do if it is as new as this.
 };
+
+// Whether `wanted` has a value for each setting that a connection `has`.
+inline bool replaces_all(const Settings* wanted, const Settings* has) {
+  const auto stays = [wanted](const auto& setting) { return wanted != nullptr && wanted->contains(setting.first); };
+  return has == nullptr || std::ranges::all_of(*has, stays);
+}
+
+inline Settings difference(const Settings& wanted, const Settings* has) {
+  if (has == nullptr) return wanted;
+  Settings differing;
+  std::ranges::set_difference(wanted, *has, std::inserter(differing, differing.end()));
+  return differing;
+}
 
 inline bool same(const std::shared_ptr<const Settings>& left, const std::shared_ptr<const Settings>& right) {
   return left == right || (left && right && *left == *right);

@@ -16,6 +16,12 @@ void SessionContext::start_policy(policy::ServerConnection& server, const policy
   policy = std::make_unique<policy::Policy>(worker, server, waker, identity, syntax, login_began);
 }
 
+std::optional<bool> SessionContext::logins_run_code(const std::string& database) const {
+  const auto published = worker.backend.catalog.peek(database);
+  const auto schema = published ? published->schema() : nullptr;
+  return schema ? std::optional(schema->logins_run_code) : std::nullopt;
+}
+
 Step SessionContext::fail(Fault fault, std::string_view cause) {
   if (std::exchange(over_, true)) return stalled;
   const bool is_known = fault_reports == FaultReports::unless_server_lost && fault == Fault::server_lost;

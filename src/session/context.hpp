@@ -84,6 +84,13 @@ class SessionContext {
   Step fail(Fault fault, std::string_view cause);
   Step reject(std::string_view cause) { return fail(Fault::bad_message, cause); }
   Step end_with(const Refusal& refusal);
+  // The server's error for a statement that the client was told had succeeded.
+  void deferred_failed(std::string_view sql_state, std::uint16_t code, std::string_view message) {
+    end_with({std::string(sql_state), code,
+              std::string(message).append(" (Cistern had answered that statement, and has now sent it)")});
+  }
+  // Whether logins run code there, as far as the catalog shows. Absent without one.
+  [[nodiscard]] std::optional<bool> logins_run_code(const std::string& database) const;
   // Ends the session without an error.
   void end() { over_ = true; }
   [[nodiscard]] bool is_over() const { return over_; }

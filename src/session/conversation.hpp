@@ -32,7 +32,7 @@ class Conversation : public ErrorEncoder {
   // The server has answered everything, and nothing is half sent.
   [[nodiscard]] bool is_quiet() const { return !(login_ && login_->awaits_server()) && commands_are_answered(); }
   [[nodiscard]] virtual bool is_filling() const = 0;
-  virtual void refuse_fills(sql::Reason reason) = 0;
+  virtual void refuse_fills(analysis::Reason reason) = 0;
   // Sends something harmless, and hides the answer. Only while it is quiet.
   virtual void ping() = 0;
   // `input` starts with a message.

@@ -12,20 +12,21 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   void connect() { context_.wants_server = true; }
   void set_id(std::uint64_t id) { id_ = id; }
 
-  Availability acquire(const Statement* /*statement*/, Host /*host*/) final { return Availability::ready; }
   Refusal take_refusal() final { return {}; }
   [[nodiscard]] bool is_attached() const final { return true; }
   [[nodiscard]] std::uint64_t id() const final { return id_; }
-  void sent(const sql::Plan& /*plan*/) final {}
-  void answered(const sql::Plan& /*plan*/, bool /*succeeded*/) final {}
+  void sent(const analysis::Plan& /*plan*/) final {}
+  void answered(const analysis::Plan& /*plan*/, policy::Verdict /*verdict*/) final {}
+  void answered_locally(const analysis::Plan& /*plan*/) final {}
   void settings_changed() final {}
 
   [[nodiscard]] bool follows_new_defaults() const final { return false; }
   [[nodiscard]] bool has_old_privileges() const final { return false; }
   [[nodiscard]] bool needs_prepare_state() const final { return false; }
   [[nodiscard]] bool offers_replicas() const final { return false; }
-  [[nodiscard]] bool would_pin_for_good(const sql::Effects& /*effects*/) const final { return false; }
+  [[nodiscard]] bool would_pin_for_good(const analysis::Effects& /*effects*/) const final { return false; }
 
+  [[nodiscard]] bool has_pooled_connection() const final { return false; }
   [[nodiscard]] bool survives_outage() const final { return false; }
   [[nodiscard]] bool is_down() const final { return false; }
   [[nodiscard]] bool is_portable() const final { return false; }
@@ -44,6 +45,8 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   [[nodiscard]] std::string_view pin_reason() const final { return {}; }
 
  private:
+  Availability attach(Host /*host*/) final { return Availability::ready; }
+
   SessionContext& context_;
   std::uint64_t id_ = 0;
 };

@@ -5,10 +5,11 @@ session_dep = declare_dependency(
     'mysql/carried_state.cpp', 'mysql/channel.cpp', 'mysql/checked_login.cpp', 'mysql/conversation.cpp',
     'mysql/dedicated_server.cpp', 'mysql/diagnostics.cpp', 'mysql/handshake.cpp', 'mysql/password_evidence.cpp',
     'mysql/pooled_server.cpp', 'mysql/pooled_statements.cpp', 'mysql/relayed_login.cpp', 'mysql/replies.cpp',
-    'mysql/requests.cpp', 'mysql/server.cpp',
+    'mysql/late_preparation.cpp', 'mysql/local_replies.cpp', 'mysql/requests.cpp', 'mysql/server.cpp', 'mysql/verdict.cpp',
     'postgres/authentication_relay.cpp', 'postgres/checked_login.cpp', 'postgres/commit_ids.cpp',
     'postgres/conversation.cpp', 'postgres/dedicated_server.cpp', 'postgres/pipeline.cpp', 'postgres/pooled_server.cpp',
     'postgres/relayed_login.cpp', 'postgres/replies.cpp', 'postgres/requests.cpp', 'postgres/run.cpp',
-    'postgres/startup.cpp', 'postgres/state.cpp', 'postgres/statements.cpp',
+    'postgres/local_replies.cpp', 'postgres/server.cpp', 'postgres/startup.cpp',
+    'postgres/state.cpp', 'postgres/statements.cpp', 'postgres/verdict.cpp',
     dependencies: pool_dep),
   dependencies: pool_dep)

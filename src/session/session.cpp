@@ -82,7 +82,7 @@ void Session::server_sent(std::string_view bytes) {
   }
   // Those who wait for a fill must not wait for this client too.
   if (context_.to_client.full() && !may_read_ahead_of_client())
-    conversation_->refuse_fills(sql::Reason::result_too_large);
+    conversation_->refuse_fills(analysis::Reason::result_too_large);
   resume();
 }
 
@@ -249,6 +249,7 @@ void Session::settle() {
     context_.reject("the connection ended in the middle of a message");
   }
   if (client_ == Client::lost) context_.to_client.clear();
+  if (server_.has_overdue_statements(now())) send_deferred_statements();
   const bool is_flushed = !over() && context_.to_server.empty() && context_.from_server.empty();
   const bool released = is_flushed && server_.release_if_idle(client_done() ? Presence::leaving : Presence::staying);
   if (released && !from_client_.empty() && !needs_bytes_) context_.waker();
@@ -259,7 +260,14 @@ void Session::settle() {
       !(logged_in() && context_.policy->commit_unanswered())) {
     context_.end();
   }
-  if (over()) conversation_->refuse_fills(sql::Reason::result_is_error);
+  if (over()) conversation_->refuse_fills(analysis::Reason::result_is_error);
+}
+
+void Session::send_deferred_statements() {
+  using Connection = policy::ServerConnection;
+  if (over() || client_done() || !logged_in() || !conversation_->is_quiet() || waits_for_policy()) return;
+  // It is tried again at the next tick.
+  if (server_.acquire(nullptr, Connection::Host::primary) == Connection::Availability::refused) server_.take_refusal();
 }
 
 // Returns true if it has ended the session.
@@ -277,7 +285,7 @@ bool Session::enforce_deadlines() {
 
 // Whether the passing of time alone may let it go on.
 bool Session::is_worth_resuming() const {
-  if (server_.awaits_release() || is_abandoned()) return true;
+  if (server_.awaits_release() || is_abandoned() || server_.has_overdue_statements(now())) return true;
   return !needs_bytes_ && !from_client_.empty() && (conversation_->is_logging_in() || waits_for_policy());
 }
 
@@ -296,7 +304,11 @@ bool Session::keep_server_alive() {
   if (timeout.count() == 0 || now() - context_.server_used <= timeout / 2) return false;
   const bool is_client_active = client_heard_ > context_.server_used || !from_client_.empty();
   if (!is_client_active || context_.client_rest.size > 0 || !conversation_->is_quiet()) return false;
-  conversation_->ping();
+  if (server_.deferred().empty()) {
+    conversation_->ping();
+  } else {
+    send_deferred_statements();
+  }
   return true;
 }
 

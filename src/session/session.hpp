@@ -88,6 +88,7 @@ class Session {
   void drop_input();
   std::size_t run_client(std::string_view input);
   void settle();
+  void send_deferred_statements();
   bool enforce_deadlines();
   [[nodiscard]] bool is_worth_resuming() const;
   void shrink_if_idle();

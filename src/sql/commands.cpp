@@ -1,282 +1,271 @@
-// The statements that are not queries, settings, definitions or transaction control.
-#include <charconv>
+// The statements that are not queries, writes, settings, definitions or transaction control.
+#include <array>
 
-#include "sql/literals.hpp"
-#include "sql/statements.hpp"
+#include "sql/grammar.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::sql {
 namespace {
 
-std::string statement_name(const Tokens& tokens, std::size_t at) {
-  return tokens.mysql() ? tokens.folded_name(at) : tokens.name(at);
+using Verb = Command::Verb;
+
+void parse_call_command(Cursor& cursor, Command& command) {
+  command.names.push_back(cursor.take_name());
+  if (cursor.is("(")) command.expressions = parse_call(cursor, {}).operands;
 }
 
-// The value of a range that is one string literal.
-std::optional<std::string> only_string(const Tokens& tokens, Range range) {
-  if (range.end != range.begin + 1 || tokens.kind(range.begin) != TokenKind::string) return std::nullopt;
-  return string_value(tokens.text(range.begin), tokens.syntax());
-}
-
-void kill(const Statement& statement, Plan& plan) {
-  const std::size_t at = statement.tokens.skip(statement.range.begin + 1, {"hard", "soft", "connection", "query"});
-  const std::string_view digits = statement.tokens.text(at);
-  if (!statement.alone || at + 1 != statement.range.end || statement.tokens.kind(at) != TokenKind::number) return;
-  plan.bound_to_literals = true;
-  std::uint64_t id = 0;
-  const auto parsed = std::from_chars(digits.begin(), digits.end(), id);
-  if (parsed.ec == std::errc() && parsed.ptr == digits.end()) plan.effects.kills = id;
-  plan.effects.kills_query = plan.effects.kills && statement.tokens.is(at - 1, "query");
-}
-
-// Of a LOCK or an UNLOCK. The other forms are for backups, as is Percona's LOCK TABLES FOR BACKUP.
-bool names_tables(const Statement& statement) {
-  return one_of(statement.word(1), {"table", "tables"}) && statement.word(2) != "for";
-}
-
-void flush(const Statement& statement, Findings& findings) {
-  Effects& effects = findings.plan.effects;
-  effects.may_commit = true;
-  if (statement.tokens.has(statement.range, {"lock", "export"})) {
-    effects.locks_tables = true;
-    findings.pin_connection(PinReason::read_lock);
+void parse_do(Cursor& cursor, Command& command) {
+  if (cursor.mysql()) {
+    command.verb = Verb::evaluate;
+    for (Output& output : parse_outputs(cursor)) command.expressions.push_back(std::move(output.value));
+    return;
   }
-  if (!statement.tokens.has(statement.range, {"privileges"})) return;
-  findings.redefine_everything();
-  findings.plan.change->privileges = true;
+  while (!cursor.ends_statement()) {
+    if (!cursor.accept("language")) {
+      command.text = cursor.take_string();
+    } else {
+      command.names.push_back({.name = cursor.is_string() ? std::string(cursor.advance()) : cursor.take_label()});
+    }
+  }
 }
+
+void parse_prepare(Cursor& cursor, Command& command) {
+  command.names.push_back({.name = cursor.take_label()});
+  if (cursor.mysql()) {
+    cursor.expect("from");
+    return command.expressions.push_back(parse_expression(cursor));
+  }
+  Cursor types = cursor.take_until({"as"});
+  parse_remainder(types, command.remainder);
+  cursor.expect("as");
+  command.text = cursor.take_until({}).rest();
+}
+
+void parse_execute(Cursor& cursor, Command& command) {
+  if (cursor.mysql() && cursor.is("immediate") && cursor.kind(1) != TokenKind::end &&
+      !cursor.is_any({"using", ";"}, 1)) {
+    cursor.advance();
+    command.verb = Verb::execute_text;
+    command.expressions.push_back(parse_expression(cursor));
+  } else {
+    command.names.push_back({.name = cursor.take_label()});
+  }
+  if (cursor.is("(")) command.expressions = parse_call(cursor, {}).operands;
+  if (!cursor.accept("using")) return;
+  do command.outputs.push_back(cursor.accept("ignore") ? Expression() : parse_expression(cursor));
+  while (cursor.accept(","));
+}
+
+void parse_deallocate(Cursor& cursor, Command& command) {
+  if (cursor.is_name(1)) cursor.expect("prepare");
+  if (!cursor.accept("all")) command.names.push_back({.name = cursor.take_label()});
+}
+
+void parse_declare(Cursor& cursor, Command& command) {
+  cursor.take_label();
+  Cursor options = cursor.take_until({"for"});
+  parse_remainder(options, command.remainder);
+  cursor.expect("for");
+  command.statement = boxed(parse_query(cursor));
+}
+
+void parse_copy(Cursor& cursor, Command& command) {
+  cursor.accept("binary");
+  if (cursor.is("(")) {
+    command.statement = boxed(std::move(*parse_subquery(cursor)));
+  } else {
+    command.names.push_back(cursor.take_name());
+    if (cursor.is("(")) cursor.take_identifiers();
+  }
+  if (cursor.is("to")) command.verb = Verb::copy_out;
+  cursor.expect_any({"from", "to"});
+  Cursor options = cursor.take_until({"where"});
+  parse_remainder(options, command.remainder);
+  if (cursor.accept("where")) command.expressions.push_back(parse_expression(cursor));
+}
+
+void parse_load(Cursor& cursor, Command& command) {
+  if (!cursor.mysql() || !cursor.accept_any({"data", "xml"})) {
+    command.verb = cursor.mysql() ? Verb::maintain : Verb::load_library;
+    return parse_remainder(cursor, command.remainder);
+  }
+  Cursor options = cursor.take_until({"into"});
+  parse_remainder(options, command.remainder);
+  Cursor::require(cursor.accept_all({"into", "table"}));
+  command.names.push_back(parse_table(cursor).name);
+  while (!cursor.ends_statement() && !cursor.is_any({"(", "set"})) {
+    if (!cursor.accept_all({"character", "set"}) && !cursor.accept_all({"char", "set"})) cursor.advance();
+  }
+  if (cursor.is("(")) command.outputs = parse_call(cursor, {}).operands;
+  if (!cursor.accept("set")) return;
+  Write write;
+  parse_assignments(cursor, write);
+  for (ColumnAssignment& each : write.assignments) {
+    if (each.value) command.expressions.push_back(std::move(*each.value));
+  }
+}
+
+void parse_truncate(Cursor& cursor, Command& command) {
+  cursor.accept("table");
+  do command.names.push_back(parse_table(cursor).name);
+  while (cursor.accept(","));
+  parse_remainder(cursor, command.remainder);
+}
+
+void parse_refresh(Cursor& cursor, Command& command) {
+  Cursor::require(cursor.accept_all({"materialized", "view"}));
+  cursor.accept("concurrently");
+  command.names.push_back(cursor.take_name());
+  cursor.skip_any({"with", "no", "data"});
+}
+
+bool starts_explained(const Cursor& cursor) { return starts_query(cursor) || starts_write(cursor) || cursor.is("("); }
+
+void parse_explain(Cursor& cursor, Command& command) {
+  if (!cursor.mysql() && cursor.is("(") && !opens_query(cursor)) {
+    for (Cursor options = cursor.take_brackets(); !options.at_end(); options.advance()) {
+      if (one_of(options.tokens().name(options.position()), {"analyze", "analyse"}))
+        command.verb = Verb::explain_analyze;
+    }
+  }
+  for (;;) {
+    if (cursor.accept_any({"analyze", "analyse"})) {
+      command.verb = Verb::explain_analyze;
+    } else if (cursor.accept_all({"format", "="}) || cursor.accept_all({"for", "schema"}) ||
+               cursor.accept_all({"for", "database"})) {
+      cursor.advance();
+    } else if (cursor.accept("into")) {
+      command.outputs.push_back(parse_primary(cursor));
+    } else if (!cursor.accept_any({"verbose", "extended", "partitions"})) {
+      break;
+    }
+  }
+  if (cursor.mysql() && !starts_explained(cursor)) {
+    command.verb = Verb::show;
+    return parse_remainder(cursor, command.remainder);
+  }
+  command.statement = std::make_unique<Statement>(parse_statement(cursor));
+}
+
+// MariaDB's runs a statement, as EXPLAIN ANALYZE does.
+void parse_analyze(Cursor& cursor, Command& command) {
+  if (!cursor.mysql() || cursor.is_any({"table", "tables", "local", "no_write_to_binlog"}))
+    return parse_remainder(cursor, command.remainder);
+  command.verb = Verb::explain_analyze;
+  parse_explain(cursor, command);
+}
+
+// For those that may end in a condition.
+void parse_filtered(Cursor& cursor, Command& command) {
+  Cursor head = cursor.take_until({"where"});
+  parse_remainder(head, command.remainder);
+  if (!cursor.accept("where")) return;
+  command.expressions.push_back(parse_expression(cursor));
+  parse_remainder(cursor, command.remainder);
+}
+
+void parse_get_diagnostics(Cursor& cursor, Command& command) {
+  cursor.accept_any({"current", "stacked"});
+  cursor.expect("diagnostics");
+  if (cursor.accept("condition")) command.expressions.push_back(parse_primary(cursor));
+  do {
+    Cursor target = cursor.take_until({"=", ":="});
+    command.outputs.push_back(parse_primary(target));
+    target.expect_end();
+    cursor.advance();
+    command.remainder.words.push_back(cursor.word());
+    cursor.advance();
+  } while (cursor.accept(","));
+}
+
+void parse_signal(Cursor& cursor, Command& command) {
+  cursor.take_until({"set"});
+  if (!cursor.accept("set")) return;
+  parse_expressions(cursor, command.expressions);
+}
+
+void parse_use(Cursor& cursor, Command& command) { command.names.push_back({.name = cursor.take_label()}); }
+
+void parse_kill(Cursor& cursor, Command& command) {
+  while (cursor.is_any({"hard", "soft", "connection", "query", "id", "user"}) && cursor.kind(1) != TokenKind::end) {
+    command.remainder.words.push_back(cursor.word());
+    cursor.advance();
+  }
+  command.expressions.push_back(parse_expression(cursor));
+  if (cursor.kind() == TokenKind::variable) cursor.advance();
+}
+
+void parse_rest(Cursor& cursor, Command& command) { parse_remainder(cursor, command.remainder); }
+
+enum class Dialects : std::uint8_t { both, postgres, mysql };
+
+struct Form {
+  std::string_view word;
+  Dialects dialects;
+  Verb verb;
+  void (*parse)(Cursor&, Command&);
+};
+
+constexpr auto forms = std::to_array<Form>({
+    {"analyse", Dialects::postgres, Verb::maintain, parse_rest},
+    {"analyze", Dialects::both, Verb::maintain, parse_analyze},
+    {"backup", Dialects::mysql, Verb::lock, parse_rest},
+    {"cache", Dialects::mysql, Verb::maintain, parse_rest},
+    {"call", Dialects::both, Verb::call, parse_call_command},
+    {"check", Dialects::mysql, Verb::maintain, parse_rest},
+    {"checkpoint", Dialects::postgres, Verb::notify, parse_rest},
+    {"checksum", Dialects::mysql, Verb::maintain, parse_rest},
+    {"close", Dialects::postgres, Verb::use_cursor, parse_rest},
+    {"cluster", Dialects::postgres, Verb::maintain, parse_rest},
+    {"copy", Dialects::postgres, Verb::copy_in, parse_copy},
+    {"deallocate", Dialects::both, Verb::deallocate, parse_deallocate},
+    {"declare", Dialects::postgres, Verb::declare_cursor, parse_declare},
+    {"desc", Dialects::mysql, Verb::explain, parse_explain},
+    {"describe", Dialects::mysql, Verb::explain, parse_explain},
+    {"discard", Dialects::postgres, Verb::discard, parse_rest},
+    {"do", Dialects::both, Verb::anonymous_block, parse_do},
+    {"execute", Dialects::both, Verb::execute, parse_execute},
+    {"explain", Dialects::both, Verb::explain, parse_explain},
+    {"fetch", Dialects::postgres, Verb::use_cursor, parse_rest},
+    {"flush", Dialects::mysql, Verb::flush, parse_rest},
+    {"get", Dialects::both, Verb::get_diagnostics, parse_get_diagnostics},
+    {"handler", Dialects::mysql, Verb::handler, parse_filtered},
+    {"help", Dialects::mysql, Verb::show, parse_rest},
+    {"kill", Dialects::mysql, Verb::kill, parse_kill},
+    {"listen", Dialects::postgres, Verb::listen, parse_rest},
+    {"load", Dialects::both, Verb::copy_in, parse_load},
+    {"lock", Dialects::both, Verb::lock, parse_rest},
+    {"move", Dialects::postgres, Verb::use_cursor, parse_rest},
+    {"notify", Dialects::postgres, Verb::notify, parse_rest},
+    {"optimize", Dialects::mysql, Verb::maintain, parse_rest},
+    {"prepare", Dialects::both, Verb::prepare, parse_prepare},
+    {"purge", Dialects::mysql, Verb::maintain, parse_rest},
+    {"refresh", Dialects::postgres, Verb::refresh, parse_refresh},
+    {"reindex", Dialects::postgres, Verb::maintain, parse_rest},
+    {"repair", Dialects::mysql, Verb::maintain, parse_rest},
+    {"reset", Dialects::mysql, Verb::maintain, parse_rest},
+    {"resignal", Dialects::mysql, Verb::evaluate, parse_signal},
+    {"show", Dialects::both, Verb::show, parse_filtered},
+    {"signal", Dialects::mysql, Verb::evaluate, parse_signal},
+    {"truncate", Dialects::both, Verb::truncate, parse_truncate},
+    {"unlisten", Dialects::postgres, Verb::notify, parse_rest},
+    {"unlock", Dialects::mysql, Verb::unlock, parse_rest},
+    {"use", Dialects::mysql, Verb::use, parse_use},
+    {"vacuum", Dialects::postgres, Verb::maintain, parse_rest},
+    {"xa", Dialects::mysql, Verb::show, parse_rest},
+});
 
 }  // namespace
 
-bool Interpreter::moves_rows(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const std::string_view verb = statement.word(0);
-  if (verb == "copy") {
-    copy(statement);
-  } else if (verb == "truncate") {
-    truncate(statement);
-  } else if (verb == "refresh") {
-    const std::size_t name = tokens.skip(statement.range.begin + 1, {"materialized", "view", "concurrently"});
-    reach_.refresh(tokens.qualified_name(name), statement.scope);
-    const catalog::Schema* schema = reach_.context().schema;
-    if (schema != nullptr && schema->has_event_triggers) reach_.run_unknown_code();
-  } else if (verb == "load" && one_of(statement.word(1), {"data", "xml"})) {
-    const QualifiedName name = tokens.qualified_name(tokens.find(statement.range, {"table"}) + 1);
-    const bool replaces = tokens.has({statement.range.begin, name.range.begin}, {"replace"});
-    reach_.write({name, {.insert = true, .remove = replaces}, std::nullopt}, statement.scope);
-    reach_.user_calls(tokens, statement.range.from(name.range.end), statement.scope);
-    note_output_variables(tokens, statement.range, findings_);
-    note_variables(tokens, statement.range, findings_);
-  } else if (verb == "load" && !tokens.mysql()) {
-    findings_.pin_connection(PinReason::other);
-    reach_.run_unknown_code();
-  } else {
-    return false;
-  }
-  return true;
-}
-
-void Interpreter::copy(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const std::size_t subject = tokens.skip(statement.range.begin + 1, {"binary"});
-  findings_.plan.effects.copies = findings_.plan.effects.uses_tables = true;
-  const std::size_t direction = tokens.find(statement.range, {"from", "to"});
-  if (tokens.is(direction + 1, "program")) reach_.run_unknown_code();
-  if (tokens.is(subject, "(")) {
-    reach_.query(tokens, tokens.inside(subject), statement.scope);
-  } else if (tokens.is(direction, "from")) {
-    reach_.write({tokens.qualified_name(subject), {.insert = true}, std::nullopt}, statement.scope);
-    reach_.user_calls(tokens, statement.range.from(direction), statement.scope);
-  } else {
-    reach_.query(tokens, tokens.qualified_name(subject).range, statement.scope);
-  }
-}
-
-void Interpreter::truncate(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  findings_.plan.effects.may_commit |= tokens.mysql();
-  for (const Range item : tokens.split(statement.range.from(statement.range.begin + 1), ",")) {
-    const std::size_t name =
-        tokens.mysql() ? tokens.skip(item.begin, {"table"}) : tokens.skip(item.begin, {"table", "only", "("});
-    reach_.write({tokens.qualified_name(name), {.truncate = true}, std::nullopt}, statement.scope);
-  }
-  // It empties every table that refers to these, and the catalog lists only the keys that have actions.
-  if (tokens.has(statement.range, {"cascade"})) findings_.write_anywhere();
-}
-
-bool Interpreter::runs_code(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const std::string_view verb = statement.word(0);
-  const std::size_t second = statement.range.begin + 1;
-  if (verb == "call") {
-    const QualifiedName name = tokens.qualified_name(second);
-    note_output_variables(tokens, statement.range, findings_);
-    reach_.call_procedure(name, statement.scope);
-    reach_.query(tokens, statement.range.from(name.range.end), statement.scope);
-  } else if (verb == "do" && tokens.mysql()) {
-    reach_.query(tokens, statement.range.from(second), statement.scope);
-  } else if (verb == "do") {
-    anonymous_block(statement);
-  } else if (verb == "prepare") {
-    prepare(statement);
-  } else if (verb == "execute") {
-    execute(statement);
-  } else if (verb == "deallocate" || (verb == "drop" && statement.word(1) == "prepare")) {
-    const std::size_t name = statement.range.end - 1;
-    findings_.plan.effects.deallocates.push_back(tokens.is(name, "all") ? "" : statement_name(tokens, name));
-  } else if (verb == "declare" && !tokens.mysql()) {
-    findings_.plan.effects.uses_tables = true;
-    const std::size_t head_end = tokens.find(statement.range, {"for"});
-    if (tokens.is(head_end - 1, "hold") && tokens.is(head_end - 2, "with"))
-      findings_.pin_connection(PinReason::held_cursor);
-    reach_.query(tokens, statement.range.from(head_end + 1), statement.scope);
-  } else {
-    return false;
-  }
-  if (verb == "call" || verb == "do" || verb == "execute") {
-    // Code that could not be read may also have ended the transaction, or begun one.
-    Effects& effects = findings_.plan.effects;
-    effects.may_begin |= verb == "call";
-    if (findings_.writes_anywhere || verb == "call")
-      effects.may_begin = effects.may_commit = effects.may_roll_back = true;
-  }
-  return true;
-}
-
-void Interpreter::anonymous_block(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  findings_.plan.bound_to_literals = findings_.plan.effects.uses_tables = true;
-  Range code = statement.range.from(statement.range.begin + 1);
-  if (tokens.is(code.begin, "language") && tokens.name(code.begin + 1) == "plpgsql") code.begin += 2;
-  if (tokens.is(code.end - 2, "language") && tokens.name(code.end - 1) == "plpgsql") code.end -= 2;
-  const std::optional<std::string> text = only_string(tokens, code);
-  if (!text) return reach_.run_unknown_code();
-  nested_text(*text, tokens.syntax(), {std::nullopt, Origin::routine, statement.scope.depth + 1});
-}
-
-void Interpreter::prepare(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const std::size_t name = statement.range.begin + 1;
-  NamedStatement prepared{statement_name(tokens, name), std::nullopt};
-  const Range source = statement.range.from(tokens.find(statement.range.from(name + 1), {"as", "from"}) + 1);
-  // A routine may or may not get as far as its PREPARE.
-  if (statement.scope.origin != Origin::routine && tokens.doubtful_gates() == 0) {
-    prepared.text = tokens.mysql() ? only_string(tokens, source) : std::string(tokens.text(source));
-  }
-  findings_.plan.bound_to_literals = true;
-  findings_.plan.effects.uses_tables |= !tokens.mysql();
-  findings_.pin_connection(PinReason::prepared_statement);
-  executed_.erase(prepared.name);
-  prepared_[prepared.name] = prepared.text;
-  findings_.plan.effects.prepares.push_back(std::move(prepared));
-}
-
-void Interpreter::execute(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const Range rest = statement.range.from(statement.range.begin + 2);
-  reach_.query(tokens, rest, statement.scope);
-  note_output_variables(tokens, rest, findings_);
-  std::optional<std::string> text;
-  if (tokens.mysql() && statement.word(1) == "immediate" && !rest.empty() && !tokens.is(rest.begin, "using")) {
-    findings_.plan.bound_to_literals = true;
-    text = only_string(tokens, {rest.begin, tokens.find(rest, {"using"})});
-  } else {
-    const std::string name = statement_name(tokens, statement.range.begin + 1);
-    if (!executed_.insert(name).second) {
-      if (findings_.plan.change) reach_.run_unknown_code();
-      return;
-    }
-    if (const auto found = prepared_.find(name); found != prepared_.end()) {
-      text = found->second;
-    } else {
-      findings_.plan.bound_to_connection = true;
-      if (reach_.context().find_prepared) text = reach_.context().find_prepared(name);
-    }
-  }
-  if (!text) return reach_.run_unknown_code();
-  // It was prepared under settings that are no longer known.
-  Syntax syntax = tokens.syntax();
-  if (tokens.mysql()) syntax.double_quotes = DoubleQuotes::unknown;
-  nested_text(*text, syntax, {std::nullopt, Origin::dynamic, statement.scope.depth + 1});
-}
-
-bool Interpreter::inspects(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  const std::string_view verb = statement.word(0);
-  Effects& effects = findings_.plan.effects;
-  const bool analyses_table = one_of(statement.word(1), {"table", "tables", "local", "no_write_to_binlog"});
-  if (one_of(verb, {"explain", "describe", "desc"}) || (verb == "analyze" && tokens.mysql() && !analyses_table)) {
-    explain(statement);
-  } else if (verb == "show") {
-    effects.reads_diagnostics |= tokens.mysql() && one_of(statement.word(1), {"warnings", "errors", "count"});
-    effects.shows_warnings =
-        statement.alone && statement.word(1) == "warnings" && statement.range.end == statement.range.begin + 2;
-    reach_.user_calls(tokens, statement.range.from(tokens.find(statement.range, {"where"})), statement.scope);
-  } else if (verb == "get" && tokens.mysql()) {
-    effects.reads_diagnostics = true;
-    note_output_variables(tokens, statement.range, findings_);
-  } else if (one_of(verb, {"fetch", "move", "checksum", "handler", "help"})) {
-    effects.uses_tables = true;
-    if (verb == "handler" && tokens.has(statement.range, {"open"})) findings_.pin_connection(PinReason::held_cursor);
-  } else {
-    return false;
-  }
-  return true;
-}
-
-void Interpreter::explain(const Statement& statement) {
-  const Tokens& tokens = statement.tokens;
-  findings_.plan.effects.uses_tables = true;
-  std::size_t at = statement.range.begin + 1;
-  bool runs = statement.word(0) == "analyze";
-  if (tokens.is(at, "(") && !is_query(tokens, at + 1)) {
-    for (const Range option : tokens.split(tokens.inside(at), ",")) {
-      runs |= one_of(tokens.folded_name(option.begin), {"analyze", "analyse"});
-    }
-    at = tokens.after(at);
-  }
-  while (tokens.is_any(at, {"analyze", "analyse", "verbose", "extended", "partitions", "format"})) {
-    runs |= tokens.is_any(at, {"analyze", "analyse"});
-    at += tokens.is(at, "format") ? 3 : 1;
-  }
-  if (runs) {
-    inner_statement(statement, statement.range.from(at));
-  } else {
-    reach_.user_calls(tokens, statement.range.from(at), statement.scope);  // Planning may call them.
-  }
-}
-
-bool Interpreter::maintains(const Statement& statement) {
-  const std::string_view verb = statement.word(0);
-  const bool mysql = statement.tokens.mysql();
-  Effects& effects = findings_.plan.effects;
-  if (verb == "lock") {
-    effects.uses_tables = true;
-    effects.private_view |= !mysql;
-    if (mysql) effects.locks_tables = effects.may_commit = effects.may_begin = true;
-    if (mysql) findings_.pin_connection(names_tables(statement) ? PinReason::table_lock : PinReason::server_lock);
-  } else if (verb == "listen") {
-    findings_.pin_connection(PinReason::listen);
-  } else if (verb == "unlock") {
-    effects.may_commit = true;
-    effects.unlocks_tables |= statement.scope.origin != Origin::routine && statement.word(1) != "instance";
-    if (names_tables(statement)) note_release(statement, Release::unlock_tables, effects);
-  } else if (verb == "flush") {
-    flush(statement, findings_);
-  } else if (verb == "kill") {
-    kill(statement, findings_.plan);
-    reach_.user_calls(statement.tokens, statement.range, statement.scope);
-  } else if (verb == "comment" && reach_.context().schema != nullptr && reach_.context().schema->has_event_triggers) {
-    reach_.run_unknown_code();
-  } else if (one_of(verb, {"analyze", "analyse", "vacuum", "cluster", "reindex", "comment", "optimize", "check",
-                           "repair", "cache", "purge", "reset", "backup"})) {
-    effects.uses_tables = true;
-    effects.may_commit |= mysql;
-    if (verb == "backup") findings_.pin_connection(PinReason::server_lock);
-  } else {
-    return one_of(verb, {"unlisten", "notify", "close", "checkpoint", "signal", "resignal"});
-  }
-  return true;
+std::optional<Command> parse_command(Cursor& cursor) {
+  const bool drops_statement = cursor.mysql() && cursor.is("drop") && cursor.is("prepare", 1);
+  const auto* const form = std::ranges::find(forms, drops_statement ? "deallocate" : cursor.word(), &Form::word);
+  if (form == forms.end() || form->dialects == (cursor.mysql() ? Dialects::postgres : Dialects::mysql))
+    return std::nullopt;
+  cursor.advance();
+  Command command{.verb = form->verb};
+  form->parse(cursor, command);
+  return command;
 }
 
 }  // namespace cistern::sql

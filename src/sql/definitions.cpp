@@ -1,376 +1,210 @@
-// DDL. A read rests on the definition tag of every relation and routine that it reaches, so naming the object that
-// changes is enough for all that is built on it.
-#include "sql/statements.hpp"
+// DDL: what it is about, and where it ends.
+#include "sql/grammar.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::sql {
 namespace {
 
-// Finding an index's table takes a pass over the catalog.
-constexpr std::size_t most_index_lookups = 64;
+void skip_account(Cursor& cursor) {
+  cursor.advance();
+  if (cursor.is("(")) cursor.skip();
+  if (cursor.kind() == TokenKind::variable) cursor.advance();
+}
 
-class Definition {
- public:
-  Definition(const Statement& statement, Reach& reach)
-      : tokens_(statement.tokens),
-        range_(statement.range),
-        scope_(statement.scope),
-        reach_(reach),
-        findings_(reach.findings()) {}
-
-  void run() {
-    const std::string_view verb = tokens_.word(range_.begin);
-    const std::size_t object = find_object();
-    const Range modifiers{range_.begin, object};
-    temporary_ = tokens_.has(modifiers, {"temp", "temporary"});
-    replaces_ = tokens_.has(modifiers, {"replace"});
-    const std::string_view kind = tokens_.word(object);
-    const std::size_t first = tokens_.skip(object + 1, {"concurrently", "if", "not", "exists"});
-    const Range rest = range_.from(tokens_.mysql() ? first : tokens_.skip(first, {"only"}));
-    start(temporary_ && verb != "alter");
-    if (verb == "grant" || verb == "revoke") {
-      grant();
-    } else if (verb == "create") {
-      create(kind, rest);
-    } else if (verb == "alter") {
-      alter(kind, rest);
-    } else if (verb == "drop") {
-      drop(kind, rest);
-    } else if (verb == "rename" && one_of(kind, {"table", "tables"})) {
-      rename_tables(rest);
-    } else {
-      other(kind);
+void parse_modifiers(Cursor& cursor, Definition& definition) {
+  for (;;) {
+    if (cursor.accept_all({"or", "replace"})) {
+      definition.replaces = true;
+    } else if (cursor.accept_any({"temp", "temporary"})) {
+      definition.is_temporary = true;
+    } else if (cursor.accept("unique")) {
+      definition.is_unique = true;
+    } else if (cursor.accept_all({"definer", "="})) {
+      skip_account(cursor);
+    } else if (cursor.accept_all({"algorithm", "="}) || cursor.accept_all({"sql", "security"})) {
+      cursor.advance();
+    } else if (!cursor.accept_any({"global", "local", "unlogged", "fulltext", "spatial", "vector", "online", "ignore",
+                                   "recursive", "constraint"}) &&
+               !(cursor.is(cursor.mysql() ? "aggregate" : "foreign") && cursor.is_any({"function", "table"}, 1) &&
+                 !cursor.advance().empty())) {
+      return;
     }
   }
+}
 
-  void select_into(std::size_t into) {
-    const std::size_t name = tokens_.skip(into + 1, {"local", "global", "temp", "temporary", "unlogged", "table"});
-    temporary_ = tokens_.has({into, name}, {"temp", "temporary"});
-    start(temporary_);
-    add_table(tokens_.qualified_name(name));
+void parse_object(Cursor& cursor, Definition& definition) {
+  definition.object = cursor.word();
+  Cursor::require(cursor.kind() == TokenKind::word);
+  if (cursor.accept_all({"materialized", "view"}) || cursor.accept("tables")) {
+    definition.object = "table";
+  } else if (!cursor.mysql() && cursor.is_any({"trigger", "mapping"}, 1) && cursor.is_any({"event", "user"})) {
+    definition.object = "other";
+  } else {
+    cursor.advance();
   }
+  if (cursor.mysql() && definition.object == "schema") definition.object = "database";
+  if (!cursor.mysql()) cursor.accept("concurrently");
+  definition.is_conditional = cursor.accept_all({"if", "exists"}) || cursor.accept_all({"if", "not", "exists"});
+}
 
- private:
-  void start(bool keeps_transaction) {
-    findings_.write_something();
-    findings_.plan.effects.may_commit |= tokens_.mysql() && !keeps_transaction;
-    const catalog::Schema* schema = reach_.context().schema;
-    if (schema != nullptr && schema->has_event_triggers) reach_.run_unknown_code();
+// Then comes the table, after ON or a rule's TO.
+void parse_attachment(Cursor& cursor, Definition& definition) {
+  if (!cursor.is("on")) definition.names.push_back(cursor.take_name());
+  cursor.take_until({"on"});
+  if (!cursor.accept("on")) return;
+  if (definition.object == "rule" && definition.verb == Definition::Verb::create) {
+    cursor.advance();
+    cursor.expect("to");
   }
+  definition.table = parse_table(cursor).name;
+}
 
-  [[nodiscard]] std::size_t find_object() const {
-    std::size_t at = range_.begin + 1;
-    for (;;) {
-      at = tokens_.skip(at, {"or", "replace", "global", "local", "temp", "temporary", "unlogged", "unique", "fulltext",
-                             "spatial", "online", "ignore", "materialized", "recursive", "constraint", "foreign"});
-      if (tokens_.is_any(at, {"algorithm", "sql"})) {
-        at += 3;
-      } else if (tokens_.is(at, "definer")) {
-        return tokens_.find(range_.from(at + 3), {"view", "trigger", "function", "procedure", "event", "package"});
-      } else {
-        return at;
-      }
+void parse_rule_actions(Cursor& cursor, Definition& definition) {
+  if (cursor.accept("where")) definition.statements.push_back(make_select(parse_expression(cursor)));
+  cursor.expect("do");
+  cursor.accept_any({"also", "instead"});
+  if (cursor.accept("nothing")) return;
+  Cursor actions = cursor.is("(") && !cursor.is("(", 1) ? cursor.take_brackets() : cursor.take_until({});
+  for (Statement& action : parse_statements(actions)) definition.statements.push_back(std::move(action));
+}
+
+void skip_characteristics(Cursor& cursor) {
+  while (!cursor.is(":", 1) &&
+         (cursor.is_string() || cursor.is_any({"comment", "language", "sql", "not", "deterministic", "contains", "no",
+                                               "reads", "modifies", "data", "security", "definer", "invoker"})))
+    cursor.advance();
+}
+
+// Only its grammar shows where a body ends, and so where the next statement begins.
+void parse_mysql_program(Cursor& cursor, Definition& definition) {
+  if (definition.object == "trigger") {
+    Cursor::require(cursor.accept_all({"for", "each", "row"}));
+    if (cursor.accept_any({"follows", "precedes"})) cursor.advance();
+  } else if (definition.object == "event") {
+    cursor.take_until({"do"});
+    if (!cursor.accept("do")) return;
+  } else {
+    if (!cursor.is("(")) return;  // A loadable function.
+    cursor.skip();
+    if (cursor.accept("returns")) parse_type(cursor);
+    skip_characteristics(cursor);
+  }
+  definition.statements.push_back(parse_program_statement(cursor));
+}
+
+void parse_postgres_routine(Cursor& cursor, Definition& definition) {
+  while (!cursor.ends_statement()) {
+    Cursor part = cursor.take_until({"as", "language", "return", "begin"});
+    parse_remainder(part, definition.remainder);
+    if (cursor.accept("as")) {
+      definition.body = cursor.take_string();
+    } else if (cursor.accept("language")) {
+      definition.language = cursor.is_string() ? std::string(cursor.advance()) : cursor.take_label();
+      std::erase(definition.language, '\'');
+    } else if (!cursor.ends_statement()) {
+      definition.statements = parse_standard_body(cursor);
     }
   }
+}
 
-  [[nodiscard]] QualifiedName name_after(Range range, std::string_view word) const {
-    const std::size_t at = tokens_.find(range, {word}) + 1;
-    return tokens_.qualified_name(tokens_.mysql() ? at : tokens_.skip(at, {"only"}));
+void parse_create(Cursor& cursor, Definition& definition) {
+  const std::string_view object = definition.object;
+  if (one_of(object, {"index", "trigger", "policy", "rule"})) {
+    parse_attachment(cursor, definition);
+  } else if (cursor.is_name() && !cursor.is("authorization")) {
+    definition.names.push_back(cursor.take_name());
   }
-
-  // CASCADE, other than a foreign key's action.
-  [[nodiscard]] bool cascades() const {
-    for (std::size_t at = range_.begin; at < range_.end && !tokens_.mysql(); at = tokens_.after(at)) {
-      if (tokens_.is(at, "cascade") && !tokens_.is_any(at - 1, {"delete", "update"})) return true;
-    }
-    return false;
+  if (object == "table") {
+    parse_table_layout(cursor, definition);
+  } else if (object == "rule") {
+    parse_rule_actions(cursor, definition);
+  } else if (cursor.mysql() && one_of(object, {"function", "procedure", "trigger", "event"})) {
+    parse_mysql_program(cursor, definition);
+    Cursor::require(cursor.ends_statement() || definition.statements.empty());
+  } else if (object == "function" || object == "procedure") {
+    parse_postgres_routine(cursor, definition);
   }
+  // A package's body has semicolons, and a grammar of its own.
+  Cursor::require(object != "package");
+}
 
-  [[nodiscard]] bool only_temporary(const QualifiedName& name) const {
-    return reach_.may_be_temporary(name) && reach_.context().schema != nullptr &&
-           reach_.names().relations(name, scope_.path).empty();
+void parse_alter(Cursor& cursor, Definition& definition) {
+  const std::string_view object = definition.object;
+  if (one_of(object, {"trigger", "policy", "rule"})) return parse_attachment(cursor, definition);
+  if (cursor.is("all") || (!cursor.is_name() && !cursor.is("."))) return;
+  const bool is_relation = one_of(object, {"table", "view", "sequence", "index"});
+  definition.names.push_back(is_relation && !cursor.mysql() ? parse_table(cursor).name : cursor.take_name());
+  if (is_relation) return parse_table_changes(cursor, definition);
+  if (cursor.mysql() && object == "event") parse_mysql_program(cursor, definition);
+}
+
+void parse_drop(Cursor& cursor, Definition& definition) {
+  if (one_of(definition.object, {"trigger", "policy", "rule"}) || (cursor.mysql() && definition.object == "index"))
+    return parse_attachment(cursor, definition);
+  while (cursor.is_name()) {
+    definition.names.push_back(cursor.take_name());
+    if (cursor.is("(")) cursor.skip();
+    if (!cursor.accept(",")) break;
   }
+}
 
-  [[nodiscard]] bool creates_temporary(const QualifiedName& name) const {
-    if (temporary_ || tokens_.mysql()) return temporary_;
-    const bool by_path = name.schema.empty() && scope_.path && !scope_.path->empty();
-    return (by_path ? scope_.path->front() : name.schema).starts_with("pg_temp");
+void parse_renames(Cursor& cursor, Definition& definition) {
+  do {
+    definition.names.push_back(cursor.take_name());
+    cursor.take_until({"to"});
+    cursor.expect("to");
+    definition.new_names.push_back(cursor.take_name());
+  } while (cursor.accept(","));
+}
+
+// `object` is `table`, `function` or `schema`, or stays empty for any other grant.
+void parse_grant(Cursor& cursor, Definition& definition) {
+  cursor.take_until({"on"});
+  if (!cursor.accept("on")) return;
+  Cursor objects = cursor.take_until({"to", "from"});
+  std::string_view object = "table";
+  if (objects.accept("all")) {
+    objects.advance();
+    objects.expect("in");
   }
-
-  void hide_state() { findings_.change_state(StateChange::unknowable); }
-
-  void change_relation(const QualifiedName& name) {
-    findings_.rest_on(name.name);
-    if (only_temporary(name)) return;
-    if (name.name.empty() || !is_ascii(name.name) || reach_.context().schema == nullptr) {
-      return findings_.redefine_everything();
-    }
-    findings_.redefine(name.name);
-    for (const catalog::Relation* relation : reach_.names().relations(name, scope_.path)) change_family(*relation);
+  if (objects.is_name(1) && objects.is_any({"schema", "function", "procedure", "routine", "table", "sequence"})) {
+    if (!objects.is_any({"table", "sequence"})) object = objects.is("schema") ? "schema" : "function";
+    objects.advance();
   }
-
-  void change_family(const catalog::Relation& relation) {
-    findings_.list_table(relation.name);
-    for (const catalog::Relation* member : reach_.names().family(relation, &catalog::Relation::children)) {
-      findings_.redefine(member->name.name);
-    }
+  while (objects.is_name()) {
+    definition.names.push_back(objects.take_name());
+    if (objects.is("(")) objects.skip();
+    if (!objects.accept(",")) break;
   }
-
-  void change_routine(const QualifiedName& name) {
-    if (creates_temporary(name)) hide_state();
-    findings_.new_routines.insert(folded(name.name));
-    if (name.name.empty() || !is_ascii(name.name)) return findings_.redefine_everything();
-    findings_.redefine(name.name);
-  }
-
-  void change_privileges() {
-    if (!findings_.plan.change) findings_.plan.change.emplace();
-    findings_.plan.change->privileges = true;
-  }
-
-  // A foreign key that cascades changes how far a write to its parent reaches.
-  void reload_referenced(Range range) {
-    QualifiedName parent;
-    for (std::size_t at = range.begin; at < range.end; ++at) {
-      if (tokens_.is(at, "references")) {
-        parent = tokens_.qualified_name(at + 1);
-        findings_.reload(parent.name);
-      } else if (tokens_.is_any(at, {"cascade", "set"}) && tokens_.is_any(at - 1, {"delete", "update"})) {
-        change_relation(parent);
-      }
-    }
-  }
-
-  bool add_table(const QualifiedName& name) {
-    if (creates_temporary(name)) {
-      reach_.add_temporary_table(name.name);
-      const std::size_t commit = tokens_.find(range_, {"commit"});
-      if (!tokens_.is(commit - 1, "on") || !tokens_.is(commit + 1, "drop"))
-        findings_.pin_connection(PinReason::temporary_object);
-      return true;
-    }
-    if (name.name.empty() || !is_ascii(name.name)) findings_.redefine_everything();
-    findings_.redefine(name.name);
-    return false;
-  }
-
-  void create(std::string_view kind, Range rest) {
-    const QualifiedName name = tokens_.qualified_name(rest.begin);
-    const bool materialized = tokens_.has({range_.begin, rest.begin}, {"materialized"});
-    if (kind != "table" && creates_temporary(name)) findings_.pin_connection(PinReason::temporary_object);
-    if (kind == "table" || (kind == "view" && materialized)) {
-      create_table(name, rest.from(name.range.end));
-    } else if (kind == "view") {
-      create_view(name, rest.from(name.range.end));
-    } else if (kind == "sequence") {
-      add_table(name);
-    } else if (kind == "index") {
-      create_index(rest);
-    } else if (one_of(kind, {"trigger", "policy", "rule"})) {
-      // On MySQL the new trigger may replace one of another table.
-      if (replaces_ && tokens_.mysql()) findings_.redefine_everything();
-      attach_code(name_after(rest, kind == "rule" ? "to" : "on"));
-    } else if (one_of(kind, {"function", "procedure"})) {
-      change_routine(name);
-    } else if (kind != "statistics") {
-      other(kind);
-    }
-  }
-
-  void create_table(const QualifiedName& name, Range rest) {
-    const bool temporary = add_table(name);
-    std::size_t source = tokens_.find(rest, {"as", "select", "with", "values"});
-    if (!tokens_.mysql()) source = tokens_.find(rest, {"as"});
-    const Range layout{rest.begin, source};
-    if (source < rest.end) fill(rest.from(tokens_.skip(source, {"as"})));
-    for (std::size_t at = layout.begin; at < layout.end; at = tokens_.after(at)) {
-      if (tokens_.is(at, "(") && tokens_.is_any(tokens_.skip(at, {"("}), {"select", "with"})) fill(tokens_.inside(at));
-    }
-    std::vector<QualifiedName> parents;
-    if (tokens_.is(rest.begin, "partition") && tokens_.is(rest.begin + 1, "of")) {
-      parents.push_back(tokens_.qualified_name(rest.begin + 2));
-    }
-    if (const std::size_t inherits = tokens_.find(layout, {"inherits"}); inherits < layout.end) {
-      for (const Range item : tokens_.split(tokens_.inside(inherits + 1), ",")) {
-        parents.push_back(tokens_.qualified_name(item.begin));
-      }
-    }
-    for (const QualifiedName& parent : parents) {
-      if (temporary && !only_temporary(parent)) hide_state();
-      if (!temporary) findings_.redefine(parent.name);
-    }
-    if (!temporary) return reload_referenced(layout);
-    // Its defaults and checks would run unseen on every later write.
-    if (reach_.user_calls(tokens_, layout, scope_) || copies_code(layout)) hide_state();
-  }
-
-  [[nodiscard]] bool copies_code(Range layout) const {
-    for (std::size_t at = layout.begin; at < layout.end; ++at) {
-      if (!tokens_.is(at, "like")) continue;
-      const QualifiedName model = tokens_.qualified_name(at + 1);
-      for (const catalog::Relation* relation : reach_.names().relations(model, scope_.path)) {
-        if (!relation->write_expressions.empty() && tokens_.is(model.range.end, "including")) return true;
-      }
-    }
-    return false;
-  }
-
-  void fill(Range query) {
-    if (tokens_.is(query.begin, "execute")) return reach_.run_unknown_code();
-    reach_.query(tokens_, query, scope_);
-  }
-
-  void create_view(const QualifiedName& name, Range rest) {
-    // On PostgreSQL a view of a temporary table is itself temporary.
-    const Usage usage = find_usage(tokens_, rest.from(tokens_.find(rest, {"as"}) + 1));
-    const bool on_temporary = !tokens_.mysql() && std::ranges::any_of(usage.sources, [this](const Source& source) {
-      return reach_.may_be_temporary(source.name);
-    });
-    if (on_temporary) reach_.add_temporary_table(name.name);
-    if (add_table(name) || on_temporary) hide_state();
-  }
-
-  void create_index(Range rest) {
-    const QualifiedName table = name_after(rest, "on");
-    reach_.user_calls(tokens_, rest.from(table.range.end), scope_);
-    // On MySQL any unique key decides which row an upsert updates.
-    if (replaces_ || (tokens_.mysql() && tokens_.has({range_.begin, rest.begin}, {"unique"}))) {
-      change_relation(table);
-    } else if (!only_temporary(table)) {
-      findings_.reload(table.name);
-    }
-  }
-
-  void attach_code(const QualifiedName& table) {
-    if (reach_.may_be_temporary(table) && !tokens_.mysql()) hide_state();
-    change_relation(table);
-  }
-
-  void alter(std::string_view kind, Range rest) {
-    const bool renames = tokens_.has(rest, {"rename"});
-    if (one_of(kind, {"table", "view", "sequence"}) && !tokens_.is(rest.begin, "all") && !cascades()) {
-      alter_relation(rest);
-    } else if (kind == "index" && !tokens_.is(rest.begin, "all")) {
-      change_index(tokens_.qualified_name(rest.begin));
-    } else if (one_of(kind, {"trigger", "policy", "rule"})) {
-      change_relation(name_after(rest, "on"));
-    } else if (one_of(kind, {"function", "procedure", "routine"}) && !renames) {
-      change_routine(tokens_.qualified_name(rest.begin));
-    } else {
-      other(kind);
-      if (renames && reach_.may_be_temporary(tokens_.qualified_name(rest.begin))) hide_state();
-    }
-  }
-
-  void alter_relation(Range rest) {
-    const QualifiedName name = tokens_.qualified_name(rest.begin);
-    const Range actions = rest.from(name.range.end);
-    const bool temporary = reach_.may_be_temporary(name);
-    change_relation(name);
-    if (reach_.user_calls(tokens_, actions, scope_) && temporary) hide_state();
-    if (!only_temporary(name)) reload_referenced(actions);
-    for (std::size_t at = actions.begin; at < actions.end; at = tokens_.after(at)) {
-      if (tokens_.is(at, "owner")) change_privileges();
-      const bool renames = tokens_.is(at, "rename") && (tokens_.mysql() || tokens_.is(at + 1, "to")) &&
-                           !tokens_.is_any(at + 1, {"column", "index", "key"});
-      if (renames) {
-        rename(name, tokens_.qualified_name(tokens_.skip(at + 1, {"to", "as", "="})));
-      } else if (tokens_.is_any(at, {"inherit", "table"}) ||
-                 (tokens_.is(at, "partition") && tokens_.is_any(at - 1, {"attach", "detach"}))) {
-        const QualifiedName relative = tokens_.qualified_name(at + 1);
-        if (at + 1 < actions.end && !relative.name.empty()) change_relation(relative);
-        if (temporary && !only_temporary(relative)) hide_state();
-      } else if (tokens_.is(at, "partitions") || (tokens_.is(at, "split") && tokens_.is(at + 1, "partition"))) {
-        if (!tokens_.mysql()) findings_.redefine_everything();
-      }
-    }
-  }
-
-  void rename(const QualifiedName& from, const QualifiedName& to) {
-    if (reach_.may_be_temporary(from)) reach_.add_temporary_table(to.name);
-    if (only_temporary(from)) return;
-    if (to.name.empty() || !is_ascii(to.name)) findings_.redefine_everything();
-    findings_.redefine(to.name);
-  }
-
-  void rename_tables(Range rest) {
-    for (const Range item : tokens_.split(rest, ",")) {
-      const QualifiedName from = tokens_.qualified_name(item.begin);
-      change_relation(from);
-      rename(from, name_after(item, "to"));
-    }
-  }
-
-  void change_index(const QualifiedName& index) {
-    const bool affordable = findings_.plan.redefines.size() < most_index_lookups;
-    const Relations owners = affordable ? reach_.names().owners_of_index(index.name) : Relations();
-    if (owners.empty()) findings_.redefine_everything();
-    for (const catalog::Relation* owner : owners) change_family(*owner);
-  }
-
-  void drop(std::string_view kind, Range rest) {
-    if (temporary_) return;
-    if (kind == "database" && !tokens_.mysql())
-      findings_.plan.effects.drops_database = tokens_.qualified_name(rest.begin).name;
-    const std::vector<Range> items = tokens_.split(rest, ",");
-    const bool on_table = one_of(kind, {"trigger", "policy", "rule", "index"}) && tokens_.has(rest, {"on"});
-    if (cascades()) return other(kind);
-    if (on_table) return change_relation(name_after(rest, "on"));
-    for (const Range item : items) {
-      const QualifiedName name = tokens_.qualified_name(item.begin);
-      if (one_of(kind, {"table", "tables", "view", "sequence"})) {
-        change_relation(name);
-      } else if (kind == "index") {
-        change_index(name);
-      } else if (one_of(kind, {"function", "procedure", "routine"})) {
-        change_routine(name);
-      } else if (kind != "statistics") {
-        other(kind);
-      }
-    }
-  }
-
-  void grant() {
-    change_privileges();
-    const std::size_t on = tokens_.find(range_, {"on"});
-    const Range objects{tokens_.skip(on + 1, {"table"}), tokens_.find(range_.from(on), {"to", "from"})};
-    if (objects.empty()) return other("user");
-    for (const Range item : tokens_.split(objects, ",")) {
-      const QualifiedName name = tokens_.qualified_name(item.begin);
-      if (name.range.end != item.end) return other("user");
-      change_relation(name);
-    }
-  }
-
-  void other(std::string_view kind) {
-    findings_.redefine_everything();
-    if (one_of(kind, {"user", "role", "group", "default", "owned"})) change_privileges();
-    // These may change which schemas the search path finds, or take away the current database.
-    if (one_of(kind, {"schema", "database", "owned", "user", "role"})) findings_.change_state(StateChange::settings);
-    if (one_of(kind, {"extension", "package"})) findings_.do_anything(Reason::not_a_read, StateChange::settings);
-  }
-
-  const Tokens& tokens_;
-  Range range_;
-  const Scope& scope_;
-  Reach& reach_;
-  Findings& findings_;
-  bool temporary_ = false;
-  bool replaces_ = false;
-};
+  if (objects.at_end()) definition.object = object;
+}
 
 }  // namespace
 
-bool analyse_definition(const Statement& statement, Reach& reach) {
-  const bool defines = one_of(
-      statement.word(0), {"create", "alter", "drop", "rename", "grant", "revoke", "reassign", "import", "security"});
-  if (!defines || (statement.word(0) == "drop" && statement.word(1) == "prepare")) return false;
-  Definition(statement, reach).run();
-  return true;
-}
-
-void create_table_into(const Statement& statement, std::size_t into, Reach& reach) {
-  Definition(statement, reach).select_into(into);
+std::optional<Definition> parse_definition(Cursor& cursor) {
+  using enum Definition::Verb;
+  Definition definition;
+  const std::string_view verb = cursor.word();
+  if (cursor.accept_any({"grant", "revoke"})) {
+    definition.verb = grant;
+    parse_grant(cursor, definition);
+  } else if (!cursor.mysql() && cursor.accept_any({"comment", "reassign", "import", "security"})) {
+    definition.verb = alter;
+    definition.object = verb;
+  } else if (cursor.accept_any({"create", "alter", "drop"}) || (cursor.mysql() && cursor.accept("rename"))) {
+    definition.verb = verb == "create" ? create : (verb == "drop" ? drop : alter);
+    parse_modifiers(cursor, definition);
+    parse_object(cursor, definition);
+    if (verb == "create") parse_create(cursor, definition);
+    if (verb == "alter") parse_alter(cursor, definition);
+    if (verb == "drop") parse_drop(cursor, definition);
+    if (verb == "rename" && definition.object == "table") parse_renames(cursor, definition);
+  } else {
+    return std::nullopt;
+  }
+  parse_remainder(cursor, definition.remainder);
+  definition.cascades |= definition.verb == drop && !cursor.mysql() && definition.remainder.has("cascade");
+  return definition;
 }
 
 }  // namespace cistern::sql

@@ -8,6 +8,24 @@ namespace {
 
 constexpr std::size_t longest_text = 4096;
 
+// A bracket after one of these has a space before it. Rules name digests, so the list must not change.
+bool is_keyword(std::string_view word) {
+  static const WordSet keywords(
+      "against all also and any array as asc assert asymmetric atomic begin between bigint binary bit blob both by "
+      "call case cast char character check collate columns conflict content cross cube cursor datetime dec decimal "
+      "declare default delete desc distinct distinctrow div do document double else elseif elsif end enum escape "
+      "except exists false fetch filter first float for force foreach from full group grouping groups having "
+      "high_priority if ignore ilike in index inner insert instead int integer intersect interval into is join key "
+      "last lateral leading left like limit loop match materialized mediumint minus mod natural nchar next not null "
+      "numeric nvarchar of offset on only operator or order outer over overlaps partition passing perform placing "
+      "precision query range real recursive regexp repeat repeatable return returning reverse right rlike rollup row "
+      "rows second select separator set sets similar smallint some sql_big_result sql_buffer_result sql_cache "
+      "sql_small_result straight_join symmetric table tablesample text then time timestamp timestamptz timetz tinyint "
+      "to trailing true union until update use using value values varbinary varbit varchar variadic varying when where "
+      "while window with xor year zone");
+  return keywords.contains(word);
+}
+
 bool is_value(const Tokens& tokens, std::size_t at) {
   const TokenKind kind = tokens.kind(at);
   const bool quoted_variable = kind == TokenKind::variable && !chars::is(tokens.text(at).back(), chars::name_part);
@@ -15,13 +33,13 @@ bool is_value(const Tokens& tokens, std::size_t at) {
          kind == TokenKind::ambiguous || quoted_variable;
 }
 
-bool is_flat_list(const Tokens& tokens, Range list) {
-  for (std::size_t at = list.begin; at < list.end; ++at) {
+bool is_flat_list(const Tokens& tokens, std::size_t begin, std::size_t end) {
+  for (std::size_t at = begin; at < end; ++at) {
     const bool plain = is_value(tokens, at) || tokens.is(at - 1, "::") ||
                        tokens.is_any(at, {",", "-", "+", "::", "null", "default", "true", "false"});
     if (!plain) return false;
   }
-  return !list.empty();
+  return begin < end;
 }
 
 // The end of the run of values that opens at `at`, or `at` if none does.
@@ -33,26 +51,26 @@ std::size_t past_list(const Tokens& tokens, std::size_t at) {
     return end;
   }
   if (!tokens.is_any(at - 1, {"in", "array"})) return at;
-  const Range list = tokens.inside(at);
-  for (std::size_t item = list.begin; item < list.end; item = tokens.after(item)) {
-    if (!is_flat_list(tokens, tokens.is(item, "(") ? tokens.inside(item) : Range{item, item + 1})) return at;
+  for (std::size_t item = at + 1; item + 1 < tokens.after(at); item = tokens.after(item)) {
+    const bool is_row = tokens.is(item, "(");
+    if (!is_flat_list(tokens, is_row ? item + 1 : item, is_row ? tokens.after(item) - 1 : item + 1)) return at;
   }
-  return list.end + 1;
+  return tokens.after(at);
 }
 
 bool wants_space(const Tokens& tokens, std::size_t at) {
   if (at == 0 || tokens.is_any(at, {",", ")", "]", "[", ".", ";", "::"})) return false;
   if (tokens.is_any(at - 1, {"(", "[", ".", "::"})) return false;
-  return !tokens.is(at, "(") || !tokens.is_plain_name(at - 1) || tokens.is(at - 2, "into");
+  return !tokens.is(at, "(") || !tokens.is_name(at - 1) || is_keyword(tokens.word(at - 1)) || tokens.is(at - 2, "into");
 }
 
 }  // namespace
 
-void set_digest(const Tokens& tokens, Plan& plan) {
-  Range range = tokens.all();
-  while (!range.empty() && tokens.is(range.end - 1, ";")) --range.end;
+Digest digest_of(const Tokens& tokens) {
+  std::size_t last = tokens.size();
+  while (tokens.is(last - 1, ";")) --last;
   std::string text;
-  for (std::size_t at = 0; at < range.end;) {
+  for (std::size_t at = 0; at < last;) {
     if (wants_space(tokens, at)) text += ' ';
     if (const std::size_t end = past_list(tokens, at); end != at) {
       text += tokens.is(at, "(") ? "(...)" : "[...]";
@@ -63,10 +81,9 @@ void set_digest(const Tokens& tokens, Plan& plan) {
     }
   }
   if (!tokens.readable()) text += text.empty() ? "..." : " ...";
-  plan.digest = protocol::hash(folded(text));
   std::size_t size = std::min(text.size(), longest_text);
   while (size > 0 && size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
-  plan.digest_text = text.substr(0, size);
+  return {protocol::hash(folded(text)), text.substr(0, size)};
 }
 
 }  // namespace cistern::sql

@@ -1,11 +1,18 @@
 #pragma once
 
-#include "sql/plan.hpp"
+#include <cstdint>
+#include <string>
+
 #include "sql/tokens.hpp"
 
 namespace cistern::sql {
 
-// Fills in `digest` and `digest_text`. Statements that differ only in values, spacing or letter case share a digest.
-void set_digest(const Tokens& tokens, Plan& plan);
+// Statements that differ only in values, spacing or letter case share a digest.
+struct Digest {
+  std::uint64_t hash = 0;
+  std::string text;  // No literal or comment is left in it, and it is at most 4 KB.
+};
+
+Digest digest_of(const Tokens& tokens);
 
 }  // namespace cistern::sql

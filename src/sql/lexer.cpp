@@ -218,6 +218,7 @@ Lexeme Lexer::mysql_token(std::size_t at) {
     case '$':
       return take(TokenKind::word, at, peek(at + 1) == '$' && at + 2 < text_.size() ? none : skip(at, name_part_));
     case '.': {
+      if (peek(at + 1) == '.') return take(TokenKind::symbol, at, at + 2);
       const bool after_name = at > 0 && chars::is(text_[at - 1], chars::name_part);
       if (!after_name && chars::is(peek(at + 1), chars::digit)) return number(at);
       if (chars::is(peek(at + 1), name_part_)) member_at_ = at + 1;

@@ -70,7 +70,7 @@ class Lexer {
         refused_(text.size() >= UINT32_MAX || (syntax.encoding == Encoding::unsafe && !is_ascii(text))) {}
 
   // Do not call again after `end` or `invalid`.
-  Lexeme next() {
+  [[gnu::always_inline]] Lexeme next() {
     if (refused_ || gate_end_ != none) [[unlikely]] {
       return next_rare();
     }
@@ -81,6 +81,9 @@ class Lexer {
       if (end - begin > 1 || (peek(end) != '\'' && peek(end) != '&')) return take(TokenKind::word, begin, end);
     } else if (chars::is(first, chars::single) || (first == '=' && !chars::is(peek(begin + 1), chars::operation))) {
       return take(TokenKind::symbol, begin, begin + 1);
+    } else if (chars::is(first, chars::digit) && begin != member_at_) {
+      const std::size_t end = skip(begin + 1, chars::digit);
+      if (peek(end) != '.' && !chars::is(peek(end), chars::name_part)) return take(TokenKind::number, begin, end);
     } else if (first == '.' && chars::is(peek(begin + 1), chars::letter)) {
       if (mysql()) member_at_ = begin + 1;
       return take(TokenKind::symbol, begin, begin + 1);

@@ -154,10 +154,26 @@ bool scan_tokens(std::string_view text, const Syntax& syntax, Scan& out) {
   return true;
 }
 
+// They are the row keys of a write that has a few long values.
+[[gnu::noinline]] void scan_first_literals(std::string_view text, const Syntax& syntax, Scan& out) {
+  constexpr std::size_t most_tokens = 32'768;
+  out.key.clear();
+  out.shape.clear();
+  Lexer lexer(text, syntax);
+  for (std::size_t count = 0; count < most_tokens; ++count) {
+    const Lexeme next = lexer.next();
+    if (next.kind == TokenKind::end || next.kind == TokenKind::invalid) return;
+    if (next.kind == TokenKind::string || next.kind == TokenKind::number)
+      out.literals.push_back(
+          {static_cast<std::uint32_t>(next.begin), static_cast<std::uint32_t>(next.end - next.begin)});
+  }
+}
+
 }  // namespace
 
 void scan(std::string_view text, const Syntax& syntax, Scan& out) {
   out.literals.clear();
+  if (text.size() > longest_keyed_text) return scan_first_literals(text, syntax, out);
   const bool readable = syntax.engine == Engine::mysql ? scan_tokens<MysqlSpacing>(text, syntax, out)
                                                        : scan_tokens<PostgresSpacing>(text, syntax, out);
   if (readable) return;

@@ -34,6 +34,9 @@ struct Literal {
   std::uint32_t size = 0;
 };
 
+// A longer text gets no key and no shape, and only its first literals are listed.
+inline constexpr std::size_t longest_keyed_text = 1'000'000;
+
 struct Scan {
   std::string key;    // Equal keys give equal replies: literals are kept, and spacing and comments dropped.
   std::string shape;  // Equal shapes have equal plans, unless the plan is `bound_to_literals`.

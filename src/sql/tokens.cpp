@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
+#include "sql/list_items.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::sql {
@@ -10,6 +12,8 @@ namespace {
 
 constexpr std::size_t longest_postgres_name = 63;
 constexpr std::size_t most_tracked_gates = 16;
+constexpr std::size_t most_unabridged_tokens = 32'768;
+constexpr std::size_t most_tokens = 500'000;
 
 // Every supported server runs comments for MySQL before 5.7. MariaDB skips the later ones.
 bool always_runs(std::string_view gate) {
@@ -27,8 +31,7 @@ std::string unquoted(std::string_view text) {
 
 }  // namespace
 
-Tokens::Tokens(std::string_view text, const Syntax& syntax, unsigned skipped_gates)
-    : text_(text), folded_(folded(text)), syntax_(syntax) {
+Tokens::Tokens(std::string_view text, const Syntax& syntax, unsigned skipped_gates) : text_(text), syntax_(syntax) {
   Lexer lexer(text, syntax);
   bool skipping = false;
   for (Lexeme lexeme = lexer.next(); lexeme.kind != TokenKind::end; lexeme = lexer.next()) {
@@ -38,10 +41,11 @@ Tokens::Tokens(std::string_view text, const Syntax& syntax, unsigned skipped_gat
     } else if (lexeme.kind == TokenKind::gate_end) {
       skipping = false;
     } else if (lexeme.kind != TokenKind::hint && !skipping) {
-      add(lexeme);
+      if (!add(lexeme)) return;
+      if (size() > most_unabridged_tokens && is(size() - 1, ",") && !abridge_list(lexer)) return;
     }
   }
-  readable_ = pair_brackets();
+  readable_ = open_brackets_.empty();
 }
 
 bool Tokens::skips_gate(std::string_view gate, unsigned skipped_gates) {
@@ -52,11 +56,14 @@ bool Tokens::skips_gate(std::string_view gate, unsigned skipped_gates) {
   return ((skipped_gates >> bit) & 1U) != 0;
 }
 
-void Tokens::add(const Lexeme& lexeme) {
+bool Tokens::add(const Lexeme& lexeme) {
   Token token{lexeme.kind, static_cast<std::uint32_t>(lexeme.begin),
               static_cast<std::uint32_t>(lexeme.end - lexeme.begin), 0};
-  if (token.kind == TokenKind::word && is(tokens_.size() - 1, ".")) {
+  if (token.kind == TokenKind::word && is(size() - 1, ".")) {
     token.kind = TokenKind::member;
+  } else if (token.kind == TokenKind::word || token.kind == TokenKind::variable) {
+    token.link = static_cast<std::uint32_t>(folded_.size());
+    folded_ += folded(text_.substr(token.offset, token.size));
   } else if (token.kind == TokenKind::string || token.kind == TokenKind::number) {
     token.link = literals_++;
   } else if (token.kind == TokenKind::parameter && mysql()) {
@@ -65,35 +72,52 @@ void Tokens::add(const Lexeme& lexeme) {
     std::from_chars(text_.data() + lexeme.begin + 1, text_.data() + lexeme.end, token.link);
     --token.link;
   }
+  kinds_ |= 1U << static_cast<unsigned>(token.kind);
   tokens_.push_back(token);
+  return size() <= most_tokens && (token.kind != TokenKind::symbol || pair_bracket(text_[token.offset]));
 }
 
-bool Tokens::pair_brackets() {
-  std::vector<std::size_t> open;
-  for (std::size_t at = 0; at < tokens_.size(); ++at) {
-    if (tokens_[at].kind != TokenKind::symbol) continue;
-    const char symbol = text_[tokens_[at].offset];
-    if (symbol == '(' || symbol == '[' || symbol == '{') {
-      open.push_back(at);
-    } else if (symbol == ')' || symbol == ']' || symbol == '}') {
-      if (open.empty() || is(open.back(), "(") != (symbol == ')')) return false;
-      tokens_[open.back()].link = static_cast<std::uint32_t>(at);
-      open.pop_back();
+bool Tokens::pair_bracket(char symbol) {
+  const auto at = static_cast<std::uint32_t>(size() - 1);
+  if (symbol == '(' || symbol == '[' || symbol == '{') {
+    open_brackets_.push_back(at);
+  } else if (symbol == ')' || symbol == ']' || symbol == '}') {
+    if (open_brackets_.empty() || is(open_brackets_.back(), "(") != (symbol == ')')) return false;
+    tokens_[open_brackets_.back()].link = at;
+    open_brackets_.pop_back();
+  }
+  return open_brackets_.size() <= deepest_nesting;
+}
+
+bool Tokens::abridge_list(Lexer& lexer) {
+  std::set<std::string> seen;
+  std::string shape;
+  for (Lexer ahead = lexer;; lexer = ahead) {
+    const std::optional<ListItem> item = read_list_item(ahead, text_, shape);
+    if (!item) return true;
+    if (seen.insert(shape).second) {
+      for (std::size_t left = item->tokens; left > 0; --left) {
+        if (!add(lexer.next())) return false;
+      }
+    } else {
+      abridged_ = true;
+      literals_ += item->literals;
+      parameters_ += item->parameters;
     }
   }
-  return open.empty();
 }
 
-std::string_view Tokens::text(Range range) const {
-  if (range.empty() || range.end > tokens_.size()) return {};
-  const Token& last = tokens_[range.end - 1];
-  return text_.substr(tokens_[range.begin].offset, last.offset + last.size - tokens_[range.begin].offset);
+std::string_view Tokens::text(std::size_t begin, std::size_t end) const {
+  if (begin >= end || end > size()) return {};
+  const Token& last = tokens_[end - 1];
+  return text_.substr(tokens_[begin].offset, last.offset + last.size - tokens_[begin].offset);
 }
 
 std::string_view Tokens::word(std::size_t at) const {
   const TokenKind found = kind(at);
-  if (found != TokenKind::word && found != TokenKind::symbol && found != TokenKind::variable) return {};
-  return {folded_.data() + tokens_[at].offset, tokens_[at].size};
+  if (found == TokenKind::symbol) return {text_.data() + tokens_[at].offset, tokens_[at].size};
+  if (found != TokenKind::word && found != TokenKind::variable) return {};
+  return {folded_.data() + tokens_[at].link, tokens_[at].size};
 }
 
 bool Tokens::is_any(std::size_t at, std::initializer_list<std::string_view> choices) const {
@@ -105,8 +129,6 @@ bool Tokens::is_name(std::size_t at) const {
   return found == TokenKind::word || found == TokenKind::member || found == TokenKind::quoted ||
          found == TokenKind::ambiguous;
 }
-
-bool Tokens::is_plain_name(std::size_t at) const { return is_name(at) && !is_keyword(word(at)); }
 
 std::string Tokens::name(std::size_t at) const {
   if (!is_name(at)) return {};
@@ -121,39 +143,8 @@ std::string Tokens::name(std::size_t at) const {
   return result;
 }
 
-std::string Tokens::folded_name(std::size_t at) const { return folded(name(at)); }
-
-QualifiedName Tokens::qualified_name(std::size_t at) const {
-  if (!is_name(at)) return {.range = {at, at}};
-  std::size_t last = at;
-  while (is(last + 1, ".") && is_name(last + 2)) last += 2;
-  return {last == at ? std::string() : name(last - 2), name(last), {at, last + 1}};
-}
-
 std::size_t Tokens::after(std::size_t at) const {
   return kind(at) == TokenKind::symbol && tokens_[at].link != 0 ? tokens_[at].link + 1 : at + 1;
-}
-
-std::size_t Tokens::skip(std::size_t at, std::initializer_list<std::string_view> words) const {
-  while (is_any(at, words)) ++at;
-  return at;
-}
-
-std::size_t Tokens::find(Range range, std::initializer_list<std::string_view> words) const {
-  for (std::size_t at = range.begin; at < range.end; at = after(at)) {
-    if (is_any(at, words)) return at;
-  }
-  return range.end;
-}
-
-std::vector<Range> Tokens::split(Range range, std::string_view separator) const {
-  std::vector<Range> parts;
-  while (!range.empty()) {
-    const std::size_t end = find(range, {separator});
-    parts.push_back({range.begin, end});
-    range.begin = end + 1;
-  }
-  return parts;
 }
 
 }  // namespace cistern::sql

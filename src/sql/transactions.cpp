@@ -1,101 +1,118 @@
-#include <algorithm>
-
-#include "sql/statements.hpp"
-#include "sql/words.hpp"
+#include "sql/grammar.hpp"
 
 namespace cistern::sql {
 namespace {
 
-void begin(const Statement& statement, Effects& effects) {
-  effects.may_begin = true;
-  effects.plain_begin = statement.alone;
-  effects.uses_tables |= statement.tokens.has(statement.range, {"snapshot"});
-  if (statement.tokens.mysql()) {
-    effects.may_commit = true;
-    // It ends LOCK TABLES, but not FLUSH TABLES WITH READ LOCK, which keeps no read from seeing what others see.
-    effects.unlocks_tables |= statement.scope.origin != Origin::routine;
-    note_release(statement, Release::begin, effects);
+using Control = TransactionControl;
+
+Isolation parse_isolation(Cursor& cursor) {
+  if (cursor.accept("serializable")) return Isolation::serializable;
+  if (cursor.accept_all({"repeatable", "read"})) return Isolation::repeatable_read;
+  if (cursor.accept_all({"read", "committed"})) return Isolation::read_committed;
+  Cursor::require(cursor.accept_all({"read", "uncommitted"}));
+  return Isolation::read_uncommitted;
+}
+
+Control parse_modes(Cursor& cursor, Control::Verb verb) {
+  Control control{verb};
+  for (; !cursor.ends_statement(); cursor.accept(",")) {
+    if (cursor.accept_all({"with", "consistent", "snapshot"})) {
+      control.takes_snapshot = true;
+      continue;
+    }
+    control.has_modes = true;
+    if (cursor.accept_all({"isolation", "level"})) {
+      control.isolation = parse_isolation(cursor);
+    } else if (cursor.accept("snapshot")) {
+      control.takes_snapshot = true;
+      cursor.take_string();
+    } else if (cursor.accept("read")) {
+      control.access = cursor.is("only") ? Access::read_only : Access::read_write;
+      cursor.expect_any({"only", "write"});
+    } else {
+      cursor.accept("not");
+      cursor.expect("deferrable");
+    }
   }
-  read_transaction_modes(statement, effects);
+  return control;
 }
 
-void end(const Statement& statement, bool commits, Effects& effects) {
-  const Tokens& tokens = statement.tokens;
-  (commits ? effects.may_commit : effects.may_roll_back) = true;
-  if (tokens.has(statement.range, {"to"})) return;
-  const std::size_t chain = tokens.find(statement.range, {"chain"});
-  const bool chains = chain < statement.range.end && !tokens.is(chain - 1, "no");
-  effects.may_begin |= chains;
-  effects.ends |= statement.scope.origin == Origin::client;
-  effects.plain_end = statement.alone && !chains;
+// A string, or XA's strings and number.
+Control parse_id(Cursor& cursor, Control::Verb verb) {
+  const std::size_t begin = cursor.position();
+  std::size_t end = begin;
+  do {
+    Cursor::require(cursor.is_string() || cursor.kind() == TokenKind::number);
+    end = cursor.position() + 1;
+    cursor.advance();
+  } while (cursor.accept(","));
+  return {.verb = verb, .id = cursor.tokens().text(begin, end)};
 }
 
-// What a prepared transaction did is not known to the connection that commits it.
-void commit_prepared(Findings& findings) {
-  findings.plan.effects.may_commit = true;
-  findings.write_anywhere();
-  if (findings.engine == Engine::postgres) findings.redefine_everything();
+Control parse_end(Cursor& cursor, bool commits) {
+  if (cursor.accept("prepared"))
+    return parse_id(cursor, commits ? Control::Verb::commit_prepared : Control::Verb::rollback_prepared);
+  cursor.accept_any({"work", "transaction"});
+  if (!commits && cursor.accept("to")) {
+    if (cursor.is_name(1)) cursor.expect("savepoint");
+    cursor.take_label();
+    return {Control::Verb::rollback_to};
+  }
+  Control control{.verb = commits ? Control::Verb::commit : Control::Verb::rollback};
+  control.chains = cursor.accept_all({"and", "chain"});
+  cursor.accept_all({"and", "no", "chain"});
+  if (!cursor.accept("release")) cursor.accept_all({"no", "release"});
+  return control;
 }
 
-void xa(std::string_view verb, Findings& findings) {
-  Effects& effects = findings.plan.effects;
-  effects.may_begin |= verb == "start" || verb == "begin";
-  if (verb == "start" || verb == "begin") findings.pin_connection(PinReason::server_lock);
-  effects.may_roll_back |= verb == "rollback";
-  effects.may_commit |= verb == "prepare";
-  if (verb == "commit") commit_prepared(findings);
+Control parse_xa(Cursor& cursor) {
+  using enum Control::Verb;
+  const std::string_view word = cursor.word();
+  cursor.expect_any({"start", "begin", "end", "prepare", "commit", "rollback"});
+  Control control = parse_id(cursor, xa_start);
+  if (word == "end") control.verb = xa_end;
+  if (word == "prepare") control.verb = prepare;
+  if (word == "rollback") control.verb = rollback_prepared;
+  if (word == "commit") control.verb = cursor.accept_all({"one", "phase"}) ? commit : commit_prepared;
+  cursor.skip_any({"join", "resume", "suspend", "for", "migrate"});
+  return control;
+}
+
+std::optional<Control> parse_set_transaction(Cursor& cursor) {
+  using enum Control::Verb;
+  if (cursor.accept_all({"set", "session", "characteristics", "as", "transaction"}))
+    return parse_modes(cursor, set_session);
+  const bool has_scope = cursor.is_any({"session", "local", "global", "persist"}, 1);
+  const std::size_t at = has_scope ? 2 : 1;
+  if (!cursor.is("transaction", at) || !cursor.is_name(at + 1) || cursor.is("to", at + 1)) return std::nullopt;
+  Control::Verb verb = has_scope && cursor.mysql() ? set_session : set;
+  if (cursor.is_any({"global", "persist"}, 1)) verb = set_global;
+  for (std::size_t count = 0; count <= at; ++count) cursor.advance();
+  return parse_modes(cursor, verb);
 }
 
 }  // namespace
 
-void note_release(const Statement& statement, Release release, Effects& effects) {
-  // The server may skip a routine's branch, or a comment for another version.
-  if (statement.scope.origin == Origin::client && statement.tokens.doubtful_gates() == 0)
-    effects.releases = std::max(effects.releases, release);
-}
-
-void read_transaction_modes(const Statement& statement, Effects& effects) {
-  const Tokens& tokens = statement.tokens;
-  std::optional<Isolation> level;
-  for (std::size_t at = statement.range.begin; at < statement.range.end; ++at) {
-    effects.sets_transaction |= tokens.is_any(at, {"isolation", "read", "deferrable"});
-    if (tokens.is(at, "serializable")) level = Isolation::serializable;
-    if (tokens.is(at, "repeatable")) level = Isolation::repeatable_read;
-    if (tokens.is(at, "committed")) level = Isolation::read_committed;
-    if (tokens.is(at, "uncommitted")) level = Isolation::read_uncommitted;
+std::optional<TransactionControl> parse_transaction_control(Cursor& cursor) {
+  using enum Control::Verb;
+  if (cursor.is("set")) return parse_set_transaction(cursor);
+  if (cursor.accept("begin")) {
+    cursor.accept_any({"work", "transaction"});
+    return parse_modes(cursor, begin);
   }
-  if (statement.alone) {
-    effects.isolation = level;
-  } else {
-    effects.hides_isolation |= level.has_value();
+  if (cursor.accept_all({"start", "transaction"})) return parse_modes(cursor, begin);
+  if (cursor.accept("commit") || (!cursor.mysql() && cursor.accept("end"))) return parse_end(cursor, true);
+  if (cursor.accept("rollback") || (!cursor.mysql() && cursor.accept("abort"))) return parse_end(cursor, false);
+  if (cursor.is_any({"savepoint", "release"})) {
+    const Control::Verb verb = cursor.is("release") ? release : savepoint;
+    cursor.advance();
+    if (cursor.is_name(1)) cursor.expect("savepoint");
+    cursor.take_label();
+    return Control{verb};
   }
-}
-
-bool analyse_transaction(const Statement& statement, Findings& findings) {
-  const std::string_view verb = statement.word(0);
-  const std::string_view second = statement.word(1);
-  const bool mysql = statement.tokens.mysql();
-  Effects& effects = findings.plan.effects;
-  // In MariaDB, BEGIN may also open a block of code.
-  const bool opens_block = mysql && statement.range.end > statement.range.begin + (second == "work" ? 2 : 1);
-  if ((verb == "begin" && !opens_block) || (verb == "start" && second == "transaction")) {
-    begin(statement, effects);
-  } else if (verb == "commit" && second == "prepared") {
-    commit_prepared(findings);
-  } else if (verb == "commit" || (verb == "end" && !mysql)) {
-    end(statement, true, effects);
-  } else if (verb == "rollback" || verb == "abort") {
-    if (second != "prepared") end(statement, false, effects);
-  } else if (verb == "prepare" && second == "transaction" &&
-             statement.tokens.kind(statement.range.begin + 2) == TokenKind::string) {
-    effects.may_commit = effects.may_roll_back = true;
-  } else if (verb == "xa") {
-    xa(second, findings);
-  } else {
-    effects.sets_savepoint |= verb == "savepoint";
-    return verb == "savepoint" || verb == "release";
-  }
-  return true;
+  if (cursor.is_string(2) && cursor.accept_all({"prepare", "transaction"})) return parse_id(cursor, prepare);
+  if (cursor.mysql() && !cursor.is("recover", 1) && cursor.accept("xa")) return parse_xa(cursor);
+  return std::nullopt;
 }
 
 }  // namespace cistern::sql

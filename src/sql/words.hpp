@@ -24,7 +24,4 @@ bool one_of(std::string_view word, std::initializer_list<std::string_view> choic
 // With ASCII letters in lower case.
 std::string folded(std::string_view text);
 
-// Syntax in either dialect: a bracket after it is not a call, and a name after it is not an alias.
-bool is_keyword(std::string_view word);
-
 }  // namespace cistern::sql

@@ -1,148 +1,232 @@
-#include <algorithm>
+// INSERT, REPLACE, UPDATE, DELETE and MERGE.
+#include <utility>
 
-#include "sql/reach.hpp"
-#include "sql/triggers.hpp"
-#include "sql/words.hpp"
+#include "sql/grammar.hpp"
 
 namespace cistern::sql {
 namespace {
 
-using catalog::RelationKind;
-
-unsigned bits(catalog::Events events, bool extra) {
-  unsigned result = 0;
-  for (const bool bit : {events.insert, events.update, events.remove, events.truncate, extra}) {
-    result = (result << 1U) | (bit ? 1U : 0U);
+// PostgreSQL can assign to a field or an element of a column. Returns false if it does.
+bool parse_target_column(Cursor& cursor, Name& column, Write& write) {
+  if (cursor.mysql()) {
+    cursor.accept(".");
+    column = cursor.take_name();
+    return true;
   }
-  return result;
+  Expression target = parse_primary(cursor);
+  const Expression* base = &target;
+  while (base->kind != Expression::Kind::column) {
+    Cursor::require(!base->operands.empty());
+    base = &base->operands.front();
+  }
+  const Name& name = base->name;
+  const std::string& first = !name.outer_qualifier.empty() ? name.outer_qualifier : name.qualifier;
+  column.name = first.empty() ? name.name : first;
+  const bool is_whole = base == &target && first.empty();
+  if (base != &target) write.others.push_back(std::move(target));
+  return is_whole;
 }
 
-bool may_hold_any(const Columns& columns, const std::vector<std::string>& names) {
-  return !columns || names.empty() ||
-         std::ranges::any_of(names, [&](const std::string& name) { return columns->contains(folded(name)); });
+void parse_insert_columns(Cursor& cursor, Write& write) {
+  cursor.expect("(");
+  while (!cursor.accept(")")) {
+    if (!write.columns.empty()) cursor.expect(",");
+    Name column;
+    write.columns.push_back(parse_target_column(cursor, column, write) ? column.name : std::string());
+  }
+}
+
+void parse_where(Cursor& cursor, Write& write) {
+  if (!cursor.accept("where")) return;
+  cursor.accept_all({"current", "of"}) ? void(cursor.take_label()) : void(write.where = parse_expression(cursor));
+}
+
+// MySQL's INSERT ... SET is one row with a list of columns.
+void parse_assigned_row(Cursor& cursor, Write& write) {
+  parse_assignments(cursor, write);
+  ValueRows values;
+  Expressions& row = values.rows.emplace_back();
+  for (ColumnAssignment& assignment : std::exchange(write.assignments, {})) {
+    write.columns.push_back(assignment.column.name);
+    row.push_back(assignment.value ? std::move(*assignment.value) : Expression());
+  }
+  write.rows = std::make_unique<Query>(Query{.body = std::move(values)});
+}
+
+void parse_conflict(Cursor& cursor, Write& write) {
+  if (cursor.accept_all({"on", "constraint"})) {
+    cursor.take_label();
+  } else if (cursor.accept("(")) {
+    do {
+      write.conflict_key.push_back(parse_expression(cursor));
+      if (cursor.is_identifier()) cursor.take_name();
+    } while (cursor.accept(","));
+    cursor.expect(")");
+    if (cursor.accept("where")) write.others.push_back(parse_expression(cursor));
+  }
+  if (cursor.accept_all({"do", "nothing"})) return;
+  Cursor::require(cursor.accept_all({"do", "update", "set"}));
+  parse_assignments(cursor, write);
+  if (cursor.accept("where")) write.others.push_back(parse_expression(cursor));
+}
+
+void parse_insert(Cursor& cursor, Write& write) {
+  if (cursor.mysql()) cursor.skip_any({"low_priority", "delayed", "high_priority"});
+  write.ignores_errors = cursor.accept("ignore");
+  Cursor::require(cursor.accept("into") || cursor.mysql());
+  Source& target = write.sources.emplace_back(parse_table(cursor));
+  if (cursor.accept("as")) target.alias = cursor.take_label();
+  if (cursor.is("(") && !opens_query(cursor)) parse_insert_columns(cursor, write);
+  write.discards_identity = cursor.accept_all({"overriding", "user", "value"});
+  cursor.accept_all({"overriding", "system", "value"});
+  if (cursor.mysql() && cursor.accept("set")) {
+    parse_assigned_row(cursor, write);
+  } else if (!cursor.accept_all({"default", "values"})) {
+    write.rows = std::make_unique<Query>(parse_query(cursor));
+  }
+  if (cursor.mysql() && cursor.accept("as")) {
+    const std::string alias = cursor.take_label();
+    cursor.is("(") ? void(cursor.take_identifiers()) : void(write.new_row_alias = alias);
+  }
+  if (cursor.accept_all({"on", "conflict"})) parse_conflict(cursor, write);
+  if (cursor.accept_all({"on", "duplicate", "key", "update"})) parse_assignments(cursor, write);
+}
+
+void parse_portion(Cursor& cursor, Write& write) {
+  if (!cursor.accept_all({"for", "portion", "of"})) return;
+  write.splits_rows = true;
+  cursor.take_label();
+  for (const std::string_view word : {"from", "to"}) {
+    cursor.expect(word);
+    write.others.push_back(parse_operand(cursor));
+  }
+  write.sources.front().alias = parse_alias(cursor);
+}
+
+void parse_postgres_target(Cursor& cursor, Write& write) {
+  Source& target = write.sources.emplace_back(parse_table(cursor));
+  if (!cursor.is("set")) target.alias = parse_alias(cursor);
+}
+
+void parse_update(Cursor& cursor, Write& write) {
+  if (cursor.mysql()) {
+    cursor.accept("low_priority");
+    write.ignores_errors = cursor.accept("ignore");
+    parse_sources(cursor, write.sources);
+    parse_portion(cursor, write);
+  } else {
+    parse_postgres_target(cursor, write);
+  }
+  cursor.expect("set");
+  parse_assignments(cursor, write);
+  if (!cursor.mysql() && cursor.accept("from")) parse_sources(cursor, write.sources);
+  parse_where(cursor, write);
+}
+
+void parse_deleted(Cursor& cursor, Write& write) {
+  do {
+    write.deleted.push_back(cursor.take_name());
+    cursor.accept_all({".", "*"});
+  } while (cursor.accept(","));
+}
+
+void parse_mysql_delete(Cursor& cursor, Write& write) {
+  cursor.skip_any({"low_priority", "quick", "ignore"});
+  if (cursor.accept_all({"history", "from"})) {
+    write.sources.push_back(parse_table(cursor));
+    if (!cursor.accept_all({"before", "system_time"})) return;
+    if (!cursor.is_string(1)) cursor.accept_any({"timestamp", "transaction"});
+    return write.others.push_back(parse_expression(cursor));
+  }
+  if (!cursor.accept("from")) {
+    parse_deleted(cursor, write);
+    cursor.expect("from");
+  } else if (Cursor ahead = cursor; (ahead.take_until({"using", "where"}), ahead.is("using"))) {
+    parse_deleted(cursor, write);
+    cursor.expect("using");
+  }
+  parse_sources(cursor, write.sources);
+  parse_portion(cursor, write);
+}
+
+void parse_delete(Cursor& cursor, Write& write) {
+  if (cursor.mysql()) {
+    parse_mysql_delete(cursor, write);
+  } else {
+    cursor.expect("from");
+    parse_postgres_target(cursor, write);
+    if (cursor.accept("using")) parse_sources(cursor, write.sources);
+  }
+  parse_where(cursor, write);
+}
+
+void parse_merge_action(Cursor& cursor, Write& write) {
+  if (cursor.accept_all({"update", "set"})) return parse_assignments(cursor, write);
+  if (cursor.accept("delete") || cursor.accept_all({"do", "nothing"})) return;
+  cursor.expect("insert");
+  if (cursor.is("(")) parse_insert_columns(cursor, write);
+  write.columns.clear();
+  if (cursor.accept("overriding")) cursor.skip_any({"system", "user", "value"});
+  if (cursor.accept_all({"default", "values"})) return;
+  cursor.expect("values");
+  write.others.push_back(parse_primary(cursor));
+}
+
+void parse_merge(Cursor& cursor, Write& write) {
+  cursor.expect("into");
+  parse_postgres_target(cursor, write);
+  cursor.expect("using");
+  write.sources.push_back(parse_source(cursor));
+  cursor.expect("on");
+  write.others.push_back(parse_expression(cursor));
+  while (cursor.accept("when")) {
+    cursor.skip_any({"not", "matched", "by", "source", "target"});
+    if (cursor.accept("and")) write.others.push_back(parse_expression(cursor));
+    cursor.expect("then");
+    parse_merge_action(cursor, write);
+  }
 }
 
 }  // namespace
 
-void Reach::write(const Target& target, const Scope& scope) {
-  findings_.write_something();
-  findings_.bypass(Reason::side_effect);
-  const Relations found = resolve(target.name, scope);
-  for (const catalog::Relation* relation : found) queue_write({relation, target.events, target.assigned});
-  if (found.empty() && (may_be_temporary(target.name) || is_server_bookkeeping(target.name.schema, target.name.name)))
-    return;
-  if (found.empty() || distrusted_) findings_.write_anywhere();
-  if (!found.empty()) return;
-  findings_.plan.has_unresolved_name = true;
-  if (names_.is_system_schema(target.name.schema)) findings_.redefine_everything();
+bool starts_write(const Cursor& cursor) {
+  return cursor.is_any({"insert", "update", "delete", cursor.mysql() ? "replace" : "merge"});
 }
 
-// The tables that RDS adds to MySQL's own, for its heartbeat and its history. No trigger can be made there, no read of
-// them is cached, and the server takes nothing from them.
-bool Reach::is_server_bookkeeping(std::string_view schema, std::string_view table) const {
-  return mysql() && schema == "mysql" && (table.starts_with("rds_") || table.find("heartbeat") != std::string::npos);
+void parse_write(Cursor& cursor, Query& query) {
+  Write& write = query.body.emplace<Write>();
+  const std::string_view verb = cursor.word();
+  cursor.advance();
+  if (verb == "update") {
+    write.verb = Write::Verb::update;
+    parse_update(cursor, write);
+  } else if (verb == "delete") {
+    write.verb = Write::Verb::remove;
+    parse_delete(cursor, write);
+  } else if (verb == "merge") {
+    write.verb = Write::Verb::merge;
+    parse_merge(cursor, write);
+  } else {
+    write.verb = verb == "insert" ? Write::Verb::insert : Write::Verb::replace;
+    parse_insert(cursor, write);
+  }
+  if (cursor.mysql()) parse_query_ending(cursor, query);
+  if (!cursor.accept("returning")) return;
+  if (cursor.accept("with")) cursor.skip_brackets();
+  write.returning = parse_outputs(cursor);
 }
 
-void Reach::refresh(const QualifiedName& name, const Scope& scope) {
-  write({name, {.remove = true}, std::nullopt}, scope);
-  for (const catalog::Relation* relation : names_.relations(name, scope.path)) {
-    queue_expression(relation->view_body, relation->name);
-  }
-}
-
-void Reach::queue_write(Write write) {
-  if (is_cacheable(*write.relation) && !write.as_ancestor) {
-    Written& written = findings_.written[write.relation];
-    ++written.ways;
-    written.only_inserts &= write.events == catalog::Events{.insert = true};
-  }
-  if (seen_writes_.emplace(write.relation, bits(write.events, write.as_ancestor), write.assigned).second) {
-    writes_.push_back(std::move(write));
-  }
-}
-
-void Reach::follow_write(const Write& write) {
-  const catalog::Relation& relation = *write.relation;
-  findings_.rest_on(relation.name.name);
-  for (const catalog::Trigger& trigger : relation.triggers) {
-    if (overlap(trigger.events, write.events)) fire(relation, trigger);
-  }
-  for (const std::string& expression : relation.write_expressions) queue_expression(expression, relation.name);
-  follow_cascades(write);
-  for (const catalog::Name& name : relation.parents) {
-    for (const catalog::Relation* parent : names_.relations(name)) queue_write({parent, write.events, {}, true});
-  }
-  if (write.as_ancestor) return;
-
-  read(relation);
-  for (const std::string& rule : relation.rules) queue_expression(rule, relation.name);
-  // An update may move a row from one partition to another.
-  catalog::Events below = write.events;
-  below.insert |= below.update;
-  below.remove |= below.update;
-  for (const catalog::Name& name : relation.children) {
-    for (const catalog::Relation* child : names_.relations(name)) queue_write({child, below, {}});
-  }
-  if (relation.kind == RelationKind::view) {
-    write_through_view(relation, write.events);
-  } else if (relation.kind == RelationKind::foreign || (relation.kind == RelationKind::unreadable && mysql())) {
-    findings_.write_anywhere();
-  } else if (is_server_bookkeeping(relation.name.schema, relation.name.name)) {
-    return;
-  } else if (relation.kind == RelationKind::system || relation.kind == RelationKind::unreadable) {
-    findings_.do_anything(Reason::side_effect, StateChange::settings);
-    if (relation.name.name == "pg_settings") findings_.pin_connection(PinReason::other);
-  }
-}
-
-void Reach::write_through_view(const catalog::Relation& view, catalog::Events events) {
-  const Tokens body(view.view_body, {.engine = context_.syntax.engine, .backslash_escapes = mysql()});
-  if (!body.readable() || body.all().empty()) return findings_.write_anywhere();
-  const Usage usage = find_usage(body, body.all());
-  const Scope scope{std::span(&view.name.schema, mysql() ? 1 : 0), Origin::expression};
-  for (const Source& source : usage.sources) {
-    if (source.name.schema.empty() && usage.common_tables.contains(folded(source.name.name))) continue;
-    write({source.name, events, std::nullopt}, scope);
-  }
-}
-
-void Reach::follow_cascades(const Write& write) {
-  const catalog::Relation& relation = *write.relation;
-  if (relation.cascades.empty()) return;
-  const Columns overridden = overridden_columns(relation, {.update = write.events.update}, names_);
-  for (const catalog::Cascade& cascade : relation.cascades) {
-    const bool key_changes = write.events.update && (may_hold_any(write.assigned, cascade.parent_columns) ||
-                                                     may_hold_any(overridden, cascade.parent_columns));
-    const catalog::Events events{
-        .update = (write.events.remove && cascade.updates_on_delete) || (key_changes && cascade.updates_on_update),
-        .remove = write.events.remove && cascade.deletes_on_delete};
-    if (!events.update && !events.remove) continue;
-    const Relations children = names_.relations(cascade.child);
-    if (children.empty()) findings_.write_anywhere();
-    for (const catalog::Relation* child : children) queue_write({child, events, {}});
-  }
-}
-
-void Reach::fire(const catalog::Relation& relation, const catalog::Trigger& trigger) {
-  if (!trigger.function) {
-    if (trigger.body.empty()) {
-      findings_.write_anywhere();
-      findings_.pin_connection(PinReason::unknown_code);
-    }
-    if (!seen_.insert(trigger.body.data()).second) return;
-    bodies_.push_back({trigger.body, mysql_trigger_syntax, {std::span(&relation.name.schema, 1), Origin::routine}});
-    return;
-  }
-  queue_expression(trigger.body, relation.name);
-  const Routines routines = names_.routines({trigger.function->schema, trigger.function->name, {}}, std::nullopt);
-  if (routines.empty()) run_unknown_code();
-  for (const catalog::Routine* routine : routines) {
-    if (!is_native(*routine)) {
-      enter(*routine);
-    } else if (!one_of(routine->name.name, {"moddatetime", "insert_username", "autoinc"})) {
-      call_native(*routine);
-    }
-  }
+void parse_assignments(Cursor& cursor, Write& write) {
+  do {
+    const bool is_row = !cursor.mysql() && cursor.accept("(");
+    bool is_whole = !is_row;
+    do is_whole &= parse_target_column(cursor, write.assignments.emplace_back().column, write);
+    while (is_row && cursor.accept(","));
+    if (is_row) cursor.expect(")");
+    cursor.expect_any({"=", ":="});
+    Expression value = cursor.mysql() && cursor.accept("ignore") ? Expression() : parse_expression(cursor);
+    is_whole ? void(write.assignments.back().value = std::move(value)) : write.others.push_back(std::move(value));
+  } while (cursor.accept(","));
 }
 
 }  // namespace cistern::sql

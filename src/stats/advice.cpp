@@ -85,7 +85,7 @@ class Adviser {
     std::vector<Advice> found;
     std::set<std::uint64_t> advised;
     for (const auto& [key, counts] : slow) {
-      for (const sql::Filter& filter : counts->unindexed_filters) {
+      for (const analysis::Filter& filter : counts->unindexed_filters) {
         const std::uint64_t rows = count_rows(*key, filter.table);
         const bool selective = counts->relayed().rows / counts->relayed().calls <= rows / 10;
         if (rows < large_table || !selective || !advised.insert(key->digest).second) continue;

@@ -13,6 +13,7 @@ Counts& Counts::operator+=(const Counts& other) {
 Totals& Totals::operator+=(const Totals& other) {
   Counts::operator+=(other);
   std::ranges::transform(by_reason, other.by_reason, by_reason.begin(), std::plus());
+  local_answers += other.local_answers;
   return *this;
 }
 
@@ -36,6 +37,7 @@ DigestCounts& DigestCounts::operator+=(const DigestCounts& other) {
   last_seen = std::max(last_seen, other.last_seen);
   first_seen = std::min(first_seen, other.first_seen);
   affected += other.affected;
+  full_evictions += other.full_evictions;
   fastest = std::min(fastest, other.fastest);
   slowest = std::max(slowest, other.slowest);
   would_hit += other.would_hit;

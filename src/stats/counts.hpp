@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/plan.hpp"
 #include "cache/entry.hpp"
-#include "sql/plan.hpp"
 
 namespace cistern::stats {
 
@@ -51,7 +51,8 @@ struct Counts {
 };
 
 struct Totals : Counts {
-  std::array<std::uint64_t, sql::reason_count> by_reason{};
+  std::array<std::uint64_t, analysis::reason_count> by_reason{};
+  std::uint64_t local_answers = 0;  // Only for a whole thread.
 
   Totals& operator+=(const Totals& other);
 };
@@ -97,6 +98,7 @@ struct DigestCounts : Totals {
   std::uint64_t digest = 0;
   cache::Instant first_seen;
   std::uint64_t affected = 0;
+  std::uint64_t full_evictions = 0;    // Calls that could have changed anything.
   std::uint64_t fastest = UINT64_MAX;  // In microseconds, on the database.
   std::uint64_t slowest = 0;
   std::string text;
@@ -107,7 +109,7 @@ struct DigestCounts : Totals {
   std::uint64_t last_rows = 0;
   std::uint64_t long_results = 0;
   std::vector<Loop> loops;
-  std::vector<sql::Filter> unindexed_filters;
+  std::vector<analysis::Filter> unindexed_filters;
 
   // Null if there are too many.
   Loop* loop_with(std::uint64_t child);

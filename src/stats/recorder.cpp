@@ -17,7 +17,7 @@ std::size_t cost(const DigestKey& key, const DigestCounts& counts) {
 
 }  // namespace
 
-Meter Recorder::meter(DigestKey key, const sql::Plan& plan, const std::string& rule, cache::Instant now) {
+Meter Recorder::meter(DigestKey key, const analysis::Plan& plan, const std::string& rule, cache::Instant now) {
   if (digest_bytes_ > max_digest_bytes) make_room();
   const auto [place, fresh] = digests_.try_emplace(std::move(key));
   if (fresh) {
@@ -40,17 +40,23 @@ Meter Recorder::meter(DigestKey key, const sql::Plan& plan, const std::string& r
   return meter;
 }
 
-void Recorder::record_relayed(const Meter& meter, sql::Reason reason, const Traffic& traffic, cache::Instant now) {
+void Recorder::record_relayed(const Meter& meter, analysis::Reason reason, const Traffic& traffic, cache::Instant now) {
   DigestCounts& digest = *meter.digest;
-  record(meter, reason == sql::Reason::none ? Outcome::miss : Outcome::bypass, traffic, now);
+  record(meter, reason == analysis::Reason::none ? Outcome::miss : Outcome::bypass, traffic, now);
   latencies_.database.add(traffic.microseconds);
   digest.fastest = std::min(digest.fastest, traffic.microseconds);
   digest.slowest = std::max(digest.slowest, traffic.microseconds);
   digest.last_rows = traffic.rows;
-  if (reason == sql::Reason::none) return;
+  if (reason == analysis::Reason::none) return;
   ++totals_.by_reason[static_cast<std::size_t>(reason)];
   ++digest.by_reason[static_cast<std::size_t>(reason)];
-  spdlog::debug("bypass {}: digest {:016x} {:?}", sql::explain(reason).name, digest.digest, digest.text);
+  spdlog::debug("bypass {}: digest {:016x} {:?}", analysis::explain(reason).name, digest.digest, digest.text);
+}
+
+void Recorder::record_full_eviction(const Meter& meter) {
+  DigestCounts& digest = *meter.digest;
+  if (digest.full_evictions++ == 0)
+    spdlog::debug("evicted everything: digest {:016x} {:?}", digest.digest, digest.text);
 }
 
 void Recorder::record_invalidation(TableKey table) {
@@ -101,9 +107,10 @@ void log_totals(const Totals& totals) {
   const auto& [hits, merged, misses, bypasses, stale] = totals.by_outcome;
   spdlog::info("{} hits, {} merged waits, {} misses, {} bypasses, {} stale answers", hits.calls, merged.calls,
                misses.calls, bypasses.calls, stale.calls);
-  for (std::size_t reason = 0; reason < sql::reason_count; ++reason) {
+  for (std::size_t reason = 0; reason < analysis::reason_count; ++reason) {
     if (totals.by_reason[reason] == 0) continue;
-    spdlog::info("bypass {}: {}", sql::explain(static_cast<sql::Reason>(reason)).name, totals.by_reason[reason]);
+    spdlog::info("bypass {}: {}", analysis::explain(static_cast<analysis::Reason>(reason)).name,
+                 totals.by_reason[reason]);
   }
 }
 

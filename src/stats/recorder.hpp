@@ -24,7 +24,7 @@ class Recorder {
   // A meter must be made anew when this has moved.
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
   // `rule` is empty if none matches.
-  Meter meter(DigestKey key, const sql::Plan& plan, const std::string& rule, cache::Instant now);
+  Meter meter(DigestKey key, const analysis::Plan& plan, const std::string& rule, cache::Instant now);
 
   void record(const Meter& meter, Outcome outcome, const Traffic& traffic, cache::Instant now) {
     totals_[outcome] += traffic;
@@ -34,7 +34,9 @@ class Recorder {
   }
   // For a statement that the server has answered. It is a miss if `reason` is `none`, and else is logged at debug
   // level.
-  void record_relayed(const Meter& meter, sql::Reason reason, const Traffic& traffic, cache::Instant now);
+  void record_relayed(const Meter& meter, analysis::Reason reason, const Traffic& traffic, cache::Instant now);
+  void record_local_answer() { ++totals_.local_answers; }
+  static void record_full_eviction(const Meter& meter);
   void record_invalidation(TableKey table);
 
   [[nodiscard]] const Totals& totals() const { return totals_; }

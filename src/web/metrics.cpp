@@ -81,9 +81,12 @@ void add_traffic(Page& page, const admin::ProxyView& proxy) {
   page.one("misses_total", "Reads that ran on the database and were stored.", totals[Outcome::miss].calls);
   page.one("merged_waits_total", "Reads answered by another client's query.", totals[Outcome::merged].calls);
   page.one("stale_answers_total", "Reads answered past their TTL.", totals[Outcome::stale].calls);
+  page.one("local_answers_total", "Settings, transaction commands and preparations answered without the database.",
+           totals.local_answers);
   page.family("bypasses_total", "Statements that ran on the database and were not stored.");
-  for (std::size_t reason = 1; reason < sql::reason_count; ++reason)
-    page.sample(label("reason", sql::explain(static_cast<sql::Reason>(reason)).name), totals.by_reason.at(reason));
+  for (std::size_t reason = 1; reason < analysis::reason_count; ++reason)
+    page.sample(label("reason", analysis::explain(static_cast<analysis::Reason>(reason)).name),
+                totals.by_reason.at(reason));
   page.one("saved_seconds_total", "Database time that the cache has saved.", seconds(totals.served().microseconds));
   page.histogram("database_duration_seconds", "Time that statements took on the database.", latencies.database);
   page.histogram("wait_duration_seconds", "Time that statements waited inside Cistern, if they did.",

@@ -9,12 +9,17 @@
 namespace cistern::catalog {
 namespace {
 
-using invalidation::definition_tag;
 using Tags = std::set<invalidation::Tag>;
 
 Tags diff(const Schema& before, const Schema& after, std::string_view announced = "") {
-  const auto tags = changed_tags(before, after, [&](std::string_view name) { return name == announced; });
+  const auto tags = changed_tags(before, after, [&](const Name& name) { return name.name == announced; });
   return {tags.begin(), tags.end()};
+}
+
+Tags redefined(std::initializer_list<std::string_view> names, Tags tags = {}) {
+  for (const std::string_view name : names)
+    std::ranges::copy(invalidation::redefinition_tags("public", name), std::inserter(tags, tags.end()));
+  return tags;
 }
 
 TEST_CASE("equal schemas differ in nothing, in any order of namesakes") {
@@ -25,24 +30,39 @@ TEST_CASE("a table that appears, vanishes or changes marks only its own name") {
   Relation granted = table("Changed");
   granted.access = 1;
   CHECK(diff(schema_of({table("kept"), table("gone"), table("Changed")}),
-             schema_of({table("kept"), table("new"), granted})) ==
-        Tags{definition_tag("gone"), definition_tag("new"), definition_tag("changed")});
+             schema_of({table("kept"), table("new"), granted})) == redefined({"gone", "new", "changed"}));
 }
 
 TEST_CASE("a change that belongs to no one object marks every definition") {
   Schema after;
-  SUBCASE("roles and types") { after.server_wide = 1; }
+  SUBCASE("what no one object owns") { after.server_wide = 1; }
   SUBCASE("the configuration") { after.settings = 1; }
-  SUBCASE("an operator") { after.indirect_calls.emplace("+", "SELECT f()"); }
-  SUBCASE("an event trigger") { after.has_event_triggers = true; }
+  SUBCASE("an operator") { after.operators["+"].push_back({"public", {"public", "f"}}); }
+  SUBCASE("an event trigger") { after.event_triggers = "f()"; }
   CHECK(diff({}, after) == Tags{invalidation::all_definitions});
 }
 
-TEST_CASE("a routine marks every definition only when it has a built-in's name") {
-  const Routine upper{.name = {"pg_catalog", "upper"}};
-  const Schema before = schema_of({}, {upper});
-  CHECK(diff(before, schema_of({}, {upper, {.name = {"public", "mine"}}})) == Tags{definition_tag("mine")});
-  CHECK(diff(before, schema_of({}, {upper, {.name = {"public", "upper"}}})).contains(invalidation::all_definitions));
+TEST_CASE("a routine marks every definition only when it is among the built-in ones") {
+  CHECK(diff({}, schema_of({}, {{.name = {"public", "upper"}}})) == redefined({"upper"}));
+  CHECK(diff({}, schema_of({}, {{.name = {"pg_catalog", "mine"}}})).contains(invalidation::all_definitions));
+}
+
+TEST_CASE("a namesake in another schema is left alone") {
+  const Tags marked = diff(schema_of({table("a")}), schema_of({table("a"), table("a", "other")}), "a");
+  CHECK(marked.contains(invalidation::definition_tag("other", "a")));
+  CHECK_FALSE(marked.contains(invalidation::definition_tag("public", "a")));
+  CHECK_FALSE(marked.contains(invalidation::definition_tag("a")));
+}
+
+TEST_CASE("a new role or schema evicts nothing, while a changed role may change any answer") {
+  Schema one;
+  one.roles_and_types = {{"ann", 1}};
+  Schema two = one;
+  two.roles_and_types["bob"] = 1;
+  two.namespaces["new"] = {};
+  CHECK(diff(one, two) == Tags{invalidation::session_states});
+  two.roles_and_types["ann"] = 2;
+  CHECK(diff(one, two).contains(invalidation::all_definitions));
 }
 
 TEST_CASE("writes that came to reach further mark every row, unless the change was announced") {
@@ -55,8 +75,8 @@ TEST_CASE("writes that came to reach further mark every row, unless the change w
   SUBCASE("a default") { wider.write_expressions.emplace_back("f()"); }
   SUBCASE("a view's body") { wider.view_body = "SELECT 1"; }
   SUBCASE("anything hidden") { wider.kind = RelationKind::unreadable; }
-  CHECK(diff(schema_of({table("a")}), schema_of({wider})) == Tags{definition_tag("a"), invalidation::all_rows});
-  CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == Tags{definition_tag("a")});
+  CHECK(diff(schema_of({table("a")}), schema_of({wider})) == redefined({"a"}, {invalidation::all_rows}));
+  CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == redefined({"a"}));
 }
 
 TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
@@ -64,15 +84,15 @@ TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
   parent.cascades.push_back({.child = {"public", "b"}});
   const Schema alone = schema_of({table("a")});
   const Schema family = schema_of({parent, table("b")});
-  CHECK(diff(alone, family, "b") == Tags{definition_tag("a"), definition_tag("b")});
-  CHECK(diff(family, alone) == Tags{definition_tag("a"), definition_tag("b")});
+  CHECK(diff(alone, family, "b") == redefined({"a", "b"}));
+  CHECK(diff(family, alone) == redefined({"a", "b"}));
 }
 
 TEST_CASE("a routine replaced unannounced marks every row") {
   const Schema before = schema_of({}, {{.name = {"public", "f"}, .body = "SELECT 1"}});
   const Schema after = schema_of({}, {{.name = {"public", "f"}, .body = "DELETE FROM a"}});
-  CHECK(diff(before, after) == Tags{definition_tag("f"), invalidation::all_rows});
-  CHECK(diff(before, after, "f") == Tags{definition_tag("f")});
+  CHECK(diff(before, after) == redefined({"f"}, {invalidation::all_rows}));
+  CHECK(diff(before, after, "f") == redefined({"f"}));
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ TEST_CASE("what records do to local and to shared entries") {
        false},
       {"an intent", {intent}, row, Local::held, true},
       {"its own intent", {{Kind::intent, "me", 7, write}}, row, Local::untouched, true},
-      {"a released intent", {intent, {Kind::release, "you", 7}}, row, Local::stamped, true},
+      {"a released intent", {intent, {Kind::release, "you", 7}}, row, Local::untouched, true},
       {"another member's release", {intent, {Kind::release, "they", 7}}, row, Local::held, true},
       {"a member that has gone", {intent, {Kind::gone, "you"}}, row, Local::stamped, false},
       {"a write behind a change that it missed",

@@ -10,23 +10,15 @@ namespace {
 
 const TableId item = table_id("", "shop", "item");
 
-TEST_CASE("a row change marks the values that are known, and the column where they are not") {
-  const std::array columns{IndexedColumn{"id", std::vector<std::string>{"1", "2"}}, IndexedColumn{"owner"}};
-  for (const RowOperation operation : {RowOperation::insert, RowOperation::update_or_delete}) {
-    std::vector<Tag> tags;
-    append_row_change_tags(item, operation, columns, tags);
-    const Tag unknown = operation == RowOperation::insert ? inserted_tag(item, "owner") : any_value_tag(item, "owner");
-    CHECK(tags == std::vector{any_row_tag(item), value_tag(item, "id", "1"), value_tag(item, "id", "2"), unknown});
-  }
-}
-
-TEST_CASE("a value never shares its slot with a table or a definition") {
+TEST_CASE("a value or a column never shares its slot with a table or a definition") {
   for (int n = 0; n < 1000; ++n) {
     const std::string name = std::to_string(n);
-    REQUIRE(is_value_tag(value_tag(item, "id", name)));
+    const auto hashed = static_cast<std::uint64_t>(key_value(name));
+    REQUIRE(is_value_tag(value_tag(hashed)));
+    REQUIRE((is_finer_than_table(column_tag(hashed)) && !is_value_tag(column_tag(hashed))));
     for (const Tag tag :
-         {definition_tag(name), rule_tag(name), digest_tag(n), database_tag(name), any_value_tag(item, name)})
-      REQUIRE((!is_value_tag(tag) && tag > outdated));
+         {definition_tag(name), rule_tag(name), digest_tag(n), database_tag(name), any_row_tag(TableId{hashed})})
+      REQUIRE((!is_finer_than_table(tag) && tag > outdated));
   }
   CHECK(definition_tag("Item") == definition_tag("item"));
 }

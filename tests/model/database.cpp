@@ -71,8 +71,18 @@ void SqlSession::reset() {
 std::optional<Result> SqlSession::run_own_query(const std::string& sql) {
   if (has(sql, "default_transaction_isolation") || has(sql, "@@wait_timeout * 1000")) {
     const bool is_postgres = database_.engine == Engine::postgres;
-    Result::Row row{"read committed",        "60000", "0", "0", "", "0", "shop", "shop", "UTF8",
-                    is_postgres ? "on" : "", zone_};
+    Result::Row row{database_.repeatable_read ? "REPEATABLE-READ" : "read committed",
+                    "60000",
+                    "0",
+                    "0",
+                    "",
+                    "",
+                    "0",
+                    "shop",
+                    "shop",
+                    "UTF8",
+                    is_postgres ? "on" : "",
+                    zone_};
     row.resize(40, "default");
     return one_row(row);
   }
@@ -96,7 +106,7 @@ std::optional<Result> SqlSession::run_own_query(const std::string& sql) {
     if (last_id_ == 0) last_id_ = std::stoull(between(sql, "0, LAST_INSERT_ID(", ')'));
     return Result();
   }
-  if (!sql.starts_with("SELECT 1 FROM (SELECT 1)")) return std::nullopt;
+  if (sql.find(" 1 FROM (SELECT 1) t") == std::string_view::npos) return std::nullopt;
   has_warning_ = false;
   found_rows_ = sql.ends_with("LIMIT 0") ? 0 : std::stoull(sql.substr(sql.rfind(' '))) + 1;
   return one_row({"1"});
@@ -110,35 +120,38 @@ std::optional<Result> SqlSession::run_setting(const std::string& sql) {
   if (has(sql, "autocommit = ")) autocommits = has(sql, "autocommit = 1");
   if (sql == "SHOW TimeZone" || sql == "SELECT @@time_zone") return one_row({zone_});
   if (sql == "SELECT LAST_INSERT_ID()") return one_row({std::to_string(last_id_)});
-  if (sql == "SELECT FOUND_ROWS()") return one_row({std::to_string(std::exchange(found_rows_, 1))});
+  if (has(sql, "FOUND_ROWS()")) return one_row({std::to_string(std::exchange(found_rows_, 1))});
   if (sql == "SHOW WARNINGS") return has_warning_ ? one_row({"a warning"}) : Result{std::vector<Result::Row>()};
   return std::nullopt;
 }
 
 Result SqlSession::run_statement(const std::string& sql) {
-  if (sql == "BEGIN" || sql == "START TRANSACTION") {
+  if (sql == "BEGIN" || sql.starts_with("START TRANSACTION")) {
     transaction = Transaction::open;
+    snapshot_ = has(sql, "SNAPSHOT") ? std::optional(database_.rows) : std::nullopt;
   } else if (sql == "COMMIT" || sql == "ROLLBACK") {
     if (sql == "ROLLBACK") written_.clear();
     transaction = Transaction::none;
     commit();
   }
-  if (!has(sql, " item")) return gives_rows(sql) ? one_row({"1"}) : Result();
+  if (!has(sql, " item") && !has(sql, "`item`")) return gives_rows(sql) ? one_row({"1"}) : Result();
   if (!autocommits) transaction = Transaction::open;
   has_warning_ = has(sql, "doubtful");
   Result result = gives_rows(sql) ? read(sql) : Result();
   result.warnings = has_warning_ ? 1 : 0;
   if (sql.starts_with("UPDATE")) written_.insert(sql.back() - '0');
+  result.affected = sql.starts_with("UPDATE") || sql.starts_with("INSERT") ? 1 : 0;
   if (sql.starts_with("INSERT")) result.insert_id = last_id_ = ++database_.last_id;
   if (sql.starts_with("COPY") || sql.starts_with("LOAD")) written_ = {0, 1, 2};
   return result;
 }
 
 Result SqlSession::read(const std::string& sql) {
+  if (!snapshot_ || !database_.repeatable_read || transaction != Transaction::open) snapshot_ = database_.rows;
   std::vector<Result::Row> rows;
   for (int row = 0; row < row_count; ++row) {
     if (has(sql, "WHERE id") && sql.back() - '0' != row) continue;
-    rows.push_back({std::to_string(written_.contains(row) ? uncommitted : database_.rows.at(row))});
+    rows.push_back({std::to_string(written_.contains(row) ? uncommitted : snapshot_->at(row))});
     // So that a result from another zone's entry shows.
     if (zone_ != "UTC") rows.back()[0] += ' ' + zone_;
   }
@@ -147,8 +160,11 @@ Result SqlSession::read(const std::string& sql) {
 }
 
 void SqlSession::commit() {
-  database_.commits += written_.empty() ? 0 : 1;
+  snapshot_.reset();
+  if (written_.empty()) return;
+  ++database_.commits;
   for (const int row : std::exchange(written_, {})) committed[row] = ++database_.rows.at(row);
+  database_.history.push_back(database_.rows);
 }
 
 }  // namespace cistern::model

@@ -27,7 +27,9 @@ struct Database {
 
   Engine engine = Engine::postgres;
   bool is_mariadb = false;
+  bool repeatable_read = false;       // MySQL.
   std::array<int, row_count> rows{};  // Each commit adds one to the rows that it wrote.
+  std::vector<std::array<int, row_count>> history{rows};
   std::vector<std::string> log;
   std::uint32_t connections = 0;
   std::uint64_t commits = 0;
@@ -39,6 +41,7 @@ struct Result {
 
   std::optional<std::vector<Row>> rows;  // Absent for a statement that gives none.
   bool failed = false;
+  std::uint64_t affected = 0;
   std::uint64_t insert_id = 0;
   std::uint16_t warnings = 0;
 };
@@ -75,6 +78,7 @@ class SqlSession {
 
   Database& database_;
   std::set<int> written_;
+  std::optional<std::array<int, row_count>> snapshot_;
   std::string zone_ = "UTC";
   std::uint64_t last_id_ = 0;
   std::uint64_t found_rows_ = 0;

@@ -179,7 +179,8 @@ class MysqlServer final : public Server {
 
   void write_ok(const Result& result, bool has_committed) {
     const bool reports = has_committed && reports_gtids_ && (capabilities_ & my::capability::session_track) != 0;
-    std::string payload("\0\0"s);
+    std::string payload("\0"s);
+    my::put_length(payload, result.affected);
     my::put_length(payload, result.insert_id);
     protocol::put_little_endian(payload, status() | (reports ? my::status::state_changed : 0), 2);
     protocol::put_little_endian(payload, result.warnings, 2);

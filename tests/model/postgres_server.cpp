@@ -159,7 +159,9 @@ class PostgresServer final : public Server {
       rows->erase(rows->begin());
     }
     const bool is_suspended = limit != 0 && sent == limit;
-    output += is_suspended ? pg::encode('s', {}) : pg::encode_completion(portal.text.substr(0, portal.text.find(' ')));
+    std::string tag = portal.text.substr(0, portal.text.find(' '));
+    if (portal.left->affected > 0) tag += ' ' + std::to_string(portal.left->affected);
+    output += is_suspended ? pg::encode('s', {}) : pg::encode_completion(tag);
   }
 
   void error() {

@@ -68,7 +68,7 @@ bool Link::can_restore(const policy::Settings* wanted) const {
 }
 
 World::World(const Setup& setup)
-    : LoneBackend(setup.engine), database{setup.engine, setup.is_mariadb}, users(usual_users()) {
+    : LoneBackend(setup.engine), database{setup.engine, setup.is_mariadb, setup.repeatable_read}, users(usual_users()) {
   spdlog::set_level(spdlog::level::off);
   worker.now = cache::Instant(std::chrono::hours(1));
   rules.replace(std::make_shared<rules::RuleSet>(std::vector{setup.rule}));

@@ -19,6 +19,7 @@ struct Setup {
   std::size_t pool_size = 0;  // Zero for relayed logins.
   rules::Rule rule{.name = "everything"};
   bool is_mariadb = false;
+  bool repeatable_read = false;  // MySQL.
 };
 std::string describe(const Setup& setup);
 // Both engines, relayed and pooled.

@@ -42,10 +42,11 @@ TEST_CASE_FIXTURE(Press, "only a change is published, and it invalidates only wh
 
   load({.schema = catalog::schema_of({table("a")})});
   CHECK(published.generation() == 2);
-  CHECK_FALSE(versions.unchanged_since(invalidation::definition_tag("b"), before));
-  CHECK_FALSE(versions.is_held(invalidation::definition_tag("b")));
+  CHECK_FALSE(versions.unchanged_since(invalidation::definition_tag("public", "b"), before));
+  CHECK_FALSE(versions.is_held(invalidation::definition_tag("public", "b")));
   CHECK(versions.unchanged_since(
-      std::array{invalidation::definition_tag("a"), invalidation::all_rows, invalidation::all_definitions}, before));
+      std::array{invalidation::definition_tag("public", "a"), invalidation::all_rows, invalidation::all_definitions},
+      before));
 }
 
 TEST_CASE_FIXTURE(Press, "a restart invalidates everything, though the schema is the same") {
@@ -59,7 +60,7 @@ TEST_CASE_FIXTURE(Press, "a restart invalidates everything, though the schema is
 TEST_CASE_FIXTURE(Press, "a change whose tag a session holds counts as announced") {
   load({.schema = catalog::schema_of({table("a")})});
   const invalidation::Stamp before = versions.now();
-  const invalidation::Hold hold(versions, std::array{invalidation::definition_tag("a")});
+  const invalidation::Hold hold(versions, std::array{invalidation::definition_tag("public", "a")});
   catalog::Relation triggered = table("a");
   triggered.triggers.emplace_back();
   load({.schema = catalog::schema_of({triggered})});

@@ -4,12 +4,12 @@
 
 #include "policy/mysql_transaction.hpp"
 #include "policy/postgres_transaction.hpp"
-#include "tests/sql/shop.hpp"
+#include "tests/analysis/shop.hpp"
 
 namespace cistern::policy {
 namespace {
 
-using enum sql::Reason;
+using enum analysis::Reason;
 using sql::Isolation;
 using Status = ServerStatus::Transaction;
 
@@ -30,7 +30,7 @@ struct Step {
 
 struct Case {
   std::vector<Step> steps;
-  sql::Reason next_read;
+  analysis::Reason next_read;
   Isolation session_level = Isolation::read_committed;
 };
 
@@ -40,14 +40,14 @@ struct Session {
       : shop(engine), state{.known = true, .isolation = level} {}
 
   void run(const Step& step) {
-    const sql::Plan plan = shop.plan(step.text);
+    const analysis::Plan plan = shop.plan(step.text);
     model.sent(plan, state);
     if (!step.status) return;
     if (step.status->certain && !step.status->has_failed()) model.succeeded(plan);
     model.ready(*step.status, true);
   }
 
-  sql::Shop shop;
+  analysis::Shop shop;
   State state;
   Model model;
 };
@@ -62,7 +62,10 @@ void check_cases(Engine engine, std::initializer_list<Case> cases) {
       story.append(step.text).append("; ");
     }
     INFO(story);
-    CHECK(sql::explain(session.model.refusal(session.state, {})).name == sql::explain(each.next_read).name);
+    // After a write, only entries that are apart from it may be served.
+    const analysis::Reason reason =
+        session.model.wrote() ? transaction_wrote : session.model.refusal(session.state, {});
+    CHECK(analysis::explain(reason).name == analysis::explain(each.next_read).name);
   }
 }
 
@@ -131,6 +134,26 @@ TEST_CASE("a transaction that only hits have read in has to begin on the server 
   CHECK_FALSE(session.model.depends_on_earlier_reads(session.shop.plan("COMMIT").effects));
   session.model.caught_up();
   CHECK_FALSE(session.model.read_only_by_hits());
+}
+
+TEST_CASE("MySQL's REPEATABLE READ hits only where every commit is seen in time, and the snapshot is not explicit") {
+  const Transaction::Read exact{.sees_all_commits = true};
+  Session<MysqlTransaction> session(Engine::mysql, Isolation::repeatable_read);
+  session.run({"BEGIN", open});
+  CHECK(session.model.refusal(session.state, exact) == none);
+  CHECK(session.model.keeps_snapshot(session.state, exact));
+  session.run({"START TRANSACTION WITH CONSISTENT SNAPSHOT", open});
+  CHECK(session.model.refusal(session.state, exact) == isolation_level);
+}
+
+TEST_CASE("after an error, MySQL's snapshot may be gone") {
+  Session<MysqlTransaction> session(Engine::mysql, Isolation::repeatable_read);
+  session.run({"SET autocommit = 0", manual});
+  session.run({read, manual_open});
+  session.model.set_snapshot(Transaction::Snapshot::taken);
+  session.run({write, error});
+  session.run({write, manual_open});
+  CHECK(session.model.snapshot_state() == Transaction::Snapshot::unknown);
 }
 
 TEST_CASE("a REPEATABLE READ snapshot dates from the transaction's first statement") {

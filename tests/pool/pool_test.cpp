@@ -61,7 +61,7 @@ TEST_CASE("a connection that a client leaves pinned, or in a transaction, goes t
     const std::uint32_t connection = leaving.server().sql.id;
     leaving.end_input();
     leaving.settle();
-    next.run("BEGIN");
+    next.run(write_row(0));
     CHECK(next.server().sql.id != connection);
   }
 }
@@ -72,8 +72,10 @@ TEST_CASE("clients get the only connection in the order of their arrival") {
   Client second(world);
   Client third(world);
   holder.run("BEGIN");
-  second.ask("BEGIN");
-  third.ask("BEGIN");
+  for (Client* client : {&second, &third}) {
+    client->run("BEGIN");
+    client->ask(write_row(0));
+  }
   CHECK(world.pool->usage().waiting == 2);
   holder.run("COMMIT");
   third.settle();

@@ -32,6 +32,15 @@ TEST_CASE("a rule needs only its name") {
   CHECK(parse_rules("# Nothing yet.\n", "r.toml").rules().empty());
 }
 
+TEST_CASE("a routine's tables can be declared") {
+  const RuleSet set =
+      parse_rules("[[routine]]\nname = 'audit.log'\nwrites = 'audit.entry'\nreads = ['a', 'b']", "r.toml");
+  CHECK(
+      std::ranges::equal(set.routines(), std::vector<RoutineDeclaration>{{"audit.log", {"a", "b"}, {"audit.entry"}}}));
+  check_file("[[routine]]\nwrites = 'a'", "name");
+  check_file("[[routine]]\nname = 'f'\nwrite = 'a'", "write");
+}
+
 TEST_CASE("a file from Windows reads like a clean one") {
   const RuleSet set = parse_rules("\xef\xbb\xbf[[rule]]\r\nname = 'é'\r\ntables = 'orders'\r\nttl = '10 s'", "r.toml");
   CHECK(set.rules() == std::vector{Rule{.name = "é", .tables = {"orders"}, .ttl = 10s}});

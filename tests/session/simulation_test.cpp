@@ -1,5 +1,6 @@
 // Seeded interleavings of reads, fills, waiters, commits and broken connections, checked against the promise: no read
-// is older than a write acknowledged, or a value seen, before it began.
+// is older than a write acknowledged, or a value seen, before it began. Under REPEATABLE READ, that is before its
+// transaction first read, and all of a transaction's reads must fit one moment.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -35,6 +36,7 @@ class Simulation {
 
   int wrong = 0;
   int stranded = 0;
+  int torn = 0;  // Reads that fit no moment together with their transaction's earlier ones.
 
  private:
   struct Actor {
@@ -42,10 +44,12 @@ class Simulation {
     bool busy = false;
     bool lost = false;
     bool in_transaction = false;
+    bool has_snapshot = false;
     std::set<int> written;
     std::optional<int> writing;
     int first_row = 0;
     std::array<int, row_count> floor{};  // What was known when its read began.
+    std::map<int, int> seen;             // In its REPEATABLE READ transaction.
   };
 
   int below(std::size_t limit) { return static_cast<int>(random_() % limit); }
@@ -86,7 +90,7 @@ class Simulation {
     Client& client = *actor.client;
     const auto send = below(2) == 0 ? &Client::ask : &Client::ask_prepared;
     actor.busy = true;
-    actor.floor = known_;
+    if (!actor.has_snapshot) actor.floor = known_;
     actor.first_row = choice < 65 ? row : 0;
     actor.writing.reset();
     if (choice < 65) return (client.*send)(read_row(row));
@@ -96,6 +100,8 @@ class Simulation {
       return (client.*send)(write_row(row));
     }
     actor.written.clear();
+    actor.seen.clear();
+    actor.has_snapshot = false;
     actor.in_transaction = !actor.in_transaction;
     if (actor.in_transaction) return client.ask("BEGIN");
     client.ask(choice < 98 ? "COMMIT" : "ROLLBACK");
@@ -120,8 +126,18 @@ class Simulation {
                              : value >= actor.floor.at(row) && value <= world_.database.rows.at(row);
       wrong += right ? 0 : 1;
       known_.at(row) = std::max(known_.at(row), value);
+      actor.has_snapshot = world_.database.repeatable_read && actor.in_transaction;
+      if (actor.has_snapshot && value != uncommitted) see(actor, row, value);
       ++row;
     }
+  }
+
+  void see(Actor& actor, int row, int value) {
+    const bool repeats = actor.seen.try_emplace(row, value).first->second == value;
+    const auto fits = [&](const std::array<int, row_count>& rows) {
+      return std::ranges::all_of(actor.seen, [&](const auto& each) { return rows.at(each.first) == each.second; });
+    };
+    torn += repeats && std::ranges::any_of(world_.database.history, fits) ? 0 : 1;
   }
 
   World world_;
@@ -146,6 +162,28 @@ TEST_CASE("no interleaving gives a stale or an uncommitted value, or strands a w
     CHECK(hits > 2000);
     CHECK(merged > 100);
   }
+}
+
+TEST_CASE("each REPEATABLE READ transaction sees one snapshot") {
+  for (const std::size_t pool_size : {0, 3}) {
+    std::uint64_t hits = 0;
+    for (unsigned seed = 0; seed < 40; ++seed) {
+      INFO("pool size ", pool_size, ", seed ", seed);
+      Simulation simulation(seed, {.engine = Engine::mysql, .pool_size = pool_size, .repeatable_read = true});
+      simulation.run(10'000);
+      CHECK(simulation.torn == 0);
+      CHECK(simulation.wrong == 0);
+      CHECK(simulation.stranded == 0);
+      hits += simulation.count(stats::Outcome::hit);
+    }
+    CHECK(hits > 2000);
+  }
+}
+
+TEST_CASE("the model notices a broken snapshot") {
+  Simulation simulation(0, {Engine::mysql, 0, {.name = "lax", .allow_repeatable_read = true}, false, true});
+  simulation.run(10'000);
+  CHECK(simulation.torn > 0);
 }
 
 TEST_CASE("the model notices stale reads") {

@@ -11,7 +11,7 @@ TEST_CASE("many digests stay within the bound, keep the busiest, and lose no cal
   constexpr std::uint64_t count = 50'000;
   const std::size_t before = mallinfo2().uordblks;
   Recorder recorder;
-  const sql::Plan plan{.digest_text = std::string(200, 'x')};
+  const analysis::Plan plan{.digest_text = std::string(200, 'x')};
   for (std::uint64_t digest = 1; digest <= count; ++digest) {
     const Meter meter = recorder.meter({digest, "main", "shop", "web"}, plan, "rule", {});
     recorder.record(meter, Outcome::hit, {.calls = digest == 1 ? count : 1}, {});

@@ -11,6 +11,7 @@
 namespace cistern::catalog::mysql {
 namespace {
 
+// In each, the first lists the accounts.
 constexpr std::array mariadb_wide{
     "SELECT Host, User, JSON_VALUE(Priv, '$.access'), JSON_VALUE(Priv, '$.default_role'), "
     "JSON_VALUE(Priv, '$.account_locked'), JSON_VALUE(Priv, '$.password_last_changed') FROM mysql.global_priv",
@@ -134,6 +135,7 @@ std::uint64_t Grants::on(const Name& object) const {
 }
 
 void Grants::add_line(std::string_view line) {
+  if (line.starts_with("GRANT USAGE ON *.* ")) return void(accounts[std::to_string(protocol::hash(line))] = 1);
   for (std::string_view rest = line; !rest.empty();) {
     const std::optional<std::string> database = take_name(rest);
     if (!database) {
@@ -164,9 +166,15 @@ std::optional<Grants> read_grants(Connection& connection) {
   try {
     Grants grants;
     using Queries = std::span<const char* const>;
-    for (const char* sql : connection.is_mariadb() ? Queries(mariadb_wide) : Queries(mysql_wide)) {
-      grants.wide += hash_rows(connection.query(sql));
+    const Queries wide = connection.is_mariadb() ? Queries(mariadb_wide) : Queries(mysql_wide);
+    for (const Row& account : connection.query(wide.front())) {
+      const bool has_none = connection.is_mariadb()
+                                ? account.number(2) == 0
+                                : account.text(2) + account.text(3) + account.text(4) + account.text(5) == "NNNN";
+      // A new host for an old name may take that name's logins.
+      (has_none ? grants.accounts["user " + account.text(1)] : grants.wide) += account.hash();
     }
+    for (const char* sql : wide.subspan(1)) grants.wide += hash_rows(connection.query(sql));
     for (const char* sql : {object_grants, routine_grants}) {
       for (const Row& row : connection.query(sql)) {
         grants.objects[{folded(row.text(0)), folded(row.text(1))}] += row.hash();

@@ -38,6 +38,7 @@ class Rights {
 struct Grants {
   std::uint64_t wide = 0;                 // Server-wide, database-wide and role grants.
   std::map<Name, std::uint64_t> objects;  // By folded name.
+  Named<std::uint64_t> accounts;  // Those with no server-wide privilege, so that making one changes nothing else.
 
   [[nodiscard]] std::uint64_t on(const Name& object) const;
   // Takes a line of SHOW GRANTS.

@@ -8,6 +8,7 @@
 #include "catalog/activity.hpp"
 #include "catalog/failure.hpp"
 #include "catalog/mysql/change_detector.hpp"
+#include "catalog/mysql/defaults.hpp"
 #include "catalog/mysql/grants.hpp"
 #include "catalog/mysql/objects.hpp"
 #include "catalog/mysql/server_code.hpp"
@@ -117,6 +118,7 @@ class MysqlLoader final : public Loader {
     std::set<std::string, std::less<>> variables;
     for (const Row& row : connection_->query("SHOW SESSION VARIABLES")) variables.insert(folded(row.text(0)));
     variables_ = std::make_shared<const decltype(variables)>(std::move(variables));
+    defaults_ = SessionDefaults(*connection_);
   }
 
   // Exact when the clock shows the same second before and after the uptime is read.
@@ -144,9 +146,12 @@ class MysqlLoader final : public Loader {
     const bool has_new_grants = refresh_grants(saw_ddl || change.privileges || everything);
     ServerCode code = read_server_code(*connection_, rights_);
     const bool has_new_code = std::exchange(server_code_, code) != code;
+    const std::uint64_t defaults = defaults_.read_hash(*connection_);
+    const bool has_new_defaults = std::exchange(defaults_hash_, defaults) != defaults;
 
     Loaded loaded{.server_run = server_run_, .partial = search == Search::named};
-    if (search == Search::named || everything || saw_ddl || has_new_grants || has_new_code || is_incomplete()) {
+    if (search == Search::named || everything || saw_ddl || has_new_grants || has_new_code || has_new_defaults ||
+        is_incomplete()) {
       const std::set<Name> suspects = saw_ddl ? detector_.suspects(*connection_) : std::set<Name>();
       const StorageIds before = std::exchange(storage_, StorageIds(*connection_));
       read_stale(compare_listing(change, suspects, before, everything));
@@ -154,7 +159,7 @@ class MysqlLoader final : public Loader {
       loaded.schema = assemble();
       problems_ = problems();
     }
-    if (grants_) loaded.privileges = wide_grants();
+    if (grants_) loaded.privileges = wide_grants() + defaults;
     loaded.incomplete = is_incomplete();
     loaded.problems = problems_;
     loaded_run_ = server_run_;
@@ -174,6 +179,11 @@ class MysqlLoader final : public Loader {
   [[nodiscard]] std::uint64_t wide_grants() const { return grants_ ? grants_->wide + grants_in_force_.wide : 0; }
   [[nodiscard]] std::uint64_t grants_on(const Name& object) const {
     return grants_ ? grants_->on(object) + grants_in_force_.on(object) : 0;
+  }
+  [[nodiscard]] Named<std::uint64_t> accounts() const {
+    Named<std::uint64_t> all = grants_in_force_.accounts;
+    if (grants_) all.insert(grants_->accounts.begin(), grants_->accounts.end());
+    return all;
   }
   [[nodiscard]] bool is_incomplete() const {
     return std::ranges::any_of(tables_, [](const auto& entry) { return entry.second.table.blocked; });
@@ -239,8 +249,10 @@ class MysqlLoader final : public Loader {
   Schema assemble() {
     Schema schema{.variables = variables_,
                   .server_code = server_code_.statements,
+                  .logins_run_code = server_code_.has_init_connect,
                   .names_ignore_case = names_ignore_case_,
                   .server_wide = wide_grants(),
+                  .roles_and_types = accounts(),
                   .server_identity = server_identity_};
     const auto key = [&](const Name& name) {
       return names_ignore_case_ ? Name{folded(name.schema), folded(name.name)} : name;
@@ -262,6 +274,8 @@ class MysqlLoader final : public Loader {
         if (!grants_ || !visible[name.schema]) relation.kind = RelationKind::unreadable;
         relation.access += grants_on(name) + storage_.of(name);
         if (const auto found = cascades.find(key(name)); found != cascades.end()) relation.cascades = found->second;
+        // The binary log shows a delete from such a table as an update.
+        for (Cascade& cascade : relation.cascades) cascade.updates_on_update |= relation.keeps_history;
       }
       update(known.published, std::move(relation));
       add(schema.relations, known.published);
@@ -330,6 +344,7 @@ class MysqlLoader final : public Loader {
   std::string account_;
   Rights rights_;
   decltype(Schema::variables) variables_;
+  SessionDefaults defaults_;
   bool names_ignore_case_ = false;
   std::uint64_t server_identity_ = 0;
   std::uint64_t server_run_ = 0;
@@ -337,6 +352,7 @@ class MysqlLoader final : public Loader {
   bool trusted_ = false;  // The last load ended well.
   std::vector<std::string> problems_;
   std::uint64_t loaded_run_ = 0;
+  std::uint64_t defaults_hash_ = 0;
   ChangeDetector detector_;
   std::optional<Grants> grants_;
   Grants grants_in_force_;

@@ -19,7 +19,8 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 RelationKind relation_kind(const std::string& type, const std::string& engine) {
   if (type == "VIEW") return RelationKind::view;
   if (type == "SEQUENCE") return RelationKind::sequence;
-  if (engine == "innodb") return type == "BASE TABLE" ? RelationKind::table : RelationKind::untransacted;
+  if (engine == "innodb")
+    return is_one_of(type, {"BASE TABLE", "SYSTEM VERSIONED"}) ? RelationKind::table : RelationKind::untransacted;
   // Only these are known to keep their rows to themselves.
   const bool local = is_one_of(engine, {"myisam", "aria", "memory", "csv", "archive", "blackhole", "rocksdb"});
   return local ? RelationKind::untransacted : RelationKind::foreign;
@@ -29,13 +30,22 @@ ValueKind value_kind(const std::string& type, const std::string& collation) {
   if (is_one_of(type, {"tinyint", "smallint", "mediumint", "int", "bigint"})) return ValueKind::integer;
   if (type == "uuid") return ValueKind::uuid;
   if (type == "varbinary") return ValueKind::exact_text;
+  if (type == "binary") return ValueKind::bytes;
   const std::size_t split = collation.find('_');
-  if (type != "varchar" || !is_one_of(collation.substr(0, split), {"ascii", "utf8", "utf8mb3", "utf8mb4"})) {
+  if (!is_one_of(type, {"varchar", "char"}) ||
+      !is_one_of(collation.substr(0, split), {"ascii", "latin1", "utf8", "utf8mb3", "utf8mb4"})) {
     return ValueKind::other;
   }
   const std::string order = collation.substr(split + 1);
-  if (order == "nopad_bin" || order == "0900_bin") return ValueKind::exact_text;
-  return order == "bin" ? ValueKind::padded_text : ValueKind::other;
+  // CHAR drops trailing spaces whatever its collation.
+  if (order == "nopad_bin" || order == "0900_bin")
+    return type == "char" ? ValueKind::padded_text : ValueKind::exact_text;
+  if (order == "bin") return ValueKind::padded_text;
+  // Those of other languages have contractions, or take one letter for another.
+  const bool folds = collation == "latin1_swedish_ci" ||
+                     is_one_of(order, {"general_ci", "general_nopad_ci", "unicode_ci", "unicode_520_ci", "0900_ai_ci",
+                                       "0900_as_ci", "0900_as_cs", "uca1400_ai_ci", "uca1400_as_ci", "uca1400_as_cs"});
+  return folds ? ValueKind::folded_text : ValueKind::other;
 }
 
 Column column_of(const Row& row) {
@@ -47,15 +57,17 @@ Column column_of(const Row& row) {
           .kind = value_kind(row.text(3), row.text(5)),
           .auto_increment = has("auto_increment"),
           .generated = has("on update") || has("virtual generated") || has("stored generated"),
-          .hidden = has("invisible")};
+          .hidden = has("invisible"),
+          .type_name = row.text(3)};
 }
 
-// MariaDB lets a virtual column read the clock, and a default use a sequence. MySQL allows neither.
+// MariaDB lets a virtual column read the clock, and a default use a sequence or a variable. MySQL allows neither.
 void note_expressions(const Row& column, Relation& relation) {
   if (column.text(6).find("VIRTUAL") != std::string::npos) relation.policies.push_back(column.text(8));
   const std::string fallback = column.text(9);
-  if (fallback.find("val(") != std::string::npos || fallback.find("last_insert_id(") != std::string::npos)
-    relation.write_expressions.push_back(fallback);
+  const bool is_usual =
+      fallback.starts_with('\'') || fallback.starts_with("current_timestamp(") || fallback == "uuid()";
+  if (!is_usual && fallback.find_first_of("(@") != std::string::npos) relation.write_expressions.push_back(fallback);
 }
 
 Routine routine_of(Connection& connection, const Row& row) {
@@ -129,6 +141,7 @@ class TableReader {
       const bool view = row.text(1) == "VIEW";
       has_views_ = has_views_ || view;
       if (view || !row.is_null(2)) table.relation.kind = relation_kind(row.text(1), folded(row.text(2)));
+      table.relation.keeps_history = row.text(1) == "SYSTEM VERSIONED";
       table.relation.access = row.hash(1);
     });
   }
@@ -157,18 +170,21 @@ class TableReader {
 
   void read_indexes() {
     std::map<std::pair<Relation*, std::string>, Rows> indexes;
-    select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL, NON_UNIQUE = 0", "STATISTICS", "",
+    select("INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL, NON_UNIQUE = 0", "STATISTICS",
+           "ORDER BY SEQ_IN_INDEX",
            [&](Table& table, const Row& row) { indexes[{&table.relation, row.text(1)}].push_back(row); });
     for (const auto& [index, parts] : indexes) {
       Relation& relation = *index.first;
       relation.indexes.push_back(index.second);
-      relation.unique_keys += parts.front().flag(4) ? 1 : 0;
+      relation.unique_indexes += parts.front().flag(4) ? 1 : 0;
+      UniqueKey key{.is_primary = index.second == "PRIMARY"};
       for (const Row& part : parts) {
         const auto column = std::ranges::find(relation.columns, part.text(2), &Column::name);
         if (column == relation.columns.end()) continue;
-        column->indexed = true;
-        column->unique = column->unique || (parts.size() == 1 && part.flag(3));
+        column->add_index(&part - parts.data(), parts.size());
+        if (part.flag(3)) key.columns.push_back(column->name);
       }
+      if (key.columns.size() == parts.size()) relation.unique_keys.push_back(std::move(key));
     }
   }
 
@@ -202,10 +218,12 @@ class TableReader {
              }
            });
     if (keys.empty()) return;
-    select("CONSTRAINT_NAME, REFERENCED_COLUMN_NAME", "KEY_COLUMN_USAGE",
+    select("CONSTRAINT_NAME, REFERENCED_COLUMN_NAME, COLUMN_NAME", "KEY_COLUMN_USAGE",
            "AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION", [&](Table& table, const Row& row) {
              const auto key = keys.find({&table, row.text(1)});
-             if (key != keys.end()) key->second.cascade.parent_columns.push_back(row.text(2));
+             if (key == keys.end()) return;
+             key->second.cascade.parent_columns.push_back(row.text(2));
+             key->second.cascade.child_columns.push_back(row.text(3));
            });
     for (auto& [owner, key] : keys) owner.first->foreign_keys.push_back(std::move(key));
   }
@@ -246,11 +264,13 @@ Routines read_routines(Connection& connection, const Routines& known) {
     if (!is_known && routine.language == Language::sql) fresh[{row.text(0), row.text(1), row.text(2)}] = &routine;
   }
   if (fresh.empty()) return routines;
-  for (const Row& row : connection.query(
-           "SELECT SPECIFIC_SCHEMA, SPECIFIC_NAME, ROUTINE_TYPE, PARAMETER_NAME FROM information_schema.PARAMETERS "
-           "WHERE SPECIFIC_SCHEMA <> 'sys' AND ORDINAL_POSITION > 0 ORDER BY ORDINAL_POSITION")) {
+  for (const Row& row : connection.query("SELECT SPECIFIC_SCHEMA, SPECIFIC_NAME, ROUTINE_TYPE, PARAMETER_NAME, "
+                                         "DATA_TYPE FROM information_schema.PARAMETERS "
+                                         "WHERE SPECIFIC_SCHEMA <> 'sys' ORDER BY ORDINAL_POSITION")) {
     const auto found = fresh.find({row.text(0), row.text(1), row.text(2)});
-    if (found != fresh.end()) found->second->parameters.push_back(folded(row.text(3)));
+    if (found == fresh.end()) continue;
+    Routine& routine = *found->second;
+    row.is_null(3) ? void(routine.result_type = row.text(4)) : routine.parameters.push_back({row.text(3), row.text(4)});
   }
   return routines;
 }

@@ -53,7 +53,8 @@ bool scheduler_has_work(Connection& connection) {
 ServerCode read_server_code(Connection& connection, const Rights& rights) {
   ServerCode code;
   const Row server = connection.query("SELECT @@init_connect, @@event_scheduler = 'ON'").at(0);
-  if (!server.text(0).empty()) code.statements.push_back(server.text(0));
+  code.has_init_connect = !server.text(0).empty();
+  if (code.has_init_connect) code.statements.push_back(server.text(0));
   if (!server.flag(1)) return code;
   try {
     if (connection.is_mariadb()) {

@@ -13,6 +13,7 @@ namespace cistern::catalog::mysql {
 struct ServerCode {
   std::vector<Routine> events;          // Each as a procedure, under a name that is too long for a real one.
   std::vector<std::string> statements;  // For `Schema::server_code`.
+  bool has_init_connect = false;
   bool has_hidden_events = false;
 
   bool operator==(const ServerCode&) const = default;

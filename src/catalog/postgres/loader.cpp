@@ -10,6 +10,7 @@
 #include "catalog/names.hpp"
 #include "catalog/postgres/objects.hpp"
 #include "catalog/postgres/queries.hpp"
+#include "catalog/postgres/shared_objects.hpp"
 #include "catalog/server_identity.hpp"
 
 namespace cistern::catalog::postgres {
@@ -37,13 +38,11 @@ class BuiltIns {
 bool mentions_others(const Relation& relation) {
   return !(relation.view_body.empty() && relation.policies.empty() && relation.write_expressions.empty() &&
            relation.rules.empty() && relation.triggers.empty() && relation.cascades.empty() &&
-           relation.parents.empty() && relation.children.empty());
+           relation.references.empty() && relation.parents.empty() && relation.children.empty());
 }
 
-bool mentions_others(const Routine& routine) {
-  return routine.language == Language::aggregate || !routine.argument_defaults.empty() ||
-         routine.body.starts_with("BEGIN ATOMIC") || routine.body.starts_with("RETURN ");
-}
+// Its parameters may have a table's row type.
+bool mentions_others(const Routine& routine) { return routine.language != Language::compiled; }
 
 bool is_renamed(const Routine& before, const Routine& after) { return before.name != after.name; }
 
@@ -188,20 +187,29 @@ class PostgresLoader final : public Loader {
   // Returns whether the schema may have changed.
   bool refresh(bool start_over) {
     const bool objects_moved = compare_versions();
-    const Row wide = connection_->query_prepared("server_wide", queries::server_wide).at(0);
-    const bool wide_moved = std::exchange(shared_.server_wide, wide.hash()) != wide.hash();
+    static const std::string wide_query = std::string(queries::roles_and_types_head) + queries::server_wide;
+    const Row wide = connection_->query_prepared("server_wide", wide_query.c_str()).at(0);
+    const bool wide_moved = std::exchange(wide_, wide.hash()) != wide.hash();
     if (!start_over && !objects_moved && !wide_moved) return false;
 
-    shared_.has_event_triggers = wide.flag(0);
+    shared_.server_wide = wide.hash(4) + (wide.flag(2) ? 1 : 0);
+    shared_.event_triggers = wide.text(0);
     shared_.tells_transaction_ids = wide.flag(2);
     shared_.server_code.assign(wide.is_null(1) ? 0 : 1, wide.text(1));
+    shared_.logins_run_code = !wide.is_null(1);
     if (start_over) {
-      read_indirect_calls();
+      read_shared_objects(*connection_, shared_);
       relations_.mark_all();
       routines_.mark_all();
     }
     if ((read_stale() || wide_moved) && !start_over) {
-      if (read_indirect_calls()) relations_.mark_all();
+      const Named<std::uint64_t> before = shared_.roles_and_types;
+      read_shared_objects(*connection_, shared_);
+      // A type's new name is in no row of the columns and parameters that have it.
+      if (!std::ranges::includes(shared_.roles_and_types, before)) {
+        relations_.mark_all();
+        routines_.mark_all();
+      }
       relations_.mark_referrers();
       routines_.mark_referrers();
       read_stale();
@@ -220,18 +228,9 @@ class PostgresLoader final : public Loader {
     return routines_.compare(routines) || relations_moved;
   }
 
-  // Returns whether they changed.
-  bool read_indirect_calls() {
-    decltype(Schema::indirect_calls) calls;
-    for (const Row& row : connection_->query(queries::indirect_calls)) calls.emplace(folded(row.text(0)), row.text(1));
-    calls.swap(shared_.indirect_calls);
-    return calls != shared_.indirect_calls;
-  }
-
   // Returns whether anything was renamed.
   bool read_stale() {
-    const bool renamed =
-        relations_.store(read_relations(*connection_, relations_.stale(), database_, shared_.indirect_calls));
+    const bool renamed = relations_.store(read_relations(*connection_, relations_.stale(), database_));
     return routines_.store(read_routines(*connection_, routines_.stale())) || renamed;
   }
 
@@ -240,6 +239,9 @@ class PostgresLoader final : public Loader {
     Schema schema = shared_;
     schema.relations = built_ins->relations;
     schema.routines = built_ins->routines;
+    for (const auto& [name, namesakes] : built_ins->types) {
+      for (const auto& type : namesakes) add(schema.types, type);
+    }
     relations_.add_to(schema.relations);
     routines_.add_to(schema.routines);
     return schema;
@@ -254,6 +256,7 @@ class PostgresLoader final : public Loader {
   std::uint64_t server_run_ = 0;
   std::uint64_t loaded_run_ = 0;
   std::uint64_t mark_ = 0;
+  std::uint64_t wide_ = 0;
   bool trusted_ = false;
   bool incomplete_ = false;
   Schema shared_;  // All but the objects.

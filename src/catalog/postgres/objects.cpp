@@ -59,11 +59,13 @@ RelationKind relation_kind(const std::string& kind, const std::string& persisten
 ValueKind value_kind(const std::string& kind) {
   if (kind == "integer") return ValueKind::integer;
   if (kind == "uuid") return ValueKind::uuid;
+  if (kind == "padded") return ValueKind::padded_text;
   return kind == "text" ? ValueKind::exact_text : ValueKind::other;
 }
 
 Language language(const std::string& name) {
   if (name == "sql") return Language::sql;
+  if (name == "plpgsql") return Language::plpgsql;
   if (name == "aggregate") return Language::aggregate;
   return name == "compiled" ? Language::compiled : Language::unreadable;
 }
@@ -73,24 +75,25 @@ Volatility volatility(const std::string& letter) {
   return letter == "s" ? Volatility::stable : Volatility::changing;
 }
 
-void add_column(Relation& relation, const Row& row, const decltype(Schema::indirect_calls)& indirect_calls) {
+void add_column(Relation& relation, const Row& row) {
   relation.columns.push_back({.name = row.text(1),
                               .type = row.text(2),
                               .kind = value_kind(row.text(3)),
                               .auto_increment = row.flag(4),
-                              .generated = row.flag(5)});
+                              .generated = row.flag(5),
+                              .type_name = row.text(6)});
+  relation.has_column_grants |= row.flag(9);
   relation.access = protocol::hash(row.text(1), relation.access + row.hash(7));
-  // A write runs a domain's checks without naming the domain.
-  const auto [first, last] = indirect_calls.equal_range(folded(row.text(6)));
-  for (auto call = first; call != last; ++call) relation.write_expressions.push_back(call->second);
 }
 
 void add_index_column(Relation& relation, const Row& row) {
-  if (relation.indexes.empty() || relation.indexes.back() != row.text(1)) relation.indexes.push_back(row.text(1));
+  if (relation.indexes.empty() || relation.indexes.back() != row.text(1)) {
+    relation.indexes.push_back(row.text(1));
+    if (row.flag(3)) relation.unique_keys.push_back({.is_primary = row.flag(4)});
+  }
+  if (row.flag(3)) relation.unique_keys.back().columns.push_back(row.text(2));
   const auto column = std::ranges::find(relation.columns, row.text(2), &Column::name);
-  if (column == relation.columns.end()) return;
-  column->indexed = true;
-  column->unique = column->unique || row.flag(3);
+  if (column != relation.columns.end()) column->add_index(row.number(5), row.number(6));
 }
 
 void add_cascades(std::map<Oid, Relation>& relations, const Rows& rows) {
@@ -105,6 +108,7 @@ void add_cascades(std::map<Oid, Relation>& relations, const Rows& rows) {
                           .updates_on_update = row.text(5) == "c" || sets(row.text(5))});
     }
     cascades.back().parent_columns.push_back(row.text(6));
+    cascades.back().child_columns.push_back(row.text(7));
   }
 }
 
@@ -149,8 +153,7 @@ void add_text(Relation& relation, const Row& row) {
 
 }  // namespace
 
-Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& oids, const std::string& database,
-                               const decltype(Schema::indirect_calls)& indirect_calls) {
+Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& oids, const std::string& database) {
   Batch<Relation> batch;
   if (oids.empty()) return batch;
   const std::string wanted = array_of(oids);
@@ -161,9 +164,11 @@ Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& o
                                     .kind = relation_kind(row.text(3), row.text(4)),
                                     .access = row.hash(5)};
   }
-  for (const Row& row : connection.query(queries::columns, wanted)) add_column(owner(row), row, indirect_calls);
+  for (const Row& row : connection.query(queries::columns, wanted)) add_column(owner(row), row);
   for (const Row& row : connection.query(queries::indexes, wanted)) add_index_column(owner(row), row);
   add_cascades(batch.objects, connection.query(queries::cascades, wanted));
+  for (const Row& row : connection.query(queries::references, wanted))
+    owner(row).references.push_back({row.text(1), row.text(2)});
   for (const Row& row : connection.query(queries::kin, wanted)) {
     (row.flag(1) ? owner(row).parents : owner(row).children).push_back({row.text(2), row.text(3)});
   }
@@ -181,9 +186,15 @@ Batch<Routine> read_routines(Connection& connection, const std::vector<Oid>& oid
                     .volatility = volatility(row.text(4)),
                     .procedure = row.flag(5),
                     .body = row.text(6),
+                    .extension = row.text(11),
+                    .as_definer = row.flag(10),
                     .access = row.hash(8)};
     Routine& kept = batch.objects.try_emplace(row.number(0), std::move(routine)).first->second;
     if (!row.is_null(7)) kept.settings.push_back(row.text(7));
+  }
+  for (const Row& row : connection.query(queries::routine_parameters, array_of(oids))) {
+    Routine& routine = batch.objects.at(row.number(0));
+    row.flag(1) ? void(routine.result_type = row.text(3)) : routine.parameters.push_back({row.text(2), row.text(3)});
   }
   for (const Row& row : read_texts(connection, queries::routine_texts, oids, batch.blocked)) {
     Routine& routine = batch.objects.at(row.number(0));
@@ -204,8 +215,11 @@ Schema read_built_ins(Connection& connection) {
   for (const Row& row : connection.query(queries::built_in_routines)) {
     add(schema.routines, std::make_shared<const Routine>(Routine{.name = {row.text(0), row.text(1)},
                                                                  .language = Language::compiled,
-                                                                 .volatility = volatility(row.text(2))}));
+                                                                 .volatility = volatility(row.text(2)),
+                                                                 .result_type = row.text(3)}));
   }
+  for (const Row& row : connection.query(queries::built_in_types))
+    add(schema.types, std::make_shared<const Type>(Type{.name = {row.text(0), row.text(1)}}));
   return schema;
 }
 

@@ -20,8 +20,7 @@ struct Batch {
   std::set<Oid> blocked;  // Marked unreadable, because of a lock or a concurrent change.
 };
 
-Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& oids, const std::string& database,
-                               const decltype(Schema::indirect_calls)& indirect_calls);
+Batch<Relation> read_relations(Connection& connection, const std::vector<Oid>& oids, const std::string& database);
 Batch<Routine> read_routines(Connection& connection, const std::vector<Oid>& oids);
 
 // What initdb made, which is the same in every database of one release.

@@ -95,7 +95,7 @@ bool Decoder::read_body(std::uint8_t type, Reader& body, bool may_be_ignored) {
   } else if (type == compressed_transaction) {
     open().marks.everything();
   } else if (!may_be_ignored && std::ranges::count(harmless, type) == 0) {
-    open().marks.statement(sql::opaque_plan(Engine::mysql, sql::Reason::not_understood));
+    open().marks.statement(analysis::opaque_plan(Engine::mysql, analysis::Reason::not_understood));
   }
   return false;
 }
@@ -123,13 +123,13 @@ bool Decoder::read_query(Reader& body) {
 void Decoder::analyse(std::string_view text, const std::string& database) {
   Marks& marks = open().marks;
   // The session's modes are not read, so the text is taken both ways where they matter.
-  sql::Context context{.syntax = {Engine::mysql, true, sql::Encoding::unsafe, sql::DoubleQuotes::unknown},
-                       .schema = marks.schema().get(),
-                       .search_path = std::span(&database, 1),
-                       .find_prepared = [](std::string_view) { return std::nullopt; }};
-  marks.statement(sql::analyse(text, context));
+  analysis::Context context{.syntax = {Engine::mysql, true, sql::Encoding::unsafe, sql::DoubleQuotes::unknown},
+                            .schema = marks.schema().get(),
+                            .search_path = std::span(&database, 1),
+                            .find_prepared = [](std::string_view) { return std::nullopt; }};
+  marks.statement(analysis::analyse(text, context));
   context.syntax.backslash_escapes = false;
-  if (text.find('\\') != std::string_view::npos) marks.statement(sql::analyse(text, context));
+  if (text.find('\\') != std::string_view::npos) marks.statement(analysis::analyse(text, context));
 }
 
 void Decoder::read_rows(std::uint8_t type, Reader& body) {

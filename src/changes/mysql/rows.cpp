@@ -1,5 +1,6 @@
 #include "changes/mysql/rows.hpp"
 
+#include "analysis/key_values.hpp"
 #include "catalog/names.hpp"
 #include "protocol/mysql/packets.hpp"
 #include "sql/lexer.hpp"
@@ -118,10 +119,15 @@ Value to_value(const Field& field, Layout layout, const catalog::Column& column)
     return {Value::Kind::known,
             is_unsigned ? std::to_string(raw) : std::to_string(protocol::sign_extend(raw, field.bytes.size()))};
   }
-  // Only ASCII is a row key. A wide character set shows in its zero bytes, and BINARY loses those at its end.
-  const bool is_text =
-      (column.kind == ValueKind::exact_text || column.kind == ValueKind::padded_text) &&
-      (layout.type == varchar || layout.type == blob || (is_char(layout) && column.kind == ValueKind::padded_text));
+  if (column.kind == ValueKind::bytes && is_char(layout)) {
+    // The log drops the zero bytes at its end.
+    std::string bytes(field.bytes);
+    bytes.resize(analysis::value_form(column, Engine::mysql).longest);
+    return {Value::Kind::known, std::move(bytes)};
+  }
+  // Only ASCII is a row key. A wide character set shows in its zero bytes.
+  const bool is_text = analysis::is_text(column.kind) && (layout.type == varchar || layout.type == blob ||
+                                                          (is_char(layout) && column.kind != ValueKind::exact_text));
   const bool is_plain = is_text && sql::is_ascii(field.bytes) && field.bytes.find('\0') == std::string_view::npos;
   return is_plain ? Value{Value::Kind::known, std::string(field.bytes)} : Value();
 }
@@ -131,13 +137,39 @@ bool sets_off(const catalog::Cascade& key, Kind kind) {
                               : kind == Kind::remove && (key.deletes_on_delete || key.updates_on_delete);
 }
 
+// A partial image of the new row leaves out columns that have not changed, but also those that REPLACE has reset or an
+// upsert's trigger has set. Only the key by which the row was found is safe from both.
+bool is_kept_if_absent(const catalog::Relation& relation, const catalog::Column& column) {
+  const auto has_it = [&](const catalog::UniqueKey& key) {
+    return key.is_primary && std::ranges::count(key.columns, column.name) > 0;
+  };
+  return !column.generated && (relation.unique_indexes == 1 || column.auto_increment) &&
+         std::ranges::any_of(relation.unique_keys, has_it) &&
+         std::ranges::none_of(relation.triggers, &catalog::Trigger::before);
+}
+
+bool is_kept(const catalog::Relation& relation, std::size_t index, const Image& before, const Image& after) {
+  return after[index].present ? after[index] == before[index] : is_kept_if_absent(relation, relation.columns[index]);
+}
+
 bool keeps(const catalog::Cascade& key, const catalog::Relation& relation, const Image& before, const Image& after) {
   return !key.parent_columns.empty() && std::ranges::all_of(key.parent_columns, [&](const std::string& name) {
     const auto column = std::ranges::find(relation.columns, catalog::folded(name),
                                           [](const catalog::Column& any) { return catalog::folded(any.name); });
     const auto index = static_cast<std::size_t>(column - relation.columns.begin());
-    return index < after.size() && (!after[index].present || after[index] == before[index]);
+    return index < after.size() && is_kept(relation, index, before, after);
   });
+}
+
+void mark_cascades(Kind kind, const catalog::Relation& relation, const Image& before, const Image& after,
+                   const std::function<Value(const catalog::Column&)>& old_value, Marks& marks) {
+  for (const catalog::Cascade& key : relation.cascades) {
+    if (kind == Kind::remove && key.deletes_on_delete) {
+      marks.cascade_delete(key, relation, old_value);
+    } else if (sets_off(key, kind) && (kind == Kind::remove || !keeps(key, relation, before, after))) {
+      marks.cascade(key);
+    }
+  }
 }
 
 }  // namespace
@@ -176,15 +208,17 @@ bool mark_rows(Reader& reader, Kind kind, const TableMap& map, const catalog::Re
     if (!reader.ok()) return false;
     const auto value_in = [&](const Image& image, const catalog::Column& column) {
       const auto index = static_cast<std::size_t>(&column - relation.columns.data());
-      // An update's image leaves out what has not changed.
-      return to_value(image[index].present || &image == &first || column.generated ? image[index] : first[index],
-                      map.columns[index], column);
+      const bool is_as_before = !image[index].present && is_kept_if_absent(relation, column);
+      return to_value(is_as_before ? first[index] : image[index], map.columns[index], column);
     };
-    marks.row(relation, {kind, [&](const catalog::Column& column) { return value_in(first, column); },
-                         [&](const catalog::Column& column) { return value_in(second, column); }});
-    for (const catalog::Cascade& key : relation.cascades) {
-      if (sets_off(key, kind) && (kind == Kind::remove || !keeps(key, relation, first, second))) marks.cascade(key);
-    }
+    const auto keeps_column = [&](const catalog::Column& column) {
+      const auto index = static_cast<std::size_t>(&column - relation.columns.data());
+      return !relation.keeps_history && is_kept(relation, index, first, second);
+    };
+    const auto before = [&](const catalog::Column& column) { return value_in(first, column); };
+    marks.row(relation,
+              {kind, before, [&](const catalog::Column& column) { return value_in(second, column); }, keeps_column});
+    mark_cascades(kind, relation, first, second, before, marks);
     if (reader.at_end()) return true;
   }
   return false;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sql/lexer.hpp"
+#include "sql/words.hpp"
 
 namespace cistern::changes::postgres {
 namespace {
@@ -12,6 +13,13 @@ using Kind = RowChange::Kind;
 
 // No key is this long: an index could not hold it.
 constexpr std::size_t longest_value = 8192;
+
+// How a float is printed depends on a setting, and a user's type may hold one.
+bool is_printed_exactly(const catalog::Column& column) {
+  return column.kind != catalog::ValueKind::other ||
+         sql::one_of(column.type_name,
+                     {"bool", "bytea", "date", "json", "jsonb", "numeric", "text", "time", "timestamp", "timestamptz"});
+}
 
 class Text {
  public:
@@ -214,12 +222,19 @@ void Decoder::mark(const Table& table, Kind kind, const std::optional<Image>& be
     const auto found = image.find(column.name);
     return found == image.end() || (!is_utf8_ && !sql::is_ascii(found->second.text)) ? Value() : found->second;
   };
+  const auto keeps = [&](const catalog::Column& column) {
+    if (!before) return false;
+    const Value old = value_in(*before, column);
+    const Value fresh = value_in(after, column);
+    return is_printed_exactly(column) && old.kind != Value::Kind::unknown && old.kind == fresh.kind &&
+           old.text == fresh.text;
+  };
   marks().row(*relation, {kind,
                           [&](const catalog::Column& column) {
                             if (before) return value_in(*before, column);
                             return table.identity.contains(column.name) ? value_in(after, column) : Value();
                           },
-                          [&](const catalog::Column& column) { return value_in(after, column); }});
+                          [&](const catalog::Column& column) { return value_in(after, column); }, keeps});
 }
 
 Marks& Decoder::marks() {

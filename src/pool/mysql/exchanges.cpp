@@ -153,7 +153,7 @@ Task log_in(ServerExchange& exchange, const Secret& secret, PooledConnection& co
     result.reset_loss = connection.reset_loss = read_reset_loss(connection.flavour, answer.row);
     if (!answer.row.empty()) result.login_code = answer.row[0];
   }));
-  exchange.queries.push(InternalQuery::asking(policy::probe_query(result.flavour, {}), [&](InternalResult& answer) {
+  exchange.queries.push(InternalQuery::asking(policy::probe_query({result.flavour}), [&](InternalResult& answer) {
     result.state = std::move(answer.row);
     result.status = answer.status;
   }));
@@ -163,7 +163,9 @@ Task log_in(ServerExchange& exchange, const Secret& secret, PooledConnection& co
 Task restore(ServerExchange& exchange, const Secret& secret, PooledConnection& connection, const Settings* wanted) {
   const Account& account = connection.account_state->account;
   connection.reports_gtids = false;
+  const Settings* has = connection.settings.get();
   if (needs_reset(connection, wanted)) {
+    has = nullptr;
     Login login{exchange, account, secret};
     login.method.plugin = connection.flavour == Flavour::mariadb ? wire::native_plugin : wire::sha2_plugin;
     login.method.nonce = connection.secret;
@@ -174,7 +176,7 @@ Task restore(ServerExchange& exchange, const Secret& secret, PooledConnection& c
     if (reset_in(wanted) == Reset::reset_connection) exchange.queries.push({InternalQuery::Kind::reset_connection});
   }
   if (wanted != nullptr) {
-    for (std::string& sql : restore_queries(*wanted, connection.flavour))
+    for (std::string& sql : restore_queries(*wanted, has, connection.flavour))
       exchange.queries.push({.text = std::move(sql)});
   }
   co_await run_queries(exchange, account.capabilities);

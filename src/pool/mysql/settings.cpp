@@ -57,9 +57,7 @@ std::optional<Settings> read_export(const std::set<std::string>& names, std::spa
 }
 
 bool needs_reset(const PooledConnection& connection, const Settings* wanted) {
-  const auto stays = [wanted](const auto& setting) { return lists(wanted, setting.first); };
-  return reset_in(connection.settings.get()) != reset_in(wanted) ||
-         (connection.settings && !std::ranges::all_of(*connection.settings, stays));
+  return reset_in(connection.settings.get()) != reset_in(wanted) || !replaces_all(wanted, connection.settings.get());
 }
 
 bool can_restore(const PooledConnection& connection, const Settings* wanted) {
@@ -69,14 +67,21 @@ bool can_restore(const PooledConnection& connection, const Settings* wanted) {
          !needs_reset(connection, wanted);
 }
 
-std::string to_literal(std::string_view text) {
+std::string to_value(std::string_view text) {
+  if (!text.empty() && text.find_first_not_of("0123456789.") == std::string::npos) return std::string(text);
   return text.empty() ? "SPACE(0)" : "_utf8mb4 X'" + protocol::to_hex(text) + "'";
 }
 
-std::vector<std::string> restore_queries(const Settings& wanted, Flavour flavour) {
+std::vector<std::string> restore_queries(const Settings& wanted, const Settings* has, Flavour flavour) {
+  Settings differing = difference(wanted, has);
+  // Some variables set others: a character set its collation, and max_join_size sql_big_selects.
+  const auto sets_others = [](const auto& each) {
+    return each.first.starts_with("character_set_") || each.first == "max_join_size" || each.first == database_setting;
+  };
+  if (std::ranges::any_of(differing, sets_others)) differing = wanted;
   std::vector<std::string> queries;
   std::string assignments;
-  for (const auto& [name, marked] : wanted) {
+  for (const auto& [name, marked] : differing) {
     if (name == reset_setting) continue;
     const std::string value = marked.empty() ? marked : marked.substr(1);
     if (name == database_setting) {
@@ -86,9 +91,8 @@ std::vector<std::string> restore_queries(const Settings& wanted, Flavour flavour
       const std::string roles = flavour == Flavour::mariadb ? catalog::enclosed(value, '`') : value;
       queries.push_back("SET ROLE " + (value.empty() ? "NONE" : roles));
     } else {
-      const bool is_number = !value.empty() && value.find_first_not_of("0123456789.") == std::string::npos;
       assignments += (assignments.empty() ? "SET @@SESSION." : ", @@SESSION.") + name + " = ";
-      assignments += marked.empty() ? "NULL" : (is_number ? value : to_literal(value));
+      assignments += marked.empty() ? "NULL" : to_value(value);
     }
   }
   // A role may be what lets it into the database.

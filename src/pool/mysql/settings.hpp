@@ -27,8 +27,8 @@ std::optional<Settings> read_export(const std::set<std::string>& names, std::spa
 // Whether the connection has something that setting `wanted` would not replace.
 bool needs_reset(const PooledConnection& connection, const Settings* wanted);
 bool can_restore(const PooledConnection& connection, const Settings* wanted);
-// Statements that give a connection these settings, if it has no others.
-std::vector<std::string> restore_queries(const Settings& wanted, Flavour flavour);
-std::string to_literal(std::string_view text);
+// Statements that give a connection these settings, if they replace all that it `has`.
+std::vector<std::string> restore_queries(const Settings& wanted, const Settings* has, Flavour flavour);
+std::string to_value(std::string_view text);
 
 }  // namespace cistern::pool::mysql

@@ -124,7 +124,7 @@ Task log_in(ServerExchange& exchange, const Secret& secret, PooledConnection& co
   startup.parameters.assign(account.parameters.begin(), account.parameters.end());
   exchange.send(wire::encode_startup(startup));
   co_await authenticate(exchange, secret, account.user);
-  exchange.queries.push(InternalQuery::asking(policy::probe_query(Flavour::postgres, {}),
+  exchange.queries.push(InternalQuery::asking(policy::probe_query({Flavour::postgres}),
                                               [&](InternalResult& answer) { result.state = std::move(answer.row); }));
   // Ahead of the rest of the login, which saves a round trip.
   send_queries(exchange);

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "protocol/crypto.hpp"
 #include "protocol/postgres/messages.hpp"
 
 namespace cistern::pool::postgres {
@@ -24,9 +25,18 @@ TriggerSettings trigger_settings_in(const Settings* settings) {
 std::string reset_others(const Settings& wanted) {
   std::string query =
       "RESET SESSION AUTHORIZATION; RESET ROLE; SELECT pg_catalog.set_config(name, NULL, false) FROM "
-      "pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_' AND name NOT IN (''";
+      "pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_(?!timeout)' AND name NOT IN (''";
   for (const auto& [name, value] : wanted) query += ", '" + name + "'";
   return query + ");";
+}
+
+// A role may not be allowed to set what the login may.
+bool needs_only_difference(const Settings* has, const Settings& wanted) {
+  if (has == nullptr || !replaces_all(&wanted, has) || has->contains(login_mark) || wanted.contains(login_mark))
+    return false;
+  const Settings differing = difference(wanted, has);
+  const auto role = has->find("role");
+  return !differing.contains("session_authorization") && role != has->end() && role->second == protocol::to_hex("none");
 }
 
 std::string reset_query(const Settings* has, const Settings& wanted) {
@@ -44,7 +54,8 @@ std::string export_query(const std::set<std::string>& custom) {
   std::string query =
       "SELECT pg_catalog.string_agg(name || ' x' || pg_catalog.encode(pg_catalog.convert_to("
       "pg_catalog.current_setting(name, true), 'UTF8'), 'hex'), ' ') FROM (SELECT name FROM pg_catalog.pg_settings"
-      " WHERE source = 'session' AND name !~ '^transaction_' UNION SELECT 'role' UNION SELECT 'session_authorization'";
+      " WHERE source = 'session' AND name !~ '^transaction_(?!timeout)'"
+      " UNION SELECT 'role' UNION SELECT 'session_authorization'";
   query += " UNION SELECT '" + login_mark + "'";
   for (const std::string& name : custom) query += " UNION SELECT '" + name + "'";
   return query + ") s";
@@ -60,6 +71,8 @@ std::optional<Settings> read_export(std::span<const std::string> row) {
   }
   return settings;
 }
+
+void mark_unnamed(Settings& settings) { settings["cistern.unnamed_settings"] = ""; }
 
 bool can_restore(const PooledConnection& connection, const Settings* wanted) {
   const Settings* const has = connection.settings.get();
@@ -77,8 +90,10 @@ bool can_restore(const PooledConnection& connection, const Settings* wanted) {
 
 std::string restore_query(const Settings* has, const Settings* wanted) {
   const Settings none;
-  const Settings& settings = wanted != nullptr ? *wanted : none;
-  std::string query = reset_query(has, settings);
+  Settings settings = wanted != nullptr ? *wanted : none;
+  const bool adds_only = needs_only_difference(has, settings);
+  std::string query = adds_only ? "" : reset_query(has, settings);
+  if (adds_only) settings = difference(settings, has);
   const bool keeps_trigger = trigger_settings_in(wanted) == TriggerSettings::kept;
   const auto set = [&](const std::string& name) {
     const auto found = settings.find(name);

@@ -21,7 +21,7 @@ void CarriedState::save_warnings() {
   const auto keep = [this](pool::InternalResult& result) {
     state_.diagnostics.server_has_warnings = false;
     values_.warnings = result.succeeded && result.rows > 0 ? std::move(result.reply) : std::string();
-    if (!result.succeeded) lease_.pin(sql::PinReason::other);
+    if (!result.succeeded) lease_.pin(analysis::PinReason::other);
   };
   state_.channel.run({.text = "SHOW WARNINGS", .keep = pool::InternalQuery::Keep::reply, .done = keep});
 }
@@ -31,13 +31,13 @@ void CarriedState::save_last_id() {
     const std::uint64_t id = result.row.empty() ? 0 : std::strtoull(result.row[0].c_str(), nullptr, 10);
     if (id != 0 || values_.last_id_place == LastIdPlace::restored) values_.last_id = id;
     values_.last_id_place = LastIdPlace::saved;
-    if (!result.succeeded) lease_.pin(sql::PinReason::other);
+    if (!result.succeeded) lease_.pin(analysis::PinReason::other);
   };
   state_.channel.run(
       pool::InternalQuery::asking("SELECT CAST(LAST_INSERT_ID() AS BINARY), LAST_INSERT_ID(0) LIMIT 1", keep));
 }
 
-bool CarriedState::restore_last_id(const sql::Effects& effects) {
+bool CarriedState::restore_last_id(const analysis::Effects& effects) {
   // A statement that sets it to zero shows that only on a connection that had the old value.
   if (!effects.reads_last_id && !effects.moves_sequence) return false;
   if (values_.last_id == 0 || values_.last_id_place == LastIdPlace::restored) return false;
@@ -46,22 +46,24 @@ bool CarriedState::restore_last_id(const sql::Effects& effects) {
   return true;
 }
 
-CarriedState::Diagnosis CarriedState::diagnose(const sql::Plan& plan) const {
-  const sql::Effects& effects = plan.effects;
+CarriedState::Diagnosis CarriedState::diagnose(const analysis::Plan& plan) const {
+  const analysis::Effects& effects = plan.effects;
   if (values_.is_replayed || (!effects.reads_found_rows && !effects.reads_diagnostics)) return Diagnosis::intact;
   const Diagnostics& hits = state_.diagnostics;
-  const bool is_after_hit = hits.hit_found_rows && (effects.reads_found_rows || hits.last_was_hit);
+  const bool last_was_local = hits.last != Diagnostics::Last::server;
+  if (effects.shows_warnings && !last_was_local && hits.server_has_warnings) return Diagnosis::intact;
+  const bool is_after_hit =
+      (hits.hit_found_rows && effects.reads_found_rows) || (last_was_local && effects.reads_diagnostics);
   const bool is_overwritten = (effects.counts_rows || effects.reads_found_rows) &&
                               state_.channel.internal_queries_sent() != values_.internal_queries_before;
   if (lease_.has_same_connection() && !is_overwritten && !is_after_hit) return Diagnosis::intact;
 
   const bool knows_found_rows = hits.hit_found_rows || values_.found_rows;
-  if (effects.reads_found_rows && !knows_found_rows && plan.bypass != sql::Reason::not_understood)
+  if (effects.reads_found_rows && !knows_found_rows && plan.bypass != analysis::Reason::not_understood)
     return Diagnosis::lost;
   // A replay is a read, which leaves no warning and a ROW_COUNT() of -1.
   const bool differs_from_read = effects.counts_rows ? values_.last_set_row_count : !values_.warnings.empty();
-  return effects.reads_diagnostics && !hits.last_was_hit && differs_from_read ? Diagnosis::lost
-                                                                              : Diagnosis::needs_replay;
+  return effects.reads_diagnostics && !last_was_local && differs_from_read ? Diagnosis::lost : Diagnosis::needs_replay;
 }
 
 std::uint64_t CarriedState::found_rows_to_replay() {
@@ -86,8 +88,9 @@ void CarriedState::command_finished(bool succeeded) {
 }
 
 void CarriedState::statement_finished(bool succeeded) {
-  const auto& [statement, skipped_rows] = state_.running;
-  const sql::Plan& plan = statement.planned->plan;
+  const policy::InFlightStatement& statement = state_.running.statement;
+  const std::uint64_t skipped_rows = state_.running.skipped_rows;
+  const analysis::Plan& plan = statement.planned->plan;
   const bool had_result_set = state_.channel.reply.had_result_set();
   values_.internal_queries_before = state_.channel.internal_queries_sent();
   values_.is_replayed = false;

@@ -26,8 +26,8 @@ class CarriedState {
   [[nodiscard]] bool last_id_is_saved() const { return values_.last_id_place == LastIdPlace::saved; }
 
   // Returns true if the statement must wait for the id to be set.
-  bool restore_last_id(const sql::Effects& effects);
-  [[nodiscard]] Diagnosis diagnose(const sql::Plan& plan) const;
+  bool restore_last_id(const analysis::Effects& effects);
+  [[nodiscard]] Diagnosis diagnose(const analysis::Plan& plan) const;
   void replayed() { values_.is_replayed = true; }
   std::uint64_t found_rows_to_replay();
   // The reply to SHOW WARNINGS, if it was saved and has rows.

@@ -40,6 +40,15 @@ Step Channel::forward(const wire::Packet& packet) {
   return pass(packet, true);
 }
 
+Step Channel::forward_with_id(const wire::Packet& packet, std::uint32_t id) {
+  std::string head(packet.bytes.substr(0, wire::header_size + 1));
+  protocol::put_little_endian(head, id, 4);
+  if (packet.bytes.size() < head.size()) return forward(packet);
+  context_.send(head);
+  context_.send(packet.bytes.substr(head.size()));
+  return pass(packet, true);
+}
+
 Step Channel::drop(const wire::Packet& packet) { return pass(packet, false); }
 
 Step Channel::continue_input(const wire::Packet& packet) {
@@ -78,19 +87,23 @@ void Channel::send_next_internal_query() {
   if (query == nullptr) return;
   expect(pool::mysql::reply_shape(*query), Purpose::internal);
   context_.send(pool::mysql::encode(*query, capabilities));
-  ++internal_queries_sent_;
+  // Preparing leaves ROW_COUNT() and FOUND_ROWS() as they are.
+  if (query->kind != pool::InternalQuery::Kind::prepare) ++internal_queries_sent_;
+}
+
+void Channel::send_ahead(std::string_view command, bool is_deferred) {
+  assert(reply.done());
+  ahead.push_back({wire::Reply(Shape::results, capabilities), is_deferred});
+  context_.send(command);
 }
 
 void Channel::report_ready() const {
-  using enum policy::ServerStatus::Transaction;
-  if (!context_.policy) return;
-  context_.policy->ready(
-      {status.has(wire::status::in_transaction) ? open : idle, status.has(wire::status::autocommit), status.certain});
+  if (context_.policy) context_.policy->ready(status.for_policy());
 }
 
 bool Channel::is_quiet() const {
   const bool has_more = context_.client_rest.size > 0 || input == Input::same_command;
-  return is_answered() && input != Input::file && !(has_more && context_.client_rest.is_forwarded);
+  return is_answered() && ahead.empty() && input != Input::file && !(has_more && context_.client_rest.is_forwarded);
 }
 
 }  // namespace cistern::session::mysql

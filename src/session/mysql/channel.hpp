@@ -1,7 +1,8 @@
 // The packets of one command and its reply. MySQL takes one command at a time; those that a client sends ahead wait in
-// its input, and Cistern's own wait in the queue.
+// its input, and Cistern's own wait in the queue. Only deferred statements go ahead of a command without a wait.
 #pragma once
 
+#include <boost/container/devector.hpp>
 #include <cstdint>
 
 #include "pool/internal_queries.hpp"
@@ -15,7 +16,7 @@ namespace wire = protocol::mysql;
 using Shape = wire::Reply::Shape;
 
 // Why the present command was sent, which says what to do with its reply.
-enum class Purpose : std::uint8_t { plain, statement, prepare, reset, change_database, internal };
+enum class Purpose : std::uint8_t { plain, statement, prepare, reset, internal };
 
 // The connection's flags, from the last OK or EOF packet.
 struct Status {
@@ -24,6 +25,10 @@ struct Status {
 
   [[nodiscard]] bool has(std::uint16_t flag) const { return (flags & flag) != 0; }
   [[nodiscard]] std::uint16_t of_connection() const { return flags & wire::status::of_connection; }
+  [[nodiscard]] policy::ServerStatus for_policy() const {
+    using enum policy::ServerStatus::Transaction;
+    return {has(wire::status::in_transaction) ? open : idle, has(wire::status::autocommit), certain};
+  }
   // What the flags show of how the server splits text.
   [[nodiscard]] sql::Syntax syntax() const {
     return {Engine::mysql, !has(wire::status::no_backslash_escapes), sql::Encoding::unsafe, sql::DoubleQuotes::unknown};
@@ -34,6 +39,12 @@ class Channel {
  public:
   // What the client's next packet belongs to.
   enum class Input : std::uint8_t { new_command, same_command, file };
+
+  // A command whose reply comes before that of the present one, and goes to nobody.
+  struct Ahead {
+    wire::Reply reply;
+    bool is_deferred = false;
+  };
 
   explicit Channel(SessionContext& context) : context_(context) {}
 
@@ -49,8 +60,8 @@ class Channel {
   // To the server. Each takes a client's packet, of which only the start may have arrived.
   Step forward(const wire::Packet& packet);
   Step drop(const wire::Packet& packet);
-  // For a packet whose start the caller has sent in another form.
-  Step forward_rest(const wire::Packet& packet) { return pass(packet, true); }
+  // For a command on a prepared statement, which has this id on the server.
+  Step forward_with_id(const wire::Packet& packet, std::uint32_t id);
   // For the later packets of a command or a file.
   Step continue_input(const wire::Packet& packet);
   // Before a command that has a reply is sent.
@@ -58,6 +69,7 @@ class Channel {
   // The client's next command waits until every internal query has been answered.
   Step run(pool::InternalQuery query);
   void send_next_internal_query();
+  void send_ahead(std::string_view command, bool is_deferred);
   // Tells the policy, if there is one, that the server has finished a command.
   void report_ready() const;
 
@@ -66,7 +78,8 @@ class Channel {
   [[nodiscard]] std::uint64_t internal_queries_sent() const { return internal_queries_sent_; }
 
   std::uint64_t capabilities = 0;  // The client's. The server's leg may also have session tracking.
-  Status status;
+  Status status;                   // As the client knows it.
+  boost::container::devector<Ahead> ahead;
   wire::Reply reply;
   Purpose purpose = Purpose::plain;
   bool reply_warned = false;

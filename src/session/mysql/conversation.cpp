@@ -33,7 +33,7 @@ bool MysqlConversation::is_filling() const {
   return fill && fill->running();
 }
 
-void MysqlConversation::refuse_fills(sql::Reason reason) {
+void MysqlConversation::refuse_fills(analysis::Reason reason) {
   if (state_.running.statement.fill) state_.running.statement.fill->refuse(reason);
 }
 

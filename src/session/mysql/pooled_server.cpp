@@ -24,12 +24,19 @@ void PooledServer::start_session(const policy::Account& account, pool::Secret se
 
 void PooledServer::accept_client(const pool::LoginResult& login) {
   const policy::Account& account = request().account_state->account;
-  state_.identity = {
-      .flavour = login.flavour, .user = account.user, .database = account.database, .cancel_key = cancel_key()};
+  // A reset keeps some of the state, and a background session starts with its client's.
+  const bool kept_settings = request().settings != nullptr;
+  state_.identity = {.flavour = login.flavour,
+                     .user = account.user,
+                     .database = account.database,
+                     .login = std::to_string(account.capabilities) + ' ' + std::to_string(account.collation) +
+                              (kept_settings ? " reset" : ""),
+                     .cancel_key = cancel_key(),
+                     .login_ran_code = kept_settings || login.reset_loss == pool::ResetLoss::login};
   channel_.status = {static_cast<std::uint16_t>(login.status & wire::status::of_connection), true};
   carried_.clear();
   statements_.clear();
-  state_.start_afresh(*this, {});
+  state_.start_afresh(*this, state_.context.worker.backend.versions.now());
   state_.policy().ready({.autocommit = channel_.status.has(wire::status::autocommit)});
   channel_.write(wire::ok_payload(channel_.status.flags));
 }
@@ -91,16 +98,11 @@ std::optional<Step> PooledServer::kill(const wire::Packet& packet, std::uint64_t
 }
 
 void PooledServer::keep_for_good() {
-  if (is_attached()) pin(sql::PinReason::other);
+  if (is_attached()) pin(analysis::PinReason::other);
 }
 
-std::optional<Step> PooledServer::before_offer(const wire::Packet& packet, Statement& statement) {
-  if (const std::string error = statements_.take_error(); !error.empty()) {
-    state_.policy().withdraw();
-    channel_.write(error);
-    return channel_.drop(packet);
-  }
-  const sql::Effects& effects = state_.policy().planner().plan(statement).effects;
+std::optional<Step> PooledServer::intercept(const wire::Packet& packet, Statement& statement) {
+  const analysis::Effects& effects = state_.policy().planner().plan(statement).effects;
   if (effects.kills) return kill(packet, *effects.kills, !effects.kills_query);
   // The saved reply is a text result.
   if (!effects.shows_warnings || carried_.warnings().empty() || state_.statements.executing != nullptr)
@@ -110,10 +112,9 @@ std::optional<Step> PooledServer::before_offer(const wire::Packet& packet, State
 }
 
 std::optional<Refusal> PooledServer::refusal_to_prepare(const wire::Packet& packet) const {
-  constexpr std::size_t max_statements = 16'382;
   const Statements& statements = state_.statements;
   if (packet.size <= policy::max_statement_size && statements.has_room(packet.size) &&
-      statements.size() < max_statements)
+      statements.size() < Statements::max_count)
     return std::nullopt;
   return Refusal{"42000", 1461, "Cistern: a connection may have 16,382 prepared statements, of 16 MB in all"};
 }
@@ -121,32 +122,42 @@ std::optional<Refusal> PooledServer::refusal_to_prepare(const wire::Packet& pack
 void PooledServer::command_finished(bool succeeded) {
   statements_.command_finished(succeeded);
   carried_.command_finished(succeeded);
-  if (channel_.purpose == Purpose::change_database) settings_changed();
 }
 
-bool PooledServer::set_up(const Statement& statement) {
-  const sql::Plan& plan = statement.planned->plan;
+PooledServer::Availability PooledServer::set_up(const Statement& statement) {
+  const analysis::Plan& plan = statement.planned->plan;
   Prepared* const prepared = state_.statements.executing;
-  if (prepared != nullptr && !statements_.ensure_prepared(*prepared)) return false;
-  if (!plan.effects.reads_found_rows && ask_for_gtids(plan)) return false;
-  if (carried_.restore_last_id(plan.effects)) return false;
+  if (prepared != nullptr && !statements_.ensure_prepared(*prepared)) return Availability::waiting;
+  if (!plan.effects.reads_found_rows && ask_for_gtids(plan)) return Availability::waiting;
+  if (carried_.restore_last_id(plan.effects)) return Availability::waiting;
   switch (carried_.diagnose(plan)) {
-    case CarriedState::Diagnosis::intact: return true;
+    case CarriedState::Diagnosis::intact: keep_found_rows_through(plan); return Availability::ready;
     case CarriedState::Diagnosis::needs_replay:
       replay_hits();
       carried_.replayed();
-      return false;
+      return Availability::waiting;
     case CarriedState::Diagnosis::lost: break;
   }
   request().account_state->asks_about_last_statement = true;
-  refuse_statement({"HY000", 1105,
-                    "Cistern: the server connection of the last statement has been lent to another client; "
-                    "ask inside a transaction"});
-  return false;
+  return refuse_statement({"HY000", 1105,
+                           "Cistern: the server connection of the last statement has been lent to another client; "
+                           "ask inside a transaction"});
+}
+
+std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
+  if (!state_.context.policy || !channel_.status.certain) return std::nullopt;
+  const policy::Place& place = state_.policy().tracker().place();
+  std::optional<std::string> key = policy::graph_key(state_.context.worker.backend.versions, place.best());
+  if (!key) return std::nullopt;
+  key->push_back(static_cast<char>(channel_.status.has(wire::status::autocommit)));
+  key->push_back(static_cast<char>(pool::mysql::reset_in(request().settings.get())));
+  for (const std::string& name : changed_settings().names()) protocol::put_c_string(*key, name);
+  return SettingsKey{std::move(*key)};
 }
 
 bool PooledServer::holds_connection() const {
-  if (channel_.status.certain && channel_.status.has(wire::status::in_transaction)) return true;
+  if (channel_.status.certain && channel_.status.has(wire::status::in_transaction))
+    return !deferred().has_transaction();
   return statements_.holds_connection() || (state_.context.policy && state_.policy().transaction().awaits_begin());
 }
 
@@ -155,6 +166,7 @@ bool PooledServer::save_session_state() { return state_.context.policy && (carri
 void PooledServer::connection_left() {
   carried_.connection_left();
   state_.diagnostics.server_has_warnings = false;
+  state_.diagnostics.server_found_rows.reset();
 }
 
 bool PooledServer::save_settings() {
@@ -168,7 +180,7 @@ bool PooledServer::save_settings() {
 
 // A reset keeps the role and perhaps the database, so they must be known.
 bool PooledServer::save_settings_before_reset() {
-  return is_attached() && pinned().reason() != sql::PinReason::settings && save_settings();
+  return is_attached() && pinned().reason() != analysis::PinReason::settings && save_settings();
 }
 
 }  // namespace cistern::session::mysql

@@ -26,7 +26,9 @@ class PooledServer final : public Server, public pool::PoolLease {
   std::optional<Step> kill(const wire::Packet& packet, std::uint64_t id, bool ends_connection) override;
   void keep_for_good() override;
 
-  std::optional<Step> before_offer(const wire::Packet& packet, Statement& statement) override;
+  [[nodiscard]] bool may_have_warnings() const override {
+    return Server::may_have_warnings() || !carried_.warnings().empty();
+  }
   void hit_served() override { carried_.hit_served(); }
   // Another client may have given the server's statement other types.
   [[nodiscard]] bool needs_types(const Prepared& prepared) const override { return !prepared.types.empty(); }
@@ -51,7 +53,9 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool& reports_gtids() override { return connection().reports_gtids; }
   std::uint64_t found_rows_to_replay() override { return carried_.found_rows_to_replay(); }
 
-  bool set_up(const Statement& statement) override;
+  std::optional<Step> intercept(const wire::Packet& packet, Statement& statement) override;
+  Availability set_up(const Statement& statement) override;
+  [[nodiscard]] std::optional<SettingsKey> settings_key() const override;
   [[nodiscard]] bool is_quiet() const override { return channel_.is_quiet(); }
   [[nodiscard]] bool holds_connection() const override;
   bool save_session_state() override;
@@ -62,7 +66,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool save_settings_before_reset();
 
   CarriedState carried_{state_, *this};
-  PooledStatements statements_{state_, *this};
+  PooledStatements statements_{state_, *this, late_};
 };
 
 }  // namespace cistern::session::mysql

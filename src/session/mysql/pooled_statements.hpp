@@ -1,11 +1,9 @@
 #pragma once
 
 #include <set>
-#include <string>
-#include <utility>
 
 #include "pool/lease.hpp"
-#include "session/mysql/state.hpp"
+#include "session/mysql/late_preparation.hpp"
 
 namespace cistern::session::mysql {
 
@@ -13,15 +11,13 @@ namespace cistern::session::mysql {
 // connection, and is prepared there when it is needed.
 class PooledStatements {
  public:
-  PooledStatements(SessionState& state, pool::PoolLease& lease)
-      : state_(state), channel_(state.channel), lease_(lease) {}
+  PooledStatements(SessionState& state, pool::PoolLease& lease, LatePreparation& late)
+      : state_(state), channel_(state.channel), lease_(lease), late_(late) {}
 
   // After a login or a reset.
-  void clear();
+  void clear() { holding_.clear(); }
   // Whether one has a cursor or long data on the connection.
   [[nodiscard]] bool holds_connection() const { return !holding_.empty(); }
-  // The payload of the error with which preparing one again has failed, for the client's next statement.
-  std::string take_error() { return std::exchange(error_, {}); }
 
   void will_prepare(Prepared& prepared);
   // Returns the client's id.
@@ -36,9 +32,6 @@ class PooledStatements {
  private:
   [[nodiscard]] std::uint64_t key_of(const Prepared& prepared) const;
   pool::PooledConnection::Prepared* find(const Prepared& prepared);
-  void prepare_again(const Prepared& prepared);
-  void switch_meaning(const policy::State& from, const policy::State& to);
-  void note_error(const pool::InternalResult& result);
   void place(std::uint64_t key, std::uint32_t server_id);
   Step close(const wire::Packet& packet, Prepared* prepared);
   Step send_long_data(const wire::Packet& packet, Prepared* prepared);
@@ -46,10 +39,8 @@ class PooledStatements {
   SessionState& state_;
   Channel& channel_;
   pool::PoolLease& lease_;
-  std::uint32_t last_id_ = 0;
+  LatePreparation& late_;
   std::set<std::uint32_t> holding_;  // Those with a cursor or long data.
-  std::string error_;
-  bool has_probed_ = false;  // Before preparing again.
 };
 
 }  // namespace cistern::session::mysql

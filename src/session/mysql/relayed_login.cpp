@@ -51,6 +51,8 @@ void RelayedGreeting::relay(std::string_view payload, const wire::Greeting& gree
                               pool::mysql::tracking_capability(state_.identity.flavour, greeting.capabilities);
   const auto next = [&state = state_, &server = server_, secures_server](const wire::Packet&, wire::Login login) {
     state.channel.capabilities = login.capabilities;
+    constexpr std::size_t collation_offset = 8;
+    state.identity.login = std::to_string(login.capabilities) + login.payload.at(collation_offset);
     state.identity.database = std::move(login.database);
     return std::make_unique<RelayedLogin>(
         state, server,

@@ -1,15 +1,18 @@
 #include "session/mysql/replies.hpp"
 
+#include <cstdlib>
 #include <utility>
 
 #include "pool/mysql/gtid_reports.hpp"
 #include "pool/mysql/internal_commands.hpp"
 #include "protocol/hash.hpp"
 #include "protocol/mysql/session_tracking.hpp"
+#include "session/mysql/verdict.hpp"
 
 namespace cistern::session::mysql {
 
 using Keep = pool::InternalQuery::Keep;
+using SessionKind = analysis::SessionStatement::Kind;
 
 std::size_t ReplyHandler::step(std::string_view input) {
   if (context_.server_rest.size > 0) {
@@ -19,6 +22,7 @@ std::size_t ReplyHandler::step(std::string_view input) {
   }
   const std::optional<wire::Packet> packet = wire::peek(input);
   if (!packet) return 0;
+  if (!channel_.ahead.empty()) return on_ahead(*packet);
   wire::Reply& reply = channel_.reply;
   if (!packet->complete() && (reply.needs_whole(*packet) || channel_.internal_queries.keeps() == Keep::row)) return 0;
   if (reply.done()) return on_unasked(*packet);
@@ -34,7 +38,7 @@ std::size_t ReplyHandler::step(std::string_view input) {
   if (part == Part::ending) rewritten = on_ending(*packet);
   if (gives_statement_id && part != Part::error) rewritten = on_statement_id(*packet);
   if (part == Part::file_request) channel_.input = Channel::Input::file;
-  if (channel_.purpose == Purpose::statement) count(part, packet->size);
+  if (channel_.purpose == Purpose::statement) note_part(part, *packet);
 
   const bool is_internal = channel_.purpose == Purpose::internal;
   context_.server_rest = {packet->size - packet->bytes.size(), !is_internal};
@@ -47,6 +51,25 @@ std::size_t ReplyHandler::step(std::string_view input) {
   }
   if (reply.done()) finish(part != Part::error);
   return packet->bytes.size();
+}
+
+std::size_t ReplyHandler::on_ahead(const wire::Packet& packet) {
+  if (!packet.complete()) return 0;
+  Channel::Ahead& ahead = channel_.ahead.front();
+  const Part part = ahead.reply.next(packet);
+  if (part == Part::malformed) {
+    context_.fail(Fault::server_lost, "the database sent a packet that Cistern cannot follow");
+  } else if (part == Part::error && ahead.is_deferred) {
+    protocol::Reader reader(packet.payload().substr(1));
+    const auto code = static_cast<std::uint16_t>(reader.little_endian(2));
+    reader.byte();
+    const std::string_view sql_state = reader.bytes(5);
+    context_.deferred_failed(sql_state, code, reader.rest());
+  } else if (ahead.reply.done()) {
+    if (ahead.is_deferred) --server_.deferred().unanswered;
+    channel_.ahead.pop_front();
+  }
+  return packet.size;
 }
 
 // A server says why it is about to close.
@@ -75,43 +98,68 @@ std::string ReplyHandler::on_ending(const wire::Packet& packet) {
       ending.status &= ~unsigned{wire::status::state_changed};
     }
   }
+  // The client may be further on than the server.
+  if (!server_.deferred().empty()) ending.status = channel_.status.flags;
   const bool syntax_changed = ((channel_.status.flags ^ ending.status) & wire::status::no_backslash_escapes) != 0;
   channel_.status = {ending.status, true};
   if (ending.warnings > 0) channel_.reply_warned = true;
   if (syntax_changed && context_.policy) state_.policy().syntax_reported(channel_.status.syntax());
   if (ending.insert_id != 0) server_.saw_insert_id();
-  if (state_.running.statement.fill) follow_fill(ending);
+  if (policy::ReplyCopy* const copy = state_.running.statement.copy()) follow_copy(*copy, ending);
   return rewritten;
 }
 
 std::string ReplyHandler::on_statement_id(const wire::Packet& packet) {
   Prepared& prepared = *state_.statements.preparing;
   prepared.id = server_.prepared(prepared, channel_.reply.statement_id());
+  constexpr std::size_t warnings_offset = 10;
+  if (state_.running.statement.recording &&
+      packet.payload().substr(warnings_offset).find_first_not_of('\0') != std::string_view::npos)
+    state_.running.statement.recording->refuse(analysis::Reason::result_has_warnings);
   std::string id;
   protocol::put_little_endian(id, prepared.id, 4);
   return std::string(packet.bytes).replace(wire::header_size + 1, id.size(), id);
 }
 
-void ReplyHandler::follow_fill(const wire::Ending& ending) const {
-  policy::Fill& fill = *state_.running.statement.fill;
-  constexpr std::uint16_t unusual = wire::status::state_changed | wire::status::more_results;
-  if (channel_.reply_warned || (ending.status & unusual) != 0 || !channel_.reply.had_result_set())
-    fill.refuse(sql::Reason::result_has_warnings);
-  fill.facts().status_offsets[channel_.reply.done() ? 1 : 0] =
-      static_cast<std::uint32_t>(fill.size() + wire::header_size + ending.status_offset);
+void ReplyHandler::follow_copy(policy::ReplyCopy& copy, const wire::Ending& ending) const {
+  const policy::InFlightStatement& statement = state_.running.statement;
+  const SessionKind kind = statement.planned ? statement.planned->plan.session.kind : SessionKind::other;
+  std::uint16_t unusual = wire::status::more_results;
+  if (kind != SessionKind::setting) unusual |= wire::status::state_changed;
+  // Under completion_type = CHAIN it begins another transaction.
+  if (kind == SessionKind::end) unusual |= wire::status::in_transaction;
+  // A local answer counts as one row, which sql_select_limit may have cut.
+  if (statement.recording && channel_.reply.done() && channel_.reply.had_result_set() && statement.traffic.rows != 1 &&
+      channel_.purpose == Purpose::statement)
+    copy.refuse(analysis::Reason::result_empty);
+  if (channel_.reply_warned || (ending.status & unusual) != 0 || (statement.fill && !channel_.reply.had_result_set()))
+    copy.refuse(analysis::Reason::result_has_warnings);
+  copy.facts().status_offsets[channel_.reply.done() ? 1 : 0] =
+      static_cast<std::uint32_t>(copy.size() + wire::header_size + ending.status_offset);
 }
 
-void ReplyHandler::count(Part part, std::size_t size) {
-  policy::InFlightStatement& statement = state_.running.statement;
-  statement.traffic.bytes += size;
+void ReplyHandler::note_part(Part part, const wire::Packet& packet) {
+  SessionState::Running& running = state_.running;
+  policy::InFlightStatement& statement = running.statement;
+  statement.traffic.bytes += packet.size;
   if (part == Part::row) ++statement.traffic.rows;
-  if (part == Part::ending) statement.affected += channel_.reply.ending().affected;
+  // Cistern will put another count in its place, in ASCII, which is not so in UTF-16.
+  if (part == Part::row && statement.recording && statement.planned->plan.session.kind == SessionKind::found_rows &&
+      packet.payload().find('\0') != std::string_view::npos && packet.marker() != 0)
+    statement.recording->refuse(analysis::Reason::unknown_state);
+  if (part == Part::ending) {
+    statement.affected += channel_.reply.ending().affected;
+    running.has_results |= (channel_.reply.ending().status & wire::status::more_results) != 0;
+  }
+  if (part != Part::error) return;
+  const bool is_readable = packet.complete() && !running.has_results;
+  running.verdict = is_readable ? judge_error(packet.payload(), statement.planned->plan) : policy::Verdict::failed;
 }
 
 void ReplyHandler::route(std::string_view bytes) {
   if (context_.server_rest.is_forwarded) {
     context_.to_client.append(bytes);
-    if (state_.running.statement.fill) state_.running.statement.fill->append(bytes);
+    if (policy::ReplyCopy* const copy = state_.running.statement.copy()) copy->append(bytes);
   } else if (channel_.internal_queries.keeps() == Keep::reply) {
     channel_.internal_queries.result().reply.append(bytes);
   }
@@ -122,36 +170,65 @@ void ReplyHandler::finish(bool succeeded) {
   if (!succeeded) channel_.status.certain = false;
   if (!succeeded || (channel_.reply_warned && purpose != Purpose::internal))
     state_.diagnostics.server_has_warnings = true;
+  if (purpose == Purpose::internal && channel_.reply.had_result_set()) state_.diagnostics.server_found_rows.reset();
   purpose == Purpose::internal ? channel_.internal_queries.finish(succeeded) : server_.command_finished(succeeded);
   if (purpose == Purpose::statement) finish_statement(succeeded);
   if (purpose == Purpose::prepare) finish_prepare(succeeded);
-  if (purpose == Purpose::change_database) state_.policy().state_changed();
   channel_.report_ready();
   channel_.send_next_internal_query();
 }
 
 void ReplyHandler::finish_statement(bool succeeded) {
-  auto& [statement, skipped_rows] = state_.running;
+  policy::InFlightStatement& statement = state_.running.statement;
   Diagnostics& diagnostics = state_.diagnostics;
   // A read of a table clears the warnings.
-  if (succeeded && !channel_.reply_warned && statement.planned->plan.bypass == sql::Reason::none)
+  if (succeeded && !channel_.reply_warned && statement.planned->plan.bypass == analysis::Reason::none)
     diagnostics.server_has_warnings = false;
-  if (state_.has_set_found_rows(succeeded)) diagnostics.hit_found_rows.reset();
+  const analysis::Plan& plan = statement.planned->plan;
+  diagnostics.row_count_is_zero = succeeded && !channel_.reply.had_result_set() && statement.affected == 0;
+  const std::uint64_t skipped_rows = state_.running.skipped_rows;
   // An empty page does not show how many rows FOUND_ROWS() counts before it.
-  if (statement.fill && succeeded && skipped_rows > 0 && statement.traffic.rows == 0)
-    statement.fill->refuse(sql::Reason::result_empty);
+  const bool shows_count = succeeded && plan.is_read && !plan.effects.calculates_found_rows &&
+                           (skipped_rows == 0 || statement.traffic.rows > 0);
+  if (state_.has_set_found_rows(succeeded)) diagnostics.hit_found_rows.reset();
+  if (state_.has_set_found_rows(succeeded) || !plan.user_code.empty() || !succeeded)
+    diagnostics.server_found_rows = shows_count ? std::optional(statement.traffic.rows + skipped_rows) : std::nullopt;
+  std::unique_ptr<policy::Fill> uncounted;
+  if (statement.fill && statement.fill->running() && succeeded && !shows_count) {
+    plan.effects.calculates_found_rows ? void(uncounted = std::move(statement.fill))
+                                       : statement.fill->refuse(analysis::Reason::result_empty);
+  }
   if (!state_.is_mariadb()) state_.policy().writes().commit_identified(policy::CommitKey::connection, server_.id());
-  state_.policy().answered(statement, succeeded);
+  state_.policy().answered(statement, state_.running.verdict);
+  if (uncounted) {
+    uncounted->facts().rows = statement.traffic.rows;
+    uncounted->facts().microseconds = std::min<std::uint64_t>(statement.traffic.microseconds, UINT32_MAX);
+  }
   state_.running = {};
+  if (uncounted) ask_for_found_rows(std::move(uncounted));
+}
+
+// The client is about to ask, and is then given this answer.
+void ReplyHandler::ask_for_found_rows(std::unique_ptr<policy::Fill> fill) {
+  const auto finish = [this, fill = std::shared_ptr(std::move(fill))](const pool::InternalResult& result) {
+    if (result.row.empty()) return void(fill->finish(false));
+    const std::uint64_t rows = std::strtoull(result.row[0].c_str(), nullptr, 10);
+    fill->facts().found_rows = static_cast<std::uint32_t>(rows);
+    fill->finish(rows <= UINT32_MAX);
+    state_.diagnostics = {.hit_found_rows = rows, .server_found_rows = 1, .last = Diagnostics::Last::local_rows};
+  };
+  channel_.internal_queries.push(pool::InternalQuery::asking("SELECT CAST(FOUND_ROWS() AS BINARY) LIMIT 1", finish));
 }
 
 void ReplyHandler::finish_prepare(bool succeeded) {
   std::unique_ptr<Prepared> prepared = std::move(state_.statements.preparing);
-  if (!succeeded) return;
+  const std::shared_ptr<policy::Recording> recording = std::exchange(state_.running, {}).statement.recording;
+  if (!succeeded) return void(state_.diagnostics.last = Diagnostics::Last::server);
+  if (recording) state_.policy().prepared(*recording);
   // Past the limit, only its id is kept, and running it counts as able to do anything.
   if (!state_.statements.has_room(prepared->text.size())) {
-    prepared = std::make_unique<Prepared>(Prepared{.id = prepared->id});
-    prepared->statement.unread = sql::Reason::statement_too_large;
+    prepared = std::make_unique<Prepared>(Prepared{.id = prepared->id, .server_id = prepared->server_id});
+    prepared->statement.unread = analysis::Reason::statement_too_large;
   }
   prepared->parameter_count = channel_.reply.parameter_count();
   state_.statements.add(std::move(prepared));

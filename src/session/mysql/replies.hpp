@@ -16,15 +16,17 @@ class ReplyHandler {
  private:
   using Part = wire::Reply::Part;
 
+  std::size_t on_ahead(const wire::Packet& packet);
   std::size_t on_unasked(const wire::Packet& packet);
   // Each gives the packet to pass on in this one's place, or nothing if it stays.
   std::string on_ending(const wire::Packet& packet);
   std::string on_statement_id(const wire::Packet& packet);
-  void follow_fill(const wire::Ending& ending) const;
-  void count(Part part, std::size_t size);
+  void follow_copy(policy::ReplyCopy& copy, const wire::Ending& ending) const;
+  void note_part(Part part, const wire::Packet& packet);
   void route(std::string_view bytes);
   void finish(bool succeeded);
   void finish_statement(bool succeeded);
+  void ask_for_found_rows(std::unique_ptr<policy::Fill> fill);
   void finish_prepare(bool succeeded);
 
   SessionState& state_;

@@ -3,7 +3,10 @@
 #include <array>
 #include <utility>
 
-#include "sql/found_rows.hpp"
+#include "analysis/found_rows.hpp"
+#include "catalog/names.hpp"
+#include "session/mysql/verdict.hpp"
+#include "sql/lexer.hpp"
 
 namespace cistern::session::mysql {
 namespace {
@@ -12,6 +15,7 @@ using wire::Command;
 
 // Of a command too large to read whole, this much gives its statement and its flags.
 constexpr std::size_t oversized_head = 64;
+constexpr std::size_t longest_name = 64;
 
 bool is_oversized(const wire::Packet& packet) { return packet.size > policy::max_statement_size; }
 
@@ -46,12 +50,13 @@ Step RequestHandler::on_command(const wire::Packet& packet) {
     case Command::reset: return on_statement_command(packet);
     case Command::quit: server_.say_goodbye(packet); return goodbye;
     case Command::change_user: return on_change_user(packet);
-    case Command::init_db: return server_.forward(packet, Shape::results, Purpose::change_database);
-    case Command::reset_connection: return server_.reset(packet);
+    case Command::init_db: return on_use(packet);
+    case Command::reset_connection:
+      if (const auto step = await_deferred(packet)) return *step;
+      return server_.reset(packet);
     // COM_REFRESH commits.
     case Command::refresh: policy().planner().read(context_.worker.statement, "COMMIT"); return run_text(packet, {});
-    case Command::ping:
-      return server_.is_attached() ? server_.forward(packet, Shape::results) : channel_.answer_ok(packet);
+    case Command::ping: return on_ping(packet);
     case Command::process_kill:
       if (const auto step = server_.kill(packet, wire::decode_id(packet.payload()).value_or(0), true)) return *step;
       [[fallthrough]];
@@ -74,10 +79,36 @@ Step RequestHandler::forward_for_good(const wire::Packet& packet, Shape shape) {
   return step;
 }
 
+std::optional<Step> RequestHandler::await_deferred(const wire::Packet& packet) {
+  switch (server_.catch_up()) {
+    case Server::Availability::ready: return std::nullopt;
+    case Server::Availability::waiting: return stalled;
+    case Server::Availability::refused: break;
+  }
+  return channel_.answer_error(packet, server_.take_refusal());
+}
+
+// A session without a connection needs none for this, while the monitor shows that the server is there.
+Step RequestHandler::on_ping(const wire::Packet& packet) {
+  if (!server_.is_attached() && !server_.is_down()) return channel_.answer_ok(packet);
+  return server_.forward(packet, Shape::results);
+}
+
+Step RequestHandler::on_use(const wire::Packet& packet) {
+  const std::string_view name = packet.payload().substr(1);
+  const bool is_plain = !name.empty() && name.size() <= longest_name && sql::is_ascii(name) &&
+                        name.find_first_of(std::string_view("\\\0", 2)) == std::string_view::npos;
+  const std::string text = "USE " + catalog::enclosed(is_plain ? name : "?", '`');
+  policy().planner().read(context_.worker.statement, text);
+  return run_text(packet, {.wire = {"USE"}, .may_be_local = is_plain});
+}
+
 Step RequestHandler::on_change_user(const wire::Packet& packet) {
   const auto change =
       is_oversized(packet) ? std::nullopt : wire::decode_change_user(packet.payload(), channel_.capabilities);
   if (!change) return context_.reject("a COM_CHANGE_USER packet is malformed");
+  if (const auto step = await_deferred(packet)) return *step;
+  if (!channel_.ahead.empty()) return stalled;
   login_ = server_.change_user(*change);
   return stalled;
 }
@@ -85,13 +116,13 @@ Step RequestHandler::on_change_user(const wire::Packet& packet) {
 Step RequestHandler::on_query(const wire::Packet& packet) {
   Statement& statement = context_.worker.statement;
   if (is_oversized(packet)) {
-    statement = {.unread = sql::Reason::statement_too_large};
+    statement = {.unread = analysis::Reason::statement_too_large};
   } else if (const auto text = wire::decode_query(packet.payload(), channel_.capabilities)) {
     policy().planner().read(statement, *text);
   } else {
-    statement = {.unread = sql::Reason::not_understood};
+    statement = {.unread = analysis::Reason::not_understood};
   }
-  return run_text(packet, {.wire = {"Q"}});
+  return run_text(packet, {.wire = {"Q"}, .may_be_local = true});
 }
 
 // For the statement in the worker's scratch space.
@@ -108,13 +139,18 @@ Step RequestHandler::on_prepare(const wire::Packet& packet) {
     return channel_.answer_error(packet, *refusal);
   auto prepared = std::make_unique<Prepared>();
   if (is_oversized(packet)) {
-    prepared->statement.unread = sql::Reason::statement_too_large;
+    prepared->statement.unread = analysis::Reason::statement_too_large;
   } else {
     prepared->text = packet.payload().substr(1);
     policy().planner().read(prepared->statement, prepared->text);
   }
-  const Action action = policy().prepare(prepared->statement, false);
-  if (action != Action::relay) return obey(action, packet);
+  policy::Decision decision = local_.prepare(prepared->statement);
+  if (decision.action == Action::hit) {
+    local_.answer_prepare(std::move(prepared), *decision.entry);
+    return {packet.size};
+  }
+  if (decision.action != Action::relay) return obey(decision.action, packet, prepared->statement);
+  state_.running = {std::move(decision.relayed)};
   server_.will_prepare(*prepared);
   state_.statements.preparing = std::move(prepared);
   channel_.expect(Shape::prepared, Purpose::prepare);
@@ -130,8 +166,13 @@ Step RequestHandler::on_execute(const wire::Packet& packet) {
                            ? wire::decode_execute(packet.payload(), prepared->parameter_count, channel_.capabilities)
                            : std::nullopt;
   if (!execute && !prepared->unsent_types.empty() && !prepared->has_long_data) {
+    if (const auto step = server_.before_offer(packet, prepared->statement)) return *step;
+    if (server_.acquire(&prepared->statement, Server::Host::primary) != Server::Availability::ready) return stalled;
     // This packet cannot be rewritten, so the server learns the types from the read that gave them.
-    return channel_.run({pool::InternalQuery::Kind::packet, std::exchange(prepared->unsent_types, {})});
+    std::string id;
+    protocol::put_little_endian(id, prepared->server_id, 4);
+    return channel_.run({pool::InternalQuery::Kind::packet,
+                         std::exchange(prepared->unsent_types, {}).replace(wire::header_size + 1, id.size(), id)});
   }
   const bool gives_types = execute && !execute->types.empty();
   if (gives_types) prepared->types.assign(execute->types);
@@ -144,14 +185,15 @@ Step RequestHandler::on_execute(const wire::Packet& packet) {
 }
 
 policy::Request RequestHandler::request_for(Prepared& prepared, const std::optional<wire::Execute>& execute) {
-  std::vector<sql::Parameter>& parameters = context_.worker.parameters;
+  std::vector<analysis::Parameter>& parameters = context_.worker.parameters;
   if (!execute || prepared.has_long_data ||
       !wire::decode_parameters(*execute, prepared.types, channel_.capabilities, parameters))
-    return {.refusal = sql::Reason::cursor};
+    return {.refusal = analysis::Reason::cursor};
   policy::Request request{.wire = {"E", prepared.types, execute->nulls, execute->values}, .parameters = parameters};
   // Only a real execution closes a cursor.
-  if (execute->opens_cursor || prepared.has_cursor) request.refusal = sql::Reason::cursor;
-  if (prepared.may_be_gone) request.refusal = sql::Reason::unknown_state;
+  if (execute->opens_cursor || prepared.has_cursor) request.refusal = analysis::Reason::cursor;
+  if (prepared.may_be_gone) request.refusal = analysis::Reason::unknown_state;
+  request.may_be_local = request.refusal == analysis::Reason::none;
   return request;
 }
 
@@ -176,7 +218,10 @@ Step RequestHandler::on_statement_command(const wire::Packet& packet) {
   const Step step = server_.statement_command(packet, prepared);
   if (prepared == nullptr || step.consumed == 0 || command == Command::fetch) return step;
   prepared->has_long_data = command == Command::send_long_data;
-  if (command == Command::reset) prepared->has_cursor = false;
+  if (command == Command::reset) {
+    prepared->has_cursor = false;
+    prepared->late_error.clear();
+  }
   if (command == Command::close) state_.statements.erase(*prepared);
   return step;
 }
@@ -189,37 +234,66 @@ Prepared* RequestHandler::find_prepared(const wire::Packet& packet) const {
 std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement& statement,
                                           const policy::Request& request) {
   if (const auto step = server_.before_offer(packet, statement)) return step;
-  policy::Decision decision = policy().decide(statement, request);
-  if (decision.action != Action::hit && decision.action != Action::relay) return obey(decision.action, packet);
-  const sql::Plan& plan = statement.planned->plan;
+  policy::Decision decision = local_.decide(statement, request);
+  if (decision.action == Action::answer) {
+    local_.answer(statement, state_.statements.executing != nullptr);
+    return Step{packet.size};
+  }
+  if (decision.action != Action::hit && decision.action != Action::relay)
+    return obey(decision.action, packet, statement);
+  const analysis::Plan& plan = statement.planned->plan;
   const std::uint64_t skipped_rows =
-      sql::skipped_rows(plan, {statement.text, statement.scan.literals, request.parameters});
+      analysis::skipped_rows(plan, {statement.text, statement.scan.literals, request.parameters});
   Diagnostics& diagnostics = state_.diagnostics;
-  diagnostics.last_was_hit = decision.action == Action::hit;
+  diagnostics.last = decision.action == Action::hit ? Diagnostics::Last::local_rows : Diagnostics::Last::server;
   if (decision.action == Action::relay) {
     state_.running = {std::move(decision.relayed), skipped_rows};
     server_.note_tracked_variables(plan);
     return std::nullopt;
   }
   serve(*decision.entry);
-  diagnostics.hit_found_rows = decision.entry->facts().rows + skipped_rows;
+  const cache::ReplyFacts& facts = decision.entry->facts();
+  diagnostics.hit_found_rows = plan.effects.calculates_found_rows ? facts.found_rows : facts.rows + skipped_rows;
   server_.hit_served();
   // On the server, this read would have cleared the warnings.
   if (diagnostics.server_has_warnings && server_.is_attached()) server_.replay_hits();
   return Step{packet.size};
 }
 
-Step RequestHandler::obey(Action action, const wire::Packet& packet) {
+Step RequestHandler::ask() {
+  return channel_.run(pool::InternalQuery::asking(policy().start_question(), [this](pool::InternalResult& result) {
+    if (std::optional<Refusal> error = read_interruption(result.error))
+      return policy().question_failed(std::move(*error));
+    if (!result.row.empty() && !result.row[0].empty())
+      state_.diagnostics.displaced(std::strtoull(result.row[0].c_str(), nullptr, 10));
+    policy().question_answered(std::move(result.row));
+  }));
+}
+
+Step RequestHandler::obey(Action action, const wire::Packet& packet, const Statement& statement) {
   switch (action) {
     case Action::cancel: return channel_.answer_error(packet, {"70100", 1317, "Query execution was interrupted"});
     case Action::refuse: return channel_.answer_error(packet, server_.take_refusal());
     case Action::probe: return state_.send_probe();
     case Action::catch_up:
-      if (channel_.status.has(wire::status::in_transaction)) return channel_.run({pool::InternalQuery::Kind::ping});
+      if (!channel_.status.certain || channel_.status.has(wire::status::in_transaction))
+        return channel_.run({pool::InternalQuery::Kind::ping});
       return channel_.run({.text = "START TRANSACTION"});
+    case Action::take_snapshot:
+      return channel_.run(
+          {.text = policy().start_snapshot_read(statement),
+           .done = [this](const pool::InternalResult& result) { policy().snapshot_read(result.succeeded); }});
+    case Action::ask: return ask();
+    case Action::fail:
+      state_.diagnostics.last = Diagnostics::Last::server;
+      return channel_.answer_error(packet, policy().take_failure());
     case Action::hit:
+    case Action::answer:
+    case Action::describe:
+    case Action::begin_snapshot:
     case Action::relay:
     case Action::drain:
+    case Action::discard_plans:
     case Action::wait: break;
   }
   return stalled;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "session/mysql/server.hpp"
+#include "session/mysql/local_replies.hpp"
 
 namespace cistern::session::mysql {
 
@@ -17,7 +17,11 @@ class RequestHandler {
  private:
   Step on_command(const wire::Packet& packet);
   Step forward_for_good(const wire::Packet& packet, Shape shape);
+  // Nothing once the server has run the deferred statements.
+  std::optional<Step> await_deferred(const wire::Packet& packet);
   Step on_change_user(const wire::Packet& packet);
+  Step on_use(const wire::Packet& packet);
+  Step on_ping(const wire::Packet& packet);
   Step on_query(const wire::Packet& packet);
   Step run_text(const wire::Packet& packet, const policy::Request& request);
   Step on_prepare(const wire::Packet& packet);
@@ -30,7 +34,8 @@ class RequestHandler {
   // Nothing if the command is to be sent.
   std::optional<Step> offer(const wire::Packet& packet, Statement& statement, const policy::Request& request);
   // For any decision but a hit or a relay.
-  Step obey(Action action, const wire::Packet& packet);
+  Step obey(Action action, const wire::Packet& packet, const Statement& statement);
+  Step ask();
   void serve(const cache::Entry& entry);
   [[nodiscard]] policy::Policy& policy() const { return state_.policy(); }
 
@@ -38,6 +43,7 @@ class RequestHandler {
   SessionContext& context_;
   Channel& channel_;
   Server& server_;
+  LocalReplies local_{state_, server_};
   std::unique_ptr<Login> login_;
 };
 

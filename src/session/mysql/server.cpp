@@ -17,8 +17,8 @@ Step Server::forward(const wire::Packet& packet, Shape shape, Purpose purpose) {
   return channel_.forward(packet);
 }
 
-bool Server::ask_for_gtids(const sql::Plan& plan) {
-  if (!sql::writes_or_redefines(plan)) return false;
+bool Server::ask_for_gtids(const analysis::Plan& plan) {
+  if (!analysis::writes_or_redefines(plan)) return false;
   // The question would replace ROW_COUNT().
   if (!state_.is_mariadb() || plan.effects.reads_diagnostics || !state_.policy().writes().is_followed()) return false;
   if (std::exchange(reports_gtids(), true)) return false;
@@ -26,7 +26,35 @@ bool Server::ask_for_gtids(const sql::Plan& plan) {
   return true;
 }
 
-void Server::note_tracked_variables(const sql::Plan& plan) {
+void Server::replay_hits() {
+  Diagnostics& diagnostics = state_.diagnostics;
+  const bool was_ok = diagnostics.last == Diagnostics::Last::local_ok ||
+                      (diagnostics.last == Diagnostics::Last::server && diagnostics.row_count_is_zero);
+  channel_.run({.text = diagnostics.replay(found_rows_to_replay(), state_.is_mariadb())});
+  if (was_ok) channel_.run({.text = "DO 0"});
+}
+
+// A replay after a write would replace ROW_COUNT(), which a statement may ask for together with FOUND_ROWS().
+void Server::keep_found_rows_through(const analysis::Plan& plan) {
+  Diagnostics& diagnostics = state_.diagnostics;
+  const bool counts_rows =
+      plan.effects.private_view && !plan.is_read && !plan.effects.reads_diagnostics && !plan.change;
+  if (!counts_rows || !diagnostics.hit_found_rows || diagnostics.server_has_warnings) return;
+  const std::uint64_t rows = found_rows_to_replay();
+  if (diagnostics.server_found_rows != rows)
+    channel_.send_ahead(wire::encode_query(diagnostics.replay(rows, state_.is_mariadb()), channel_.capabilities),
+                        false);
+  diagnostics.hit_found_rows.reset();
+}
+
+Step Server::fail_late(const wire::Packet& packet, Prepared& prepared) {
+  state_.policy().withdraw();
+  prepared.has_long_data = false;
+  channel_.write(std::exchange(prepared.late_error, {}));
+  return channel_.drop(packet);
+}
+
+void Server::note_tracked_variables(const analysis::Plan& plan) {
   if (std::ranges::count(plan.effects.sets, pool::mysql::tracked_list_variable) > 0) reports_gtids() = false;
 }
 

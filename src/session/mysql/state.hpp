@@ -18,6 +18,8 @@ struct SessionState {
   struct Running {
     policy::InFlightStatement statement;
     std::uint64_t skipped_rows = 0;  // By its LIMIT.
+    bool has_results = false;        // An earlier statement of its text has been answered.
+    policy::Verdict verdict = policy::Verdict::succeeded;
   };
 
   explicit SessionState(SessionContext& shared) : context(shared), channel(shared) {}
@@ -26,7 +28,7 @@ struct SessionState {
   [[nodiscard]] bool is_mariadb() const { return identity.flavour == policy::Flavour::mariadb; }
   // Whether the statement that was just answered has set FOUND_ROWS().
   [[nodiscard]] bool has_set_found_rows(bool succeeded) const {
-    const sql::Plan& plan = running.statement.planned->plan;
+    const analysis::Plan& plan = running.statement.planned->plan;
     return (channel.reply.had_result_set() && plan.is_read) || (succeeded && plan.effects.finds_unsent_rows);
   }
 

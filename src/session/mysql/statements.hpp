@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "policy/statement.hpp"
 
@@ -18,9 +20,11 @@ struct Prepared {
   bool has_long_data = false;
   bool has_cursor = false;
   bool may_be_gone = false;  // A failed reset may have closed it.
+  std::string late_error;    // The payload of the error from preparing it late, which its next execution gets.
 
-  // On a dedicated connection: the execution that gave `types`, if it was a hit. The server has yet to learn them.
-  std::string unsent_types;
+  // On a dedicated connection: its id there, or zero while Cistern alone has answered its preparation.
+  std::uint32_t server_id = 0;
+  std::string unsent_types;  // The execution that gave `types`, if it was a hit. The server has yet to learn them.
 
   // On pooled connections: its keys there. The first is zero if it is not shared.
   std::uint64_t shared_key = 0;
@@ -33,6 +37,7 @@ class Statements {
  public:
   // The server limits their number, and this their size.
   static constexpr std::size_t max_bytes = std::size_t{16} << 20U;
+  static constexpr std::size_t max_count = 16'382;  // Of those that no server holds.
 
   // Null for an unknown id.
   [[nodiscard]] Prepared* find(std::uint32_t id) const {
@@ -41,6 +46,17 @@ class Statements {
   }
   [[nodiscard]] std::size_t size() const { return statements_.size(); }
   [[nodiscard]] bool has_room(std::size_t text_size) const { return bytes_ + text_size <= max_bytes; }
+
+  // Ids follow the server's, as far as those that Cistern has given out allow.
+  std::uint32_t next_id(std::uint32_t server_id = 0) {
+    constexpr std::uint32_t max_id = INT32_MAX;
+    do given_id_ = std::max(given_id_ >= max_id ? 1 : given_id_ + 1, std::exchange(server_id, 0));
+    while (statements_.contains(given_id_));
+    return given_id_;
+  }
+  [[nodiscard]] bool has_server_id(std::uint32_t id) const {
+    return std::ranges::any_of(statements_, [id](const auto& each) { return each.second->server_id == id; });
+  }
 
   void add(std::unique_ptr<Prepared> prepared) {
     last_id = prepared->id;
@@ -68,6 +84,7 @@ class Statements {
  private:
   boost::unordered_flat_map<std::uint32_t, std::unique_ptr<Prepared>> statements_;
   std::size_t bytes_ = 0;
+  std::uint32_t given_id_ = 0;
 };
 
 }  // namespace cistern::session::mysql

@@ -4,7 +4,7 @@
 
 namespace cistern::session::postgres {
 
-void CommitIds::before_execute(const sql::Plan& plan) {
+void CommitIds::before_execute(const analysis::Plan& plan) {
   if (pipeline_.batch.is_on_server && is_commit_to_ask_about(plan)) ask();
 }
 
@@ -15,7 +15,7 @@ void CommitIds::before_sync() {
 
 bool CommitIds::send_query(std::string_view text, policy::InFlightStatement& statement) {
   if (pipeline_.batch.is_on_server) return false;
-  const sql::Plan& plan = statement.planned->plan;
+  const analysis::Plan& plan = statement.planned->plan;
   const bool is_commit = is_commit_to_ask_about(plan);
   const bool commits_itself = plan.is_plain_write && !plan.effects.may_commit && pipeline_.status == 'I';
   if (!is_commit && !(commits_itself && is_wanted())) return false;
@@ -38,7 +38,7 @@ bool CommitIds::send_query(std::string_view text, policy::InFlightStatement& sta
 
 // In a transaction that has failed, or may have in an earlier batch, the question would fail, and the COMMIT behind it
 // would not end the transaction.
-bool CommitIds::is_commit_to_ask_about(const sql::Plan& plan) const {
+bool CommitIds::is_commit_to_ask_about(const analysis::Plan& plan) const {
   if (!plan.effects.plain_end || !plan.effects.may_commit || pipeline_.status == 'E') return false;
   return is_wanted() && std::ranges::none_of(pipeline_.pending, &PendingReply::ends_batch);
 }

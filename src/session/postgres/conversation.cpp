@@ -23,13 +23,13 @@ void PostgresConversation::begin() { start_login(std::make_unique<Startup>(state
 
 bool PostgresConversation::is_filling() const {
   return std::ranges::any_of(state_.pipeline.pending, [](const PendingReply& pending) {
-    return pending.fill != nullptr && pending.fill->running();
+    return pending.statement.fill && pending.statement.fill->running();
   });
 }
 
-void PostgresConversation::refuse_fills(sql::Reason reason) {
+void PostgresConversation::refuse_fills(analysis::Reason reason) {
   for (const PendingReply& pending : state_.pipeline.pending) {
-    if (pending.fill != nullptr) pending.fill->refuse(reason);
+    if (pending.statement.fill) pending.statement.fill->refuse(reason);
   }
 }
 

@@ -7,7 +7,7 @@ namespace cistern::session::postgres {
 
 class DedicatedServer final : public Server, public DedicatedConnection {
  public:
-  explicit DedicatedServer(SessionState& state) : DedicatedConnection(state.context), state_(state) {}
+  explicit DedicatedServer(SessionState& state) : Server(state), DedicatedConnection(state.context) {}
 
   std::unique_ptr<Login> start_login(const wire::Startup& startup, std::string_view packet) override;
   std::unique_ptr<Login> start_cancel(const wire::Startup& startup, std::string_view packet) override;
@@ -23,7 +23,7 @@ class DedicatedServer final : public Server, public DedicatedConnection {
   }
 
  private:
-  SessionState& state_;
+  Availability set_up(const Statement& statement) override;
 };
 
 }  // namespace cistern::session::postgres

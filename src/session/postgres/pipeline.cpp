@@ -25,7 +25,8 @@ void Pipeline::run(pool::InternalQuery query) {
   if (next == nullptr) return;
   const bool own_batch = !batch.is_on_server;
   const Disposition disposition = own_batch ? Disposition::hidden : Disposition::errors_only;
-  // An earlier one that failed may have left its statement behind.
+  // An earlier one that failed may have left its statement and its portal behind.
+  inject(wire::encode_close({true, own_name}), Kind::close, disposition);
   inject(wire::encode_close({false, own_name}), Kind::close, disposition);
   inject(wire::encode(wire::Parse{own_name, next->text}), Kind::parse, disposition);
   inject(wire::encode(wire::Bind{own_name, own_name, pool::postgres::binary_results}), Kind::bind, disposition);

@@ -7,6 +7,7 @@
 #include <boost/container/devector.hpp>
 #include <cstdint>
 
+#include "policy/verdict.hpp"
 #include "pool/internal_queries.hpp"
 #include "session/postgres/framing.hpp"
 #include "session/postgres/statements.hpp"
@@ -22,21 +23,28 @@ struct PendingReply {
     relay,
     errors_only,        // Cistern sent it as part of the client's batch.
     hidden,             // Cistern sent it in a batch of its own.
+    deferred,           // A batch that Cistern has answered already.
+    deferred_failure,   // The same, and it fails on purpose.
     as_query,           // Part of a Query that is sent by the extended protocol. The client gets a Query's replies.
     as_cancelled,       // It fails on purpose, and the client hears that its statement was cancelled.
     as_result_changed,  // The same, but it hears that the statement's result has other columns now.
   };
 
   [[nodiscard]] bool ends_batch() const { return kind == Kind::sync || kind == Kind::query; }
+  [[nodiscard]] bool is_deferred() const {
+    return disposition == Disposition::deferred || disposition == Disposition::deferred_failure;
+  }
 
   Kind kind = Kind::sync;
   Disposition disposition = Disposition::relay;
   bool defines = false;      // It has a proposal in `Statements`.
   bool is_internal = false;  // It is the Execute of the oldest unanswered internal query.
   bool failed = false;
-  std::uint64_t places = 0;      // The key under which a pooled connection gets a statement.
-  PreparedPtr describes;         // A pooled statement, whose description Cistern reads.
-  policy::Fill* fill = nullptr;  // Owned by its own statement, or by that of the Execute behind it.
+  bool has_completed = false;                          // A statement of its text has.
+  policy::Verdict verdict = policy::Verdict::not_run;  // If it does not succeed: the server may skip it.
+  std::uint64_t places = 0;                            // The key under which a pooled connection gets a statement.
+  PreparedPtr describes;                               // A statement whose `Columns` take the reply.
+  policy::ReplyCopy* copy = nullptr;  // Owned by its own statement, or by that of the Execute behind it.
   policy::InFlightStatement statement;
 };
 using Kind = PendingReply::Kind;
@@ -56,9 +64,9 @@ class Pipeline {
 
   // For a message that the caller sends.
   PendingReply& expect(Kind kind, Disposition disposition = Disposition::relay) {
-    batch.is_on_server = batch.is_on_server || disposition != Disposition::hidden;
     flushed_ = kind == Kind::query || kind == Kind::sync;
     pending.push_back({.kind = kind, .disposition = disposition});
+    batch.is_on_server |= disposition != Disposition::hidden && !pending.back().is_deferred();
     return pending.back();
   }
   PendingReply& inject(std::string_view message, Kind kind, Disposition disposition) {
@@ -73,6 +81,10 @@ class Pipeline {
   }
   // It is part of the client's batch if the server has begun that, and otherwise a batch of its own.
   void run(pool::InternalQuery query);
+  // For the statement's `Columns`.
+  void describe(std::string_view name, const PreparedPtr& prepared) {
+    inject(wire::encode_describe({false, name}), Kind::describe, Disposition::errors_only).describes = prepared;
+  }
   void ping();
   // After a Sync or a Query has been sent.
   void end_batch();
@@ -86,12 +98,17 @@ class Pipeline {
   [[nodiscard]] bool is_draining() const { return draining_; }
   [[nodiscard]] bool is_idle() const { return pending.empty() && !batch.is_on_server; }
   [[nodiscard]] bool is_quiet() const;
+  [[nodiscard]] policy::ServerStatus server_status() const {
+    using enum policy::ServerStatus::Transaction;
+    if (status == 'I') return {idle};
+    return {status == 'T' ? open : failed};
+  }
 
   boost::container::devector<PendingReply> pending;
   pool::InternalQueries internal_queries;
   Batch batch;
   bool copying_in = false;
-  char status = 'I';  // Of the last ReadyForQuery.
+  char status = 'I';  // Of the last ReadyForQuery that the client got.
 
  private:
   SessionContext& context_;

@@ -8,35 +8,18 @@
 #include "protocol/postgres/answers.hpp"
 #include "session/checked_login.hpp"
 #include "session/postgres/checked_login.hpp"
+#include "session/postgres/startup.hpp"
+#include "sql/lexer.hpp"
 
 namespace cistern::session::postgres {
 namespace {
 
 std::string name_on_server(std::uint32_t id) { return "cistern: " + std::to_string(id); }
 
-// Of the names and types in a RowDescription.
-std::uint64_t hash_columns(std::string_view body) {
-  protocol::Reader reader(body);
-  std::uint64_t hash = 0;
-  for (std::uint64_t left = reader.big_endian(2); left > 0 && reader.ok(); --left) {
-    hash = protocol::hash(reader.c_string(), hash);
-    reader.bytes(6);
-    hash = protocol::hash(reader.bytes(10), hash);
-    reader.bytes(2);
-  }
-  return hash;
-}
-
-bool tables_have_changed(const sql::Plan& plan, const Prepared::Pooled& pooled) {
-  return plan.columns_hash != pooled.columns && plan.bypass != sql::Reason::catalog_unavailable;
-}
-
 }  // namespace
 
 PooledServer::PooledServer(SessionState& state, pool::Logins& logins)
-    : PoolLease(state.context.worker, state.context.transport, logins, state.context.waker),
-      state_(state),
-      pipeline_(state.pipeline) {
+    : Server(state), PoolLease(state.context.worker, state.context.transport, logins, state.context.waker) {
   state.context.lease = this;
 }
 
@@ -50,11 +33,19 @@ void PooledServer::accept_client(const pool::LoginResult& login, const std::stri
   }
   context.to_client.append(wire::encode('K', cancel_key()));
   const policy::Account& account = request().account_state->account;
-  const policy::Identity identity{.user = account.user,
-                                  .database = account.database,
-                                  .cancel_key = cancel_key(),
-                                  .reset_undoes_login = login.reset_loss != pool::ResetLoss::nothing};
-  context.start_policy(*this, identity, state_.syntax, {});
+  policy::Identity identity{.user = account.user,
+                            .database = account.database,
+                            .cancel_key = cancel_key(),
+                            .login_ran_code = login.reset_loss != pool::ResetLoss::nothing,
+                            .has_custom_settings = std::ranges::any_of(account.parameters, gives_custom_setting)};
+  for (const auto& [name, value] : account.parameters) add_to_login(identity, name, value);
+  // A background session starts with its client's settings.
+  if (context.background && request().settings) {
+    identity.login += "background";
+    identity.login_ran_code = true;
+  }
+  state_.reports.note_login();
+  context.start_policy(*this, identity, state_.syntax, context.worker.backend.versions.now());
   connection_left();
   state_.write_ready();
 }
@@ -108,31 +99,27 @@ void PooledServer::send_for_statement(const wire::Message& message, std::string_
   context.client_rest = {message.size - message.bytes.size(), true};
 }
 
-// The client has decided how to read the result, so a statement that is prepared again must give the same columns.
-bool PooledServer::doubts_columns(Prepared& prepared) {
-  if (!prepared.pooled || !prepared.pooled->result || pipeline_.status == 'E') return false;
-  const sql::Plan& plan = state_.policy().planner().plan(prepared.statement);
-  return tables_have_changed(plan, *prepared.pooled) || prepared.pooled->result_changed;
+void PooledServer::keep_statement(Prepared& prepared) {
+  const std::uint64_t sharing_key = state_.policy().planner().sharing_key(prepared.statement);
+  prepared.pooled = {.shared_key = sharing_key == 0 ? 0 : protocol::hash(prepared.types, sharing_key),
+                     .own_key = protocol::Reader(protocol::random_bytes(8)).big_endian(8)};
 }
 
-void PooledServer::check_columns(const PreparedPtr& prepared) {
-  Prepared::Pooled& pooled = *prepared->pooled;
-  const sql::Plan& plan = prepared->statement.planned->plan;
-  if (!tables_have_changed(plan, pooled)) {
-    pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_result_changed);
-    return;
-  }
-  pooled.columns = plan.columns_hash;
-  describe(place(prepared, pooled.own_key, Disposition::errors_only), prepared);
+std::string PooledServer::parse_again(const PreparedPtr& prepared) {
+  return prepared->pooled ? place(prepared, prepared->pooled->own_key, Disposition::errors_only)
+                          : Server::parse_again(prepared);
 }
 
-void PooledServer::described(Prepared& prepared, const wire::Message& message) {
-  Prepared::Pooled& pooled = *prepared.pooled;
-  if (message.type == 't' && !pooled.result && message.body().size() >= 2) pooled.types = message.body().substr(2);
-  if (message.type != 'T' && message.type != 'n') return;
-  const std::uint64_t result = hash_columns(message.body());
-  if (!pooled.result) pooled.result = result;
-  pooled.result_changed = pooled.result != result;
+std::string PooledServer::prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages) {
+  if (!prepared.pooled) return std::string(name);
+  pool::PooledConnection& server = connection();
+  const std::uint64_t key = prepared.pooled->shared_key != 0 ? prepared.pooled->shared_key : prepared.pooled->own_key;
+  if (const auto* const found = server.find(key, key)) return name_on_server(found->id);
+  if (const auto old = server.evict_for(key)) messages += wire::encode_close({false, name_on_server(*old)});
+  const auto id = static_cast<std::uint32_t>(++server.clock);
+  server.statements[key] = {id, server.clock};
+  messages += wire::encode(wire::Parse{name_on_server(id), prepared.statement.text, prepared.parameter_types()});
+  return name_on_server(id);
 }
 
 void PooledServer::placed(std::uint64_t key, bool succeeded) {
@@ -143,13 +130,20 @@ void PooledServer::placed(std::uint64_t key, bool succeeded) {
   succeeded ? found->second.pending.reset() : statements.erase(found);
 }
 
-bool PooledServer::set_up(const Statement& statement) {
-  if (pipeline_.status == 'E') return true;
-  const sql::Plan& plan = statement.planned->plan;
-  const sql::Effects& effects = plan.effects;
+PooledServer::Availability PooledServer::set_up(const Statement& statement) {
+  if (pipeline_.status == 'E') return Availability::ready;
+  const analysis::Plan& plan = statement.planned->plan;
+  const analysis::Effects& effects = plan.effects;
   const bool uses_sequences =
       effects.reads_last_id || effects.moves_sequence || effects.private_view || !plan.table_writes.empty();
   if (uses_sequences && claim_sequences()) pipeline_.run({.text = "DISCARD SEQUENCES"});
+  if (effects.leaves_plans) {
+    const policy::State& state = state_.policy().state();
+    const bool is_known = state.known && !effects.mixes_plans && !plan.lacks_usage;
+    if (connection().routine_plans.use(protocol::hash(cancel_key(), state_.policy().routine_plans().discards()),
+                                       is_known ? std::optional(state.meaning) : std::nullopt))
+      pipeline_.run({.text = "DISCARD PLANS"});
+  }
   // DEALLOCATE needs something of that name to drop.
   for (const std::string& name : effects.deallocates) {
     const PreparedPtr prepared = name.empty() ? nullptr : state_.statements.find(name, pipeline_.batch.number).prepared;
@@ -157,21 +151,48 @@ bool PooledServer::set_up(const Statement& statement) {
     pipeline_.inject(wire::encode_close({false, name}), Kind::close, Disposition::errors_only);
     pipeline_.inject(wire::encode(wire::Parse{name}), Kind::parse, Disposition::errors_only);
   }
-  return true;
+  return Availability::ready;
+}
+
+std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
+  using Value = policy::NamedSettings::Value;
+  if (!state_.context.policy || pipeline_.status != 'I') return std::nullopt;
+  const policy::StateTracker& tracker = state_.policy().tracker();
+  std::optional<std::string> key = policy::graph_key(state_.context.worker.backend.versions, tracker.place().best());
+  const std::string_view application = state_.reports.value("application_name");
+  // What a login trigger has set is restored in another way.
+  if (!key || tracker.login_ran_code() || !sql::is_ascii(application)) return std::nullopt;
+  SettingsKey result{std::move(*key), {{"application_name", protocol::to_hex(application)}}};
+  bool is_known = true;
+  const bool has_all_names = tracker.named().for_each_set([&](const std::string& name, const Value& value) {
+    protocol::put_c_string(result.key, static_cast<char>(value.source) + name);
+    if (value.source != Value::Source::statement) return;
+    const std::string text = value.text.value_or("");
+    is_known = is_known && !text.empty() && sql::is_ascii(text);
+    if (is_known) result.own[name] = protocol::to_hex(text.substr(1));
+  });
+  return has_all_names && is_known ? std::optional(std::move(result)) : std::nullopt;
 }
 
 bool PooledServer::save_session_state() {
   if (!changed_settings().are_unsaved()) return false;
-  pipeline_.run(pool::InternalQuery::asking(
-      pool::postgres::export_query(changed_settings().names()),
-      [this](const pool::InternalResult& result) { settings_saved(pool::postgres::read_export(result.row)); }));
+  std::set<std::string> names = changed_settings().names();
+  // Some were named by a parameter.
+  const policy::CreatedSettings& created = state_.policy().tracker().created();
+  names.insert(created.names().begin(), created.names().end());
+  const auto keep = [this, has_unnamed = created.has_unnamed()](const pool::InternalResult& result) {
+    std::optional<pool::Settings> settings = pool::postgres::read_export(result.row);
+    if (settings && has_unnamed) pool::postgres::mark_unnamed(*settings);
+    settings_saved(std::move(settings));
+  };
+  pipeline_.run(pool::InternalQuery::asking(pool::postgres::export_query(names), keep));
   pipeline_.drain();
   return true;
 }
 
 bool PooledServer::parse_under_own_name(std::string_view name, const PreparedPtr& prepared) {
   if (prepared->parse.empty() || !state_.statements.has_room(*prepared)) {
-    pin(sql::PinReason::prepared_statement);
+    pin(analysis::PinReason::prepared_statement);
     return false;
   }
   if (name.empty()) return false;
@@ -181,16 +202,13 @@ bool PooledServer::parse_under_own_name(std::string_view name, const PreparedPtr
     connection().reusable = false;
     return false;
   }
-  const std::uint64_t sharing_key = state_.policy().planner().sharing_key(prepared->statement);
-  prepared->pooled = std::make_unique<Prepared::Pooled>(
-      Prepared::Pooled{.shared_key = sharing_key == 0 ? 0 : protocol::hash(prepared->types, sharing_key),
-                       .own_key = protocol::Reader(protocol::random_bytes(8)).big_endian(8),
-                       .columns = prepared->statement.planned->plan.columns_hash,
-                       .types = std::string(prepared->types)});
-  const std::uint64_t key = sharing_key == 0 ? prepared->pooled->own_key : prepared->pooled->shared_key;
-  const std::string new_name = place(prepared, key, Disposition::relay);
+  keep_statement(*prepared);
+  prepared->columns =
+      std::make_unique<Columns>(Columns{prepared->statement.planned->plan.columns_hash, std::string(prepared->types)});
+  const auto [shared_key, own_key] = prepared->pooled.value_or(Prepared::Pooled());
+  const std::string new_name = place(prepared, shared_key == 0 ? own_key : shared_key, Disposition::relay);
   pipeline_.pending.back().defines = true;
-  describe(new_name, prepared);
+  pipeline_.describe(new_name, prepared);
   return true;
 }
 
@@ -202,14 +220,10 @@ std::string PooledServer::place(const PreparedPtr& prepared, std::uint64_t key, 
   server.statements[key] = {id, server.clock, pipeline_.batch.number};
   std::string name = name_on_server(id);
   pipeline_
-      .inject(wire::encode(wire::Parse{name, prepared->statement.text, prepared->pooled->types}), Kind::parse,
+      .inject(wire::encode(wire::Parse{name, prepared->statement.text, prepared->parameter_types()}), Kind::parse,
               disposition)
       .places = key;
   return name;
-}
-
-void PooledServer::describe(const std::string& name, const PreparedPtr& prepared) {
-  pipeline_.inject(wire::encode_describe({false, name}), Kind::describe, Disposition::errors_only).describes = prepared;
 }
 
 }  // namespace cistern::session::postgres

@@ -18,17 +18,20 @@ class PooledServer final : public Server, public pool::PoolLease {
   std::unique_ptr<Login> start_background_login() override;
   void send_parse(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
   void send_for_statement(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
-  bool doubts_columns(Prepared& prepared) override;
-  void check_columns(const PreparedPtr& prepared) override;
-  void described(Prepared& prepared, const wire::Message& message) override;
+  void keep_statement(Prepared& prepared) override;
+  std::string parse_again(const PreparedPtr& prepared) override;
   void placed(std::uint64_t key, bool succeeded) override;
   void deallocated_all() override { connection().statements.clear(); }
   [[nodiscard]] bool needs_prepare_state() const override { return false; }
 
  private:
-  bool set_up(const Statement& statement) override;
+  Availability set_up(const Statement& statement) override;
+  [[nodiscard]] std::optional<SettingsKey> settings_key() const override;
+  std::string prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages) override;
   [[nodiscard]] bool is_quiet() const override { return pipeline_.is_quiet(); }
-  [[nodiscard]] bool holds_connection() const override { return pipeline_.status != 'I'; }
+  [[nodiscard]] bool holds_connection() const override {
+    return pipeline_.status != 'I' && !deferred().has_transaction();
+  }
   bool save_session_state() override;
   void connection_left() override { state_.statements.forget_server(); }
 
@@ -36,10 +39,6 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool parse_under_own_name(std::string_view name, const PreparedPtr& prepared);
   // Prepares it on the connection, and returns its name there.
   std::string place(const PreparedPtr& prepared, std::uint64_t key, Disposition disposition);
-  void describe(const std::string& name, const PreparedPtr& prepared);
-
-  SessionState& state_;
-  Pipeline& pipeline_;
 };
 
 }  // namespace cistern::session::postgres

@@ -10,8 +10,13 @@ RelayedLogin::RelayedLogin(SessionState& state, DedicatedServer& server, const w
     : state_(state),
       context_(state.context),
       server_(server),
-      identity_{.user = std::string(startup.user), .database = std::string(startup.database)},
-      authentication_(context_.transport, identity_.user) {}
+      identity_{.user = std::string(startup.user),
+                .database = std::string(startup.database),
+                .has_custom_settings = std::ranges::any_of(startup.parameters, gives_custom_setting)},
+      authentication_(context_.transport, identity_.user),
+      began_(context_.worker.backend.versions.now()) {
+  for (const auto& [name, value] : startup.parameters) add_to_login(identity_, name, value);
+}
 
 Step RelayedLogin::step_client(std::string_view input) {
   const auto answer = read_login_answer(context_, server_, input, authentication_.awaits_client());
@@ -43,13 +48,16 @@ void RelayedLogin::on_message(const wire::Message& message) {
   protocol::Reader reader(body);
   if (message.type == 'S') {
     state_.note_parameter(body);
-    if (reader.c_string() == "server_version") server_version_ = reader.c_string();
+    const std::string_view name = reader.c_string();
+    add_to_login(identity_, name, reader.c_string());
   } else if (message.type == 'K') {
     identity_.cancel_key = body;
     server_.set_id(reader.big_endian(4));
   } else if (message.type == 'Z') {
-    identity_.reset_undoes_login = may_have_login_trigger();
-    context_.start_policy(server_, identity_, state_.syntax, {});
+    identity_.login_ran_code = pool::postgres::has_login_triggers(state_.reports.value("server_version")) &&
+                               context_.logins_run_code(identity_.database).value_or(true);
+    state_.reports.note_login();
+    context_.start_policy(server_, identity_, state_.syntax, began_);
     finish();
   }
 }
@@ -61,13 +69,6 @@ void RelayedLogin::carry_out(const AuthenticationRelay::Output& output) {
   }
   context_.to_client.append(output.to_client);
   context_.send(output.to_server);
-}
-
-bool RelayedLogin::may_have_login_trigger() const {
-  if (!pool::postgres::has_login_triggers(server_version_)) return false;
-  const auto published = context_.worker.backend.catalog.peek(identity_.database);
-  const auto schema = published ? published->schema() : nullptr;
-  return !schema || schema->has_event_triggers;
 }
 
 }  // namespace cistern::session::postgres

@@ -16,14 +16,13 @@ class RelayedLogin final : public Login {
  private:
   void on_message(const wire::Message& message);
   void carry_out(const AuthenticationRelay::Output& output);
-  [[nodiscard]] bool may_have_login_trigger() const;
 
   SessionState& state_;
   SessionContext& context_;
   DedicatedServer& server_;
   policy::Identity identity_;
   AuthenticationRelay authentication_;
-  std::string server_version_;
+  const invalidation::Stamp began_;
 };
 
 }  // namespace cistern::session::postgres

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "session/postgres/verdict.hpp"
+
 namespace cistern::session::postgres {
 namespace {
 
-policy::ServerStatus status_named(char letter) {
-  using enum policy::ServerStatus::Transaction;
-  if (letter == 'I') return {idle};
-  return {letter == 'T' ? open : failed};
-}
+constexpr std::size_t longest_judged_error = 65536;
 
 // Whether this message is the last of a reply, other than to a Query or a Sync.
 bool ends_reply(char type) { return std::string_view("CsI123Tn").find(type) != std::string_view::npos; }
@@ -31,10 +29,10 @@ std::size_t ReplyHandler::step(std::string_view input) {
     context_.fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
     return 0;
   }
-  if (whole && !message->complete()) return 0;
+  if ((whole || (message->type == 'E' && message->size <= longest_judged_error)) && !message->complete()) return 0;
 
   rest.is_forwarded = true;
-  fill_ = nullptr;
+  copy_ = nullptr;
   on_message(*message);
   context_.note_relayed(message->type == 'E' && rest.is_forwarded);
   rest.size = message->size - message->bytes.size();
@@ -48,17 +46,22 @@ bool ReplyHandler::must_read_whole(char type) const {
   if (std::string_view("ZSKCsI").find(type) != std::string_view::npos) return true;
   if (pipeline_.pending.empty()) return false;
   const PendingReply& oldest = pipeline_.pending.front();
-  return oldest.describes || (type == 'D' && oldest.is_internal);
+  return oldest.describes || oldest.statement.recording || (type == 'D' && oldest.is_internal);
 }
 
 void ReplyHandler::route(std::string_view bytes) {
   if (context_.server_rest.is_forwarded) context_.to_client.append(bytes);
-  if (fill_ != nullptr) fill_->append(bytes);
+  if (copy_ != nullptr) copy_->append(bytes);
 }
 
 void ReplyHandler::on_message(const wire::Message& message) {
   bool& is_forwarded = context_.server_rest.is_forwarded;
-  if (message.type == 'S') state_.note_parameter(message.body());
+  if (message.type != 'A' && !pipeline_.pending.empty() && pipeline_.pending.front().is_deferred())
+    return on_deferred_reply(message);
+  if (message.type == 'S') {
+    state_.policy().parameter_reported(message.bytes);
+    if (state_.note_parameter(message.body())) state_.policy().syntax_reported(state_.syntax);
+  }
   if (message.type == 'S' || message.type == 'A') {
     // Between a statement's end and ReadyForQuery, these come only after the commit.
     context_.to_client.append(std::exchange(held_completion_, {}));
@@ -79,16 +82,25 @@ void ReplyHandler::on_message(const wire::Message& message) {
   }
 }
 
+void ReplyHandler::on_deferred_reply(const wire::Message& message) {
+  context_.server_rest.is_forwarded = false;
+  if (message.type == 'E' && pipeline_.pending.front().disposition == Disposition::deferred)
+    context_.deferred_failed(wire::error_field(message.body(), 'C'), 0, wire::error_field(message.body(), 'M'));
+  if (message.type != 'Z') return;
+  pipeline_.pending.pop_front();
+  --server_.deferred().unanswered;
+}
+
 void ReplyHandler::on_result(const wire::Message& message) {
   PendingReply& pending = pipeline_.pending.front();
   if (pending.disposition == Disposition::as_query && message.type != 'T' && message.type != 'D') {
     context_.server_rest.is_forwarded = false;
     if (message.type == 'C') held_completion_ = message.bytes;
   }
-  fill_ = pending.fill;
+  copy_ = pending.copy;
   pending.statement.traffic.bytes += message.size;
   route(message.bytes);
-  if (pending.describes) server_.described(*pending.describes, message);
+  if (pending.describes) pending.describes->columns->described(message);
   switch (message.type) {
     case 'D':
       ++pending.statement.traffic.rows;
@@ -98,7 +110,7 @@ void ReplyHandler::on_result(const wire::Message& message) {
     case 'G':
     case 'W': pipeline_.copying_in = true; return;
     case 's':
-      if (pending.fill != nullptr) pending.fill->facts().leaves_rows = true;
+      if (pending.copy != nullptr) pending.copy->facts().leaves_rows = true;
       break;
     case 'C': on_completion(pending, message.body()); break;
     default: break;
@@ -107,6 +119,7 @@ void ReplyHandler::on_result(const wire::Message& message) {
 }
 
 void ReplyHandler::on_completion(PendingReply& pending, std::string_view tag) {
+  pending.has_completed = true;
   pending.statement.affected += wire::affected_rows(tag);
   if (!pending.statement.planned || !(tag.starts_with("DEALLOCATE") || tag.starts_with("DISCARD"))) return;
   for (const std::string& name : pending.statement.planned->plan.effects.deallocates) {
@@ -118,6 +131,8 @@ void ReplyHandler::on_completion(PendingReply& pending, std::string_view tag) {
 void ReplyHandler::on_error(const wire::Message& message) {
   PendingReply& failed = pipeline_.pending.front();
   if (failed.disposition == Disposition::errors_only) context_.server_rest.is_forwarded = true;
+  if (failed.disposition == Disposition::hidden && pipeline_.internal_queries.has_unanswered())
+    pipeline_.internal_queries.result().error = message.body();
   if (failed.disposition == Disposition::as_cancelled)
     context_.to_client.append(wire::encode_error("ERROR", "57014", "canceling statement due to user request"));
   if (failed.disposition == Disposition::as_result_changed) {
@@ -128,6 +143,7 @@ void ReplyHandler::on_error(const wire::Message& message) {
   held_completion_.clear();
   pipeline_.copying_in = false;
   failed.failed = true;
+  failed.verdict = message.complete() && !failed.has_completed ? judge_error(message.body()) : policy::Verdict::failed;
   if (failed.ends_batch()) return;
 
   auto& pending = pipeline_.pending;
@@ -144,11 +160,12 @@ void ReplyHandler::on_ready(const wire::Message& message) {
     return;
   }
   const bool is_hidden = pipeline_.pending.front().disposition == Disposition::hidden;
-  pipeline_.status = static_cast<char>(protocol::Reader(message.body()).byte());
+  // The client may be further on than the server.
+  if (server_.deferred().empty()) state_.set_status(static_cast<char>(protocol::Reader(message.body()).byte()));
   pipeline_.copying_in = false;
   finish_oldest(!pipeline_.pending.front().failed);
   had_notice_ = false;
-  state_.policy().ready(status_named(pipeline_.status));
+  state_.policy().ready(pipeline_.server_status());
   if (is_hidden) {
     context_.server_rest.is_forwarded = false;
     return;
@@ -172,12 +189,16 @@ void ReplyHandler::finish_oldest(bool succeeded) {
   }
   if (pending.is_internal) pipeline_.internal_queries.finish(succeeded);
   if (pending.places != 0) server_.placed(pending.places, succeeded);
+  if (pending.kind == Kind::describe && pending.statement.recording) {
+    if (succeeded && !had_notice_) state_.policy().prepared(*pending.statement.recording);
+    copy_ = nullptr;
+  }
   if (pending.statement.planned) {
     // A notice may have come with the Parse or the Bind.
-    if (std::exchange(had_notice_, false) && pending.fill != nullptr)
-      pending.fill->refuse(sql::Reason::result_has_warnings);
-    state_.policy().answered(pending.statement, succeeded);
-    fill_ = nullptr;
+    if (std::exchange(had_notice_, false) && pending.copy != nullptr)
+      pending.copy->refuse(analysis::Reason::result_has_warnings);
+    state_.policy().answered(pending.statement, succeeded ? policy::Verdict::succeeded : pending.verdict);
+    copy_ = nullptr;
   }
   pipeline_.pending.pop_front();
 }

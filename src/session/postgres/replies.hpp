@@ -19,6 +19,7 @@ class ReplyHandler {
   [[nodiscard]] bool must_read_whole(char type) const;
   void route(std::string_view bytes);
   void on_message(const wire::Message& message);
+  void on_deferred_reply(const wire::Message& message);
   void on_result(const wire::Message& message);
   void on_completion(PendingReply& pending, std::string_view tag);
   void on_error(const wire::Message& message);
@@ -30,9 +31,9 @@ class ReplyHandler {
   Pipeline& pipeline_;
   Server& server_;
 
-  policy::Fill* fill_ = nullptr;  // It copies the present message, if there is one.
-  bool had_notice_ = false;       // Since the last statement ended.
-  std::string held_completion_;   // For `as_query`: a Query reports success only once it has committed.
+  policy::ReplyCopy* copy_ = nullptr;  // It copies the present message, if there is one.
+  bool had_notice_ = false;            // Since the last statement ended.
+  std::string held_completion_;        // For `as_query`: a Query reports success only once it has committed.
 };
 
 }  // namespace cistern::session::postgres

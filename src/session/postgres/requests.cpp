@@ -18,7 +18,7 @@ bool has_enough(const wire::Message& message) {
   return message.bytes.size() >= (message.size > max_statement_size ? oversized_head : message.size);
 }
 
-Statement& unread_statement(policy::WorkerContext& worker, sql::Reason reason) {
+Statement& unread_statement(policy::WorkerContext& worker, analysis::Reason reason) {
   worker.statement = {.unread = reason};
   return worker.statement;
 }
@@ -85,27 +85,36 @@ Step RequestHandler::on_query(const wire::Message& message) {
   if (pipeline_.batch.is_on_server && pipelined) return pipeline_.drain();
   Statement& statement = context_.worker.statement;
   if (message.type == 'F') {
-    unread_statement(context_.worker, sql::Reason::opaque_routine);
+    unread_statement(context_.worker, analysis::Reason::opaque_routine);
   } else if (message.size > max_statement_size) {
-    unread_statement(context_.worker, sql::Reason::statement_too_large);
+    unread_statement(context_.worker, analysis::Reason::statement_too_large);
   } else if (const std::optional<std::string_view> text = wire::decode_query(message.body())) {
     policy().planner().read(statement, *text);
   } else {
     return context_.reject("a Query message is malformed");
   }
 
+  if (const auto step = restore_portals_for(statement, message)) return *step;
   // Only the server can end a batch that it has begun.
-  const sql::Reason refusal = pipeline_.batch.is_on_server ? sql::Reason::pipelined : sql::Reason::none;
-  policy::Decision decision = policy().decide(statement, {.wire = {"Q"}, .refusal = refusal, .pipelined = pipelined});
+  const analysis::Reason refusal = pipeline_.batch.is_on_server ? analysis::Reason::pipelined : analysis::Reason::none;
+  policy::Decision decision = local_.decide(
+      statement,
+      {.wire = {"Q"}, .refusal = refusal, .pipelined = pipelined, .may_be_local = !pipeline_.batch.is_on_server},
+      nullptr);
+  if (decision.action == Action::answer) {
+    local_.answer_query(statement, message);
+    return {message.size};
+  }
   if (decision.action == Action::hit) {
-    state_.portals.forget_unsent();
+    state_.portals.forget_unnamed();
     state_.statements.replace_unnamed_locally(nullptr);
     context_.to_client.append(*decision.entry, decision.entry->reply());
     state_.write_ready();
     return {message.size};
   }
   if (decision.action == Action::relay) return relay_query(message, std::move(decision.relayed), pipelined);
-  if (decision.action != Action::cancel || !server_.is_attached()) return obey(decision.action, message);
+  if (decision.action != Action::cancel || fails_without_server()) return obey(decision.action, message);
+  if (const auto step = await_server(message)) return *step;
   // A Query that fails puts the server's transaction where a cancelled one would.
   state_.statements.propose({}, nullptr, pipeline_.batch.number);
   pipeline_.inject(wire::encode_query(own_name), Kind::query, Disposition::as_cancelled).defines = true;
@@ -114,7 +123,7 @@ Step RequestHandler::on_query(const wire::Message& message) {
 }
 
 Step RequestHandler::relay_query(const wire::Message& message, policy::InFlightStatement statement, bool pipelined) {
-  state_.portals.forget_unsent();
+  state_.portals.forget_unnamed();
   if (!pipelined && CommitIds(state_).send_query(context_.worker.statement.text, statement)) return {message.size};
   const bool drops_unnamed = message.type == 'Q' && state_.statements.may_have_unnamed();
   if (drops_unnamed) state_.statements.propose({}, nullptr, pipeline_.batch.number);
@@ -127,9 +136,17 @@ Step RequestHandler::relay_query(const wire::Message& message, policy::InFlightS
 Step RequestHandler::on_parse(const wire::Message& message) {
   auto prepared = std::make_shared<Prepared>();
   if (!read_parse(message, *prepared)) return context_.reject("a Parse message is malformed");
-  const Action action = policy().prepare(prepared->statement, !pipeline_.pending.empty());
-  if (action != Action::relay) return obey(action, message);
-  send_parse(message, protocol::Reader(message.body()).c_string(), std::move(prepared));
+  const std::string_view name = protocol::Reader(message.body()).c_string();
+  policy::Decision decision = local_.prepare(name, *prepared);
+  if (decision.action == Action::hit) {
+    local_.answer_parse(name, prepared, *decision.entry);
+    return {message.size};
+  }
+  if (decision.action != Action::relay) return obey(decision.action, message);
+  // So that the server refuses a name that is taken.
+  if (!name.empty()) server_.restore_statement(name, state_.statements.find(name, pipeline_.batch.number));
+  send_parse(message, name, prepared);
+  if (decision.relayed.recording) local_.record_description(name, prepared, std::move(decision.relayed));
   return {message.bytes.size()};
 }
 
@@ -139,7 +156,7 @@ Step RequestHandler::on_bind(const wire::Message& message) {
   const Statements::Found found = state_.statements.find(binding->statement, pipeline_.batch.number);
   if (found.unsettled) return pipeline_.drain();
   if (const auto step = await_server(message)) return *step;
-  if (const auto step = check_columns(message, found.prepared)) return *step;
+  if (const auto step = check_columns(message, found)) return *step;
   send_bind(message, *binding, found);
   return {message.bytes.size()};
 }
@@ -147,15 +164,13 @@ Step RequestHandler::on_bind(const wire::Message& message) {
 Step RequestHandler::on_describe(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
   if (!target) return context_.reject("a Describe message is malformed");
+  const Statements::Found found =
+      target->is_portal ? Statements::Found() : state_.statements.find(target->name, pipeline_.batch.number);
+  if (found.unsettled) return pipeline_.drain();
+  if (found.prepared && local_.answer_describe(*found.prepared)) return {message.size};
   if (const auto step = await_server(message)) return *step;
-  Statements::Found found;
-  if (target->is_portal) {
-    restore_portal(target->name);
-  } else {
-    found = state_.statements.find(target->name, pipeline_.batch.number);
-    if (found.unsettled) return pipeline_.drain();
-    restore_statement(found);
-  }
+  if (const auto step = check_columns(message, found)) return *step;
+  target->is_portal ? restore_portal(target->name) : server_.restore_statement(target->name, found);
   server_.send_for_statement(message, target->name, found.prepared);
   pipeline_.expect(Kind::describe);
   return {message.size};
@@ -171,8 +186,9 @@ Step RequestHandler::on_execute(const wire::Message& message) {
   // An unknown statement may write anywhere, but its Bind usually fails.
   if (prepared == nullptr && pipelined) return pipeline_.drain();
   Statement& statement =
-      prepared != nullptr ? prepared->statement : unread_statement(context_.worker, sql::Reason::cursor);
-  policy::Decision decision = policy().decide(statement, {.refusal = sql::Reason::cursor, .pipelined = pipelined});
+      prepared != nullptr ? prepared->statement : unread_statement(context_.worker, analysis::Reason::cursor);
+  if (const auto step = restore_portals_for(statement, message)) return *step;
+  policy::Decision decision = policy().decide(statement, {.refusal = analysis::Reason::cursor, .pipelined = pipelined});
   if (decision.action != Action::relay) return obey(decision.action, message);
   send_execute(message, Kind::execute, std::move(decision.relayed));
   return {message.size};
@@ -181,18 +197,24 @@ Step RequestHandler::on_execute(const wire::Message& message) {
 Step RequestHandler::on_close(const wire::Message& message) {
   const std::optional<wire::Target> target = wire::decode_target(message.body());
   if (!target) return context_.reject("a Close message is malformed");
+  const std::string_view name = target->name;
+  const Statements::Found found =
+      target->is_portal ? Statements::Found() : state_.statements.find(name, pipeline_.batch.number);
+  const bool is_kept_here = target->is_portal ? state_.portals.is_unsent(name)
+                                              : found.prepared && (!found.on_server || found.prepared->pooled);
+  const bool is_local = !server_.is_attached() || (is_kept_here && pipeline_.pending.empty());
+  if (const auto step = is_local ? std::nullopt : await_server(message)) return *step;
   if (target->is_portal) {
-    state_.portals.close(target->name);
+    state_.portals.close(name);
   } else {
-    state_.statements.propose(target->name, nullptr, pipeline_.batch.number);
-    policy().planner().forget_prepared(target->name);
+    is_local ? state_.statements.define_locally(name, nullptr)
+             : state_.statements.propose(name, nullptr, pipeline_.batch.number);
+    policy().planner().forget_prepared(name);
   }
-  if (server_.is_attached()) {
+  if (!is_local) {
     pipeline_.expect(Kind::close).defines = !target->is_portal;
     return pipeline_.forward(message);
   }
-  if (!target->is_portal) state_.statements.accept();
-  state_.statements.forget_server();
   context_.to_client.append(wire::close_complete);
   return {message.size};
 }
@@ -218,56 +240,66 @@ Step RequestHandler::on_run(const Run& run) {
   } else {
     found = state_.statements.find(run.binding.statement, pipeline_.batch.number);
     if (found.unsettled || !found.prepared) return on_bind(run.bind);
-    if (const auto step = check_columns(run.bind, found.prepared)) return *step;
+    if (const auto step = check_columns(run.bind, found)) return *step;
   }
   Prepared& prepared = *found.prepared;
-  std::vector<sql::Parameter>& parameters = context_.worker.parameters;
+  std::vector<analysis::Parameter>& parameters = context_.worker.parameters;
   if (!wire::decode_parameters(run.binding.arguments, prepared.types, parameters))
     return context_.reject("a Bind message is malformed");
 
-  // The Execute's body, with a letter for the form in place of the portal's empty name.
+  if (const auto step = restore_portals_for(prepared.statement, run.parse.value_or(run.bind))) return *step;
+  // The Execute's row limit, after a letter for the form.
   std::array<char, 5> form{};
-  run.execute.body().copy(form.data(), form.size());
+  run.execute.body().copy(form.data(), form.size(), run.binding.portal.size());
   form[0] = run.describe ? 'D' : 'E';
-  policy::Decision decision = policy().decide(
-      prepared.statement, {.wire = {std::string_view(form.data(), form.size()), prepared.types, run.binding.arguments},
-                           .parameters = parameters,
-                           .pipelined = !pipeline_.pending.empty(),
-                           .shares_transaction = pipeline_.batch.has_executed || !run.ends_batch});
-  if (decision.action != Action::hit && decision.action != Action::relay)
+  policy::Decision decision = local_.decide(
+      prepared.statement,
+      {.wire = {std::string_view(form.data(), form.size()), prepared.types, run.binding.arguments},
+       .parameters = parameters,
+       .refusal = state_.portals.may_keep(run.binding.portal) ? analysis::Reason::none : analysis::Reason::cursor,
+       .pipelined = !pipeline_.pending.empty(),
+       .shares_transaction = pipeline_.batch.has_executed || !run.ends_batch,
+       .may_be_local = run.binding.portal.empty() && !pipeline_.batch.is_on_server},
+      &run);
+  if (decision.action != Action::hit && decision.action != Action::answer && decision.action != Action::relay)
     return obey(decision.action, run.parse.value_or(run.bind));
   if (run.parse) policy().planner().record_origin(prepared.statement);
-  if (decision.action == Action::hit) {
-    serve_run(run, found.prepared, *decision.entry);
+  if (decision.action != Action::relay) {
+    serve_run(run, found.prepared, decision);
     return {run.size};
   }
 
   if (run.parse) send_parse(*run.parse, {}, found.prepared);
   send_bind(run.bind, run.binding, found);
   if (run.describe)
-    pipeline_.inject(run.describe->bytes, Kind::describe, Disposition::relay).fill = decision.relayed.fill.get();
+    pipeline_.inject(run.describe->bytes, Kind::describe, Disposition::relay).copy = decision.relayed.copy();
   send_execute(run.execute, Kind::execute, std::move(decision.relayed));
   return {run.size};
 }
 
-void RequestHandler::serve_run(const Run& run, const PreparedPtr& prepared, const cache::Entry& entry) {
+void RequestHandler::serve_run(const Run& run, const PreparedPtr& prepared, const policy::Decision& decision) {
   if (run.parse) {
     state_.statements.replace_unnamed_locally(prepared);
     context_.to_client.append(wire::parse_complete);
   }
   context_.to_client.append(wire::bind_complete);
-  context_.to_client.append(entry, entry.reply());
+  decision.action == Action::hit ? context_.to_client.append(*decision.entry, decision.entry->reply())
+                                 : local_.answer_run(prepared, run);
   pipeline_.batch.has_executed = true;
-  if (run.ends_batch && !policy().transaction().may_be_open()) return state_.portals.forget_unsent();
-  state_.portals.unsent.prepared = prepared;
-  state_.portals.unsent.arguments.assign(run.binding.arguments);
+  if (!run.ends_batch || policy().transaction().may_be_open()) {
+    state_.portals.keep(run.binding.portal, prepared, run.binding.arguments);
+  } else {
+    state_.portals.forget_unsent();
+  }
 }
 
 Step RequestHandler::obey(Action action, const wire::Message& message) {
   switch (action) {
     case Action::refuse: return fail_locally(message, server_.take_refusal());
+    case Action::fail: return fail_locally(message, policy().take_failure());
     case Action::cancel:
-      if (!server_.is_attached()) return fail_locally(message, {"57014", 0, "canceling statement due to user request"});
+      if (fails_without_server()) return fail_locally(message, {"57014", 0, "canceling statement due to user request"});
+      if (const auto step = await_server(message)) return *step;
       // A Parse that fails puts the server's transaction where a cancelled statement would.
       pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_cancelled);
       break;
@@ -277,7 +309,18 @@ Step RequestHandler::obey(Action action, const wire::Message& message) {
       pipeline_.run(pool::InternalQuery::asking(
           policy().start_probe(), [this](const pool::InternalResult& result) { policy().probed(result.row); }));
       break;
+    case Action::discard_plans:
+      policy().start_discard();
+      pipeline_.run({.text = "DISCARD PLANS", .done = [this](const pool::InternalResult& result) {
+                       if (result.succeeded) policy().routine_plans().discarded();
+                     }});
+      break;
+    case Action::ask: ask(); break;
     case Action::hit:
+    case Action::answer:
+    case Action::describe:
+    case Action::begin_snapshot:
+    case Action::take_snapshot:
     case Action::relay:
     case Action::drain:
     case Action::wait: break;
@@ -285,8 +328,25 @@ Step RequestHandler::obey(Action action, const wire::Message& message) {
   return pipeline_.drain();
 }
 
-// Without a connection there is no transaction, and no reply is pending.
+// An error has failed the transaction, if there is one, just as the statement's own would have.
+void RequestHandler::ask() {
+  const bool is_in_transaction = policy().transaction().may_be_open();
+  const auto done = [this, is_in_transaction](pool::InternalResult& result) {
+    const std::string code(wire::error_field(result.error, 'C'));
+    const bool is_interrupted = code.starts_with("57") || code.starts_with("40") || code == "55P03";
+    if (result.succeeded || !(is_in_transaction || is_interrupted))
+      return policy().question_answered(std::move(result.row));
+    policy().question_failed({code, 0, std::string(wire::error_field(result.error, 'M'))});
+  };
+  pipeline_.run(pool::InternalQuery::asking(policy().start_question(), done));
+}
+
+// The server has no transaction or a failed one, and no reply is pending.
 Step RequestHandler::fail_locally(const wire::Message& message, const Refusal& refusal) {
+  if (server_.deferred().has_transaction()) {
+    policy().fail_deferred_transaction(wire::encode(wire::Parse{own_name, own_name}).append(wire::sync));
+    state_.set_status('E');
+  }
   context_.to_client.append(wire::encode_error("ERROR", refusal.sql_state, refusal.message));
   if (message.type == 'Q' || message.type == 'F') {
     state_.write_ready();
@@ -305,17 +365,29 @@ std::optional<Step> RequestHandler::await_server(const wire::Message& message) {
   return fail_locally(message, server_.take_refusal());
 }
 
-std::optional<Step> RequestHandler::check_columns(const wire::Message& message, const PreparedPtr& prepared) {
-  if (!prepared || !server_.doubts_columns(*prepared)) return std::nullopt;
+// The server notices new columns only in a statement that it has kept since the client's Parse.
+std::optional<Step> RequestHandler::check_columns(const wire::Message& message, const Statements::Found& found) {
+  const PreparedPtr& prepared = found.prepared;
+  if (!prepared || !prepared->columns || (found.on_server && !prepared->pooled)) return std::nullopt;
+  Columns& columns = *prepared->columns;
+  if (!columns.result || pipeline_.status == 'E') return std::nullopt;
+  const analysis::Plan& plan = policy().planner().plan(prepared->statement);
+  if (!columns.tables_have_changed(plan) && !columns.result_changed) return std::nullopt;
   if (const auto step = await_server(message)) return step;
   policy().sent_preparation();
-  server_.check_columns(prepared);
+  if (columns.tables_have_changed(plan)) {
+    columns.tables = plan.columns_hash;
+    pipeline_.describe(server_.parse_again(prepared), prepared);
+  } else {
+    pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_result_changed);
+  }
   return pipeline_.drain();
 }
 
 bool RequestHandler::read_parse(const wire::Message& message, Prepared& prepared) {
+  if (prepared.columns) prepared = {};
   if (message.size > max_statement_size) {
-    prepared.statement.unread = sql::Reason::statement_too_large;
+    prepared.statement.unread = analysis::Reason::statement_too_large;
     return true;
   }
   prepared.parse.assign(message.bytes);
@@ -336,7 +408,8 @@ void RequestHandler::send_parse(const wire::Message& message, std::string_view n
 
 void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& binding,
                                const Statements::Found& found) {
-  restore_statement(found);
+  server_.restore_statement(binding.statement, found);
+  if (!binding.portal.empty()) restore_portal(binding.portal);
   state_.portals.bind(binding.portal, found.prepared);
   policy().sent_preparation();
   server_.send_for_statement(message, binding.statement, found.prepared);
@@ -344,41 +417,51 @@ void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& b
 }
 
 void RequestHandler::send_execute(const wire::Message& message, Kind kind, policy::InFlightStatement statement) {
-  const sql::Plan& plan = statement.planned->plan;
+  const analysis::Plan& plan = statement.planned->plan;
   // What follows depends on whether the server asks for data, and on which statements are left.
   const bool must_drain = plan.effects.copies || !plan.effects.deallocates.empty() || message.size > max_statement_size;
+  if (plan.effects.uses_cursors) state_.portals.lose_track();
+  state_.portals.executed();
   if (kind == Kind::execute) CommitIds(state_).before_execute(plan);
   PendingReply& pending = pipeline_.expect(kind);
-  pending.fill = statement.fill.get();
+  pending.copy = statement.copy();
   pending.statement = std::move(statement);
   pipeline_.batch.has_executed = true;
   pipeline_.forward(message);
   if (must_drain) pipeline_.drain();  // Only a Query streams, and that needs no Flush.
 }
 
-void RequestHandler::restore_statement(const Statements::Found& found) {
-  if (found.on_server) return;
-  state_.statements.propose({}, found.prepared, pipeline_.batch.number);
-  PendingReply& pending = found.prepared
-                              ? pipeline_.inject(found.prepared->parse, Kind::parse, Disposition::errors_only)
-                              : pipeline_.inject(wire::encode_close({}), Kind::close, Disposition::errors_only);
-  pending.defines = true;
+// SQL can fetch from a portal by its name, and a rollback keeps those made before its savepoint.
+std::optional<Step> RequestHandler::restore_portals_for(Statement& statement, const wire::Message& message) {
+  if (!state_.portals.has_named_unsent()) return std::nullopt;
+  const analysis::Effects& effects = policy().planner().plan(statement).effects;
+  if (!effects.uses_cursors && !effects.sets_savepoint) {
+    if (effects.ends || effects.may_roll_back) state_.portals.forget_unsent();
+    return std::nullopt;
+  }
+  if (const auto step = await_server(message)) return step;
+  while (state_.portals.has_named_unsent()) restore_portal(state_.portals.first_unsent());
+  return pipeline_.drain();
 }
 
 // The client has had all its rows, so only the portal's end matters.
 void RequestHandler::restore_portal(std::string_view name) {
-  Portals& portals = state_.portals;
-  if (!name.empty() || !portals.unsent.prepared) return;
-  const PreparedPtr prepared = portals.unsent.prepared;
-  portals.bind({}, prepared);
+  const auto [prepared, arguments, is_latest] = state_.portals.take_unsent(name);
+  if (!prepared) return;
+  state_.portals.bind(name, prepared);
   policy().sent_preparation();
   const auto inject = [this](const std::string& message, Kind kind) {
     pipeline_.inject(message, kind, Disposition::errors_only);
   };
   inject(wire::encode_close({false, own_name}), Kind::close);
   inject(wire::encode(wire::Parse{own_name, prepared->statement.text, prepared->types}), Kind::parse);
-  inject(wire::encode(wire::Bind{{}, own_name, portals.unsent.arguments}), Kind::bind);
-  inject(wire::encode(wire::Execute{}), Kind::execute);
+  inject(wire::encode(wire::Bind{name, own_name, arguments}), Kind::bind);
+  // One that changes the session has been deferred, and a second run must not undo what came after it.
+  using SessionKind = analysis::SessionStatement::Kind;
+  const analysis::SessionStatement& session = prepared->statement.planned->plan.session;
+  const bool only_reads = session.kind == SessionKind::other || session.kind == SessionKind::state_read;
+  if (only_reads || ((session.returns_values || session.releases_objects) && is_latest))
+    inject(wire::encode(wire::Execute{name}), Kind::execute);
   inject(wire::encode_close({false, own_name}), Kind::close);
 }
 

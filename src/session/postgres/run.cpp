@@ -9,7 +9,7 @@ class Lookahead {
   explicit Lookahead(std::string_view input) : input_(input) {}
 
   // Takes the next message if it has this type, and its body starts in this way.
-  std::optional<wire::Message> take(char type, std::string_view start) {
+  [[gnu::always_inline]] std::optional<wire::Message> take(char type, std::string_view start) {
     const std::optional<wire::Message> message = wire::peek(input_.substr(taken_));
     if (message &&
         (message->type != type || message->size < wire::header_size || message->size > policy::max_statement_size))
@@ -33,16 +33,17 @@ class Lookahead {
 };
 
 constexpr std::string_view unnamed{"\0", 1};
-constexpr std::string_view unnamed_portal{"P\0", 2};
 
 }  // namespace
 
 std::variant<Run, NoRun> read_run(std::string_view input) {
   Lookahead ahead(input);
   const auto parse = ahead.take('P', unnamed);
-  const auto bind = ahead.take('B', unnamed);
-  const auto describe = bind ? ahead.take('D', unnamed_portal) : std::nullopt;
-  const auto execute = bind ? ahead.take('E', unnamed) : std::nullopt;
+  const auto bind = ahead.take('B', {});
+  const std::string_view portal = bind ? bind->body().substr(0, bind->body().find('\0') + 1) : std::string_view();
+  const auto describe = bind ? ahead.take('D', "P") : std::nullopt;
+  if (describe && describe->body().substr(1) != portal) return NoRun::other_messages;
+  const auto execute = bind ? ahead.take('E', portal) : std::nullopt;
   // A client that has sent no Flush or Sync yet is waiting for no reply.
   if (!execute) return ahead.ran_out() ? NoRun::incomplete : NoRun::other_messages;
 

@@ -7,7 +7,7 @@
 
 namespace cistern::session::postgres {
 
-// The whole life of an unnamed portal: [Parse] Bind [Describe] Execute. No other extended query can hit.
+// A portal from its making to its first rows: [Parse] Bind [Describe] Execute. No other extended query can hit.
 struct Run {
   std::optional<wire::Message> parse;
   wire::Message bind;

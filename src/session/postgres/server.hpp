@@ -10,6 +10,8 @@ namespace cistern::session::postgres {
 // A session's server connection, with what differs between its two forms in PostgreSQL's protocol.
 class Server : public virtual policy::ServerConnection {
  public:
+  explicit Server(SessionState& state) : state_(state), pipeline_(state.pipeline) {}
+
   // Each takes the startup packet, which the returned stage does not see again.
   virtual std::unique_ptr<Login> start_login(const wire::Startup& startup, std::string_view packet) = 0;
   // Null if the request has been dealt with.
@@ -22,15 +24,29 @@ class Server : public virtual policy::ServerConnection {
   // Sends a Bind or a Describe. `name` points into it. `prepared` may be null.
   virtual void send_for_statement(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) = 0;
 
-  // Whether the statement may now give other columns than the client was told, and the server would not notice.
-  virtual bool doubts_columns(Prepared& /*prepared*/) { return false; }
-  // Sends what finds that out, or what fails the client's statement if it does.
-  virtual void check_columns(const PreparedPtr& /*prepared*/) {}
+  // Cistern is about to answer the Parse of a named statement.
+  virtual void keep_statement(Prepared& /*prepared*/) {}
+  // Prepares it afresh, to be described, and returns its name on the server.
+  virtual std::string parse_again(const PreparedPtr& prepared);
+  // Gives the server the statement that the client has under this name, if it has not got it.
+  void restore_statement(std::string_view name, const Statements::Found& found,
+                         Disposition disposition = Disposition::errors_only);
 
-  // For pending replies with `describes` and `places`.
-  virtual void described(Prepared& /*prepared*/, const wire::Message& /*message*/) {}
+  // For an execution that Cistern has answered. The client had the statement under this name.
+  std::string encode_deferred_run(std::string_view name, const PreparedPtr& prepared, std::string_view arguments);
+
+  // For pending replies with `places`.
   virtual void placed(std::uint64_t /*key*/, bool /*succeeded*/) {}
   virtual void deallocated_all() {}
+
+ protected:
+  // Gives a named statement's name on the server, and adds the messages that put it there. If they fail, the session
+  // ends.
+  virtual std::string prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages);
+  void send_deferred(const policy::Deferred& statement) final;
+
+  SessionState& state_;
+  Pipeline& pipeline_;
 };
 
 }  // namespace cistern::session::postgres

@@ -24,4 +24,17 @@ class Startup final : public Login {
 std::variant<wire::Message, Step> read_login_answer(SessionContext& context, Server& server, std::string_view input,
                                                     bool is_due);
 
+// For a startup parameter, as a name and a value.
+inline constexpr auto gives_custom_setting = [](const auto& parameter) {
+  return std::string_view(parameter.first == "options" ? parameter.second : parameter.first).find('.') !=
+         std::string_view::npos;
+};
+
+// For a startup parameter, or one that the server reports.
+inline void add_to_login(policy::Identity& identity, std::string_view name, std::string_view value) {
+  if (name == "application_name") return;
+  protocol::put_c_string(identity.login, name);
+  protocol::put_c_string(identity.login, value);
+}
+
 }  // namespace cistern::session::postgres

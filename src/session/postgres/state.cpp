@@ -4,13 +4,19 @@
 
 namespace cistern::session::postgres {
 
-void SessionState::note_parameter(std::string_view body) {
+bool SessionState::note_parameter(std::string_view body) {
   protocol::Reader reader(body);
   const std::string_view name = reader.c_string();
   const std::string_view value = reader.c_string();
   if (name == "client_encoding") syntax.encoding = policy::encoding_named(value);
   if (name == "standard_conforming_strings") syntax.backslash_escapes = value == "off";
-  if (context.policy && name != "application_name") context.policy->syntax_reported(syntax);
+  reports.note(name, value, pipeline.status != 'I');
+  return name != "application_name";
+}
+
+void SessionState::set_status(char status) {
+  pipeline.status = status;
+  if (status == 'I') reports.end_transaction();
 }
 
 void SessionState::write_ready() {

@@ -1,5 +1,6 @@
 #include "session/postgres/statements.hpp"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -19,11 +20,11 @@ Statements::Found Statements::find(std::string_view name, std::uint64_t batch) c
   }
   if (name.empty()) return {unnamed_, unnamed_on_server_};
   const auto found = named_.find(name);
-  return {found == named_.end() ? nullptr : found->second};
+  return found == named_.end() ? Found() : Found{found->second, !found->second->is_unsent};
 }
 
 bool Statements::has_room(const Prepared& prepared) const {
-  return named_bytes_ + cost(prepared) <= max_named_bytes / 2;
+  return knows_all_ && named_bytes_ + cost(prepared) <= max_named_bytes / 2;
 }
 
 void Statements::propose(std::string_view name, PreparedPtr prepared, std::uint64_t batch) {
@@ -39,7 +40,10 @@ void Statements::accept() {
     deallocate(proposal.name);
     if (proposal.prepared && named_bytes_ + cost(*proposal.prepared) <= max_named_bytes) {
       named_bytes_ += cost(*proposal.prepared);
+      proposal.prepared->is_unsent = false;
       named_.emplace(std::move(proposal.name), std::move(proposal.prepared));
+    } else if (proposal.prepared) {
+      knows_all_ = false;
     }
   }
   skip();
@@ -50,6 +54,24 @@ void Statements::refuse() {
   if (!pending_.front().name.empty()) return skip();
   pending_.front().prepared.reset();
   accept();
+}
+
+void Statements::define_locally(std::string_view name, const PreparedPtr& prepared) {
+  if (name.empty()) return replace_unnamed_locally(prepared);
+  propose(name, prepared, 0);
+  accept();
+  if (prepared) prepared->is_unsent = !prepared->pooled;
+}
+
+std::vector<std::string> Statements::names() const {
+  std::vector<std::string> all;
+  all.reserve(named_.size());
+  for (const auto& [name, prepared] : named_) all.push_back(name);
+  return all;
+}
+
+bool Statements::are_all_kept_here() const {
+  return knows_all_ && std::ranges::all_of(named_, [](const auto& each) { return each.second->is_kept_here(); });
 }
 
 void Statements::replace_unnamed_locally(PreparedPtr prepared) {
@@ -67,6 +89,7 @@ void Statements::deallocate(std::string_view name) {
   if (name.empty()) {
     named_.clear();
     named_bytes_ = 0;
+    knows_all_ = true;
   } else if (const auto found = named_.find(significant(name)); found != named_.end()) {
     named_bytes_ -= cost(*found->second);
     named_.erase(found);

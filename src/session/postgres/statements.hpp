@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "policy/statement.hpp"
+#include "session/postgres/columns.hpp"
 
 namespace cistern::session::postgres {
 
@@ -20,12 +21,15 @@ struct Prepared {
   struct Pooled {
     std::uint64_t shared_key = 0;  // Zero if it is not shared.
     std::uint64_t own_key = 0;
-    std::uint64_t columns = 0;  // The plan's `columns_hash` when its result was last described.
-    std::string types;          // As the server inferred them.
-    std::optional<std::uint64_t> result;
-    bool result_changed = false;
   };
-  std::unique_ptr<Pooled> pooled;
+  std::optional<Pooled> pooled;
+  bool is_unsent = false;  // Any other named one, while Cistern alone has answered its Parse.
+  std::unique_ptr<Columns> columns;
+  cache::EntryPtr description;  // The reply to a Describe, if Cistern answered the Parse.
+
+  // Whether the server has nothing under its name.
+  [[nodiscard]] bool is_kept_here() const { return pooled || is_unsent; }
+  [[nodiscard]] std::string_view parameter_types() const { return columns ? columns->types : types; }
 };
 using PreparedPtr = std::shared_ptr<Prepared>;
 
@@ -49,6 +53,10 @@ class Statements {
   void skip() { pending_.pop_front(); }
   void refuse();
 
+  // Cistern has answered its Parse or, with a null `prepared`, its Close.
+  void define_locally(std::string_view name, const PreparedPtr& prepared);
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool are_all_kept_here() const;
   // A hit answered the Parse, or the Query, that replaced the unnamed statement.
   void replace_unnamed_locally(PreparedPtr prepared);
   // The server's unnamed statement is not the client's, or will not be on the next connection.
@@ -69,6 +77,7 @@ class Statements {
   std::map<std::string, PreparedPtr, std::less<>> named_;
   std::size_t named_bytes_ = 0;
   PreparedPtr unnamed_;
+  bool knows_all_ = true;
   bool unnamed_on_server_ = true;
   PreparedPtr spare_;
   boost::container::devector<Proposal> pending_;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "analysis/scope.hpp"
+
+namespace cistern::analysis {
+
+// Not what SET STATEMENT runs.
+void analyse_setting(const sql::Setting& setting, const Scope& scope);
+
+// What setting this PostgreSQL parameter does to the connection. An empty name stands for any.
+void set_parameter(std::string_view name, Findings& findings);
+// Whether it could change how a literal is read.
+bool changes_meaning(std::string_view parameter);
+// MySQL's `@name` or `@@name`.
+void read_variable(std::string_view spelled, Findings& findings);
+
+}  // namespace cistern::analysis
