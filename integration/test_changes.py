@@ -182,6 +182,24 @@ def test_a_changed_view_does_not_wait_for_the_regular_poll(server, table, start_
 
 
 @pytest.mark.only("postgres")
+@pytest.mark.parametrize("separately", [False, True], ids=["in one transaction", "separately"])
+def test_a_key_that_moves_while_the_table_has_no_identity_is_evicted(server, table, apple, proxy, separately):
+    owner, client = server.connect(), proxy.connect()
+    owner.run("ALTER PUBLICATION everything SET (publish = 'insert')")  # Or the server refuses the update.
+    try:
+        proxy.warm(client, apple)
+        owner.run(f"UPDATE {table} SET name = 'quince' WHERE id = 1")
+        eventually(lambda: client.value(apple) == "quince", "the feed to learn the table's identity")
+        proxy.warm(client, apple)
+        steps = [f"ALTER TABLE {table} REPLICA IDENTITY NOTHING", f"UPDATE {table} SET id = 9 WHERE id = 1",
+                 f"ALTER TABLE {table} REPLICA IDENTITY DEFAULT"]
+        owner.script(*(steps if separately else ["; ".join(steps)]))
+        eventually(lambda: client.rows(apple) == [], "the old key to go", PROMISE + 5)
+    finally:
+        owner.run("ALTER PUBLICATION everything SET (publish = 'insert, update, delete, truncate')")
+
+
+@pytest.mark.only("postgres")
 def test_the_console_names_the_tables_outside_the_publication(table, apple, start_cistern):
     proxy = start_cistern(flags=[*FOLLOW, "--publication", "nothing"], console=True)
     proxy.warm(proxy.connect(), apple)

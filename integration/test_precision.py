@@ -3,6 +3,7 @@
 import pytest
 
 from harness import DatabaseError, Typed, eventually
+from harness import postgres_messages as pg
 from harness.mysql_server import is_mariadb
 
 TOTAL = "SELECT sum(qty) FROM line WHERE cart = ?"
@@ -91,6 +92,21 @@ def test_a_cancel_that_meets_the_question_ends_the_write(lines, server, prepared
     assert writer.value("SELECT qty FROM line WHERE id = 1") == "10"
 
 
+@pytest.mark.only("postgres")
+def test_the_question_does_not_commit_a_batch_that_is_still_open(lines):
+    _, client, connect = lines
+    writer = connect()
+
+    def step(sql):
+        return pg.parse(sql) + pg.bind() + pg.execute()
+
+    writer.exchange(step("UPDATE item SET qty = 0 WHERE id = 1"), pg.frame("H"), until="C")
+    writer.wire.write(step("UPDATE line SET qty = 1 / (qty - 10) WHERE id = 1") + pg.SYNC)
+    with pytest.raises(DatabaseError, match="22012"):
+        writer.receive()
+    assert client.value("SELECT qty FROM item WHERE id = 1") == "10"
+
+
 @pytest.mark.only("mysql")
 def test_the_question_leaves_found_rows_alone(lines, server):
     def counts(connection):
@@ -149,6 +165,23 @@ def test_a_count_takes_a_value_that_is_out_of_its_columns_range(lines):
     client.run(read, 1)
     client.script("BEGIN")
     assert client.rows(read, 99_999_999_999) == []
+
+
+@pytest.mark.only("mysql")
+def test_a_count_that_meets_a_deadlock_tells_the_client_of_the_rollback(lines, server):
+    proxy, client, _ = lines
+    read = "SELECT i.qty FROM line l JOIN item i ON i.id = l.id WHERE l.cart = ?"
+    client.script("CREATE TABLE other (id int)", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    proxy.warm(client, read, 1)
+    client.run("INSERT INTO item VALUES (10 + 0, 0)")
+    client.script("BEGIN", "SELECT now() FROM other")
+    locker = direct(server, client)
+    locker.send("LOCK TABLES line WRITE, other WRITE")
+    server.wait_for_blocked()
+    log = server.watch()
+    with pytest.raises(DatabaseError, match="1213"):
+        client.run(read, 1)
+    assert (log.runs("/* cistern */"), log.runs("JOIN item")) == (1, 0)
 
 
 def test_a_waiter_does_not_take_a_list_from_before_a_write_to_one_of_its_rows(lines, server):

@@ -5,6 +5,7 @@ import random
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -12,6 +13,7 @@ from harness import USERS, DatabaseError, eventually
 from harness import postgres_messages as pg
 from harness.command_relay import CommandRelay
 from harness.mysql_packets import Command, execute_body
+from harness.mysql_server import is_mariadb
 
 ROUNDS = 4  # Enough for Cistern to learn each step of a request.
 TOKYO = {"postgres": "SET TIME ZONE 'Asia/Tokyo'", "mysql": "SET time_zone = '+09:00'"}
@@ -265,7 +267,8 @@ def test_found_rows_come_with_the_entry(table, watched, prepared):
         for _ in range(ROUNDS):
             relay.take_commands()
             assert client.rows(page) == [("1",)] and client.value("SELECT FOUND_ROWS()") == count
-        assert relay.take_commands() == []
+        # MySQL warns that both are deprecated when it parses them, and a reply with a warning is not kept.
+        assert (relay.take_commands() == []) == (is_mariadb() or prepared)
         client.run(f"INSERT INTO {table} (id) VALUES (1{count})")
 
 
@@ -277,12 +280,43 @@ def test_row_count_follows_a_local_answer(table, watched):
         assert client.value("SELECT ROW_COUNT()") == "0"
 
 
+OTHER_CLIENT = "SELECT now() UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5"
+MISS = "SELECT id, now() FROM {0}"
+BEFORE_FOUND_ROWS = [
+    ["SET @n = (SELECT count(*) FROM {0})"], ["SET @n = 1"], ["DO EXISTS (SELECT id FROM {0})"], ["DO 1"],
+    ["SELECT 1 INTO @n"], ["CALL counts_{0}()"], ["CALL idles_{0}()"], ["EXPLAIN SELECT * FROM {0}"],
+    ["SHOW COLUMNS FROM {0}"], ["SHOW COLUMNS FROM missing"], ["SHOW COLUMNS FROM {0}", OTHER_CLIENT],
+    ["SHOW COLUMNS FROM {0}", "SET time_zone = concat('+0', floor(rand()), ':00')", "UPDATE {0} SET stock = 1"],
+    ["UPDATE {0} a JOIN {0} b USING (id) SET a.stock = 1", OTHER_CLIENT], ["DROP TABLE IF EXISTS missing"],
+    ["SELECT (SELECT id FROM {0}) FROM {0}"], ["SELECT SQL_CALC_FOUND_ROWS id, now() FROM {0} LIMIT 1", OTHER_CLIENT],
+    [MISS, "SET sql_mode = 'ANSI'", "UPDATE {0} SET stock = 1"], [MISS, OTHER_CLIENT, "UPDATE {0} SET stock = 1"],
+    [MISS, OTHER_CLIENT, "CALL idles_{0}()"], ["UPDATE {0} SET stock = 1", OTHER_CLIENT]]
+
+
+@pytest.mark.only("mysql")
+def test_found_rows_are_the_servers_whatever_follows_a_hit(server, table, watched):
+    proxy, read = watched[0], f"SELECT id FROM {table} WHERE id IN (1, 2)"
+    proxy.connect().script(f"CREATE PROCEDURE counts_{table}() BEGIN DECLARE n int; SELECT 1 INTO n; END",
+                           f"CREATE PROCEDURE idles_{table}() BEGIN END")
+
+    def count(target, steps):
+        with target.connect() as client, target.connect() as other:
+            proxy.warm(client, read) if target is proxy else client.run(read)
+            for step in steps:
+                with suppress(DatabaseError):
+                    (other if step is OTHER_CLIENT else client).run(step.format(table))
+            return client.value("SELECT FOUND_ROWS()")
+
+    for steps in BEFORE_FOUND_ROWS:
+        assert [count(proxy, steps) for _ in range(2)] == [count(server, steps)] * 2, steps
+
+
 @pytest.mark.only("mysql")
 def test_found_rows_outlive_a_write(table, watched):
     client = watched[0].connect()
     watched[0].warm(client, f"SELECT id FROM {table}")
     client.run(f"UPDATE {table} SET stock = 0 WHERE id < 3")
-    assert client.rows("SELECT FOUND_ROWS(), ROW_COUNT()") == [("3", "2")]
+    assert client.rows("SELECT FOUND_ROWS(), ROW_COUNT()") == [("3" if is_mariadb() else "2", "2")]
 
 
 @pytest.mark.only("mysql")

@@ -1,5 +1,7 @@
 #include "protocol/mysql/packets.hpp"
 
+#include <charconv>
+
 namespace cistern::protocol::mysql {
 
 std::uint64_t read_length(Reader& reader) {
@@ -60,6 +62,27 @@ std::string frame(std::uint8_t sequence, std::string_view payload) {
     if (piece.size() < max_payload) return out;
     payload.remove_prefix(max_payload);
   }
+}
+
+std::optional<std::uint64_t> matched_rows(std::string_view payload, const Ending& ending) {
+  Reader reader(payload);
+  reader.bytes(ending.status_offset + sizeof ending.status + sizeof ending.warnings);
+  const std::string_view message = read_string(reader);
+  const std::size_t first = message.find_first_of("0123456789");
+  if (first == std::string_view::npos) return std::nullopt;
+  std::uint64_t rows = 0;
+  std::from_chars(message.begin() + first, message.end(), rows);
+  return rows;
+}
+
+Error decode_error(std::string_view payload) {
+  constexpr std::size_t state_size = 5;
+  Reader reader(payload);
+  reader.byte();
+  const auto code = static_cast<std::uint16_t>(reader.little_endian(2));
+  const std::string_view rest = reader.rest();
+  if (!rest.starts_with('#') || rest.size() <= state_size) return {code, "HY000", rest};
+  return {code, rest.substr(1, state_size), rest.substr(1 + state_size)};
 }
 
 std::string encode_error(std::uint8_t sequence, std::uint16_t code, std::string_view sql_state, std::string_view text) {

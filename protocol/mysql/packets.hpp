@@ -88,6 +88,15 @@ struct Ending {
 };
 std::optional<Ending> decode_ok(std::string_view payload);
 std::optional<Ending> decode_eof(std::string_view payload);
+// From the message in an UPDATE's OK packet, which begins with that number in every language.
+std::optional<std::uint64_t> matched_rows(std::string_view payload, const Ending& ending);
+
+struct Error {
+  std::uint16_t code = 0;
+  std::string_view sql_state;  // The general HY000 where the server gave none.
+  std::string_view message;
+};
+Error decode_error(std::string_view payload);
 
 // A row of a text result. A NULL comes back empty.
 std::optional<std::vector<std::string>> decode_row(std::string_view payload);

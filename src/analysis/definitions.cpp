@@ -1,6 +1,7 @@
 #include "analysis/definitions.hpp"
 
 #include "analysis/calls.hpp"
+#include "analysis/found_rows.hpp"
 #include "catalog/names.hpp"
 #include "sql/literals.hpp"
 #include "sql/words.hpp"
@@ -264,7 +265,7 @@ void analyse_definition(const Definition& definition, const Scope& scope) {
     const bool keeps_transaction =
         definition.is_temporary && definition.object == "table" && definition.verb != Definition::Verb::alter;
     findings.plan.effects.may_commit |= !keeps_transaction;
-    findings.plan.effects.finds_unsent_rows |= definition.object == "table" && !definition.statements.empty();
+    if (!definition.statements.empty()) doubt_found_rows(findings.plan.effects);
     if (definition.names.size() != 1 || definition.replaces || is_account(definition.object) ||
         definition.verb == Definition::Verb::grant)
       findings.weaken(Atomicity::partial);

@@ -61,6 +61,14 @@ enum class PinReason : std::uint8_t {
 };
 
 // What ends a pin before the connection ends. Each also ends the pins of those before it.
+// What a MySQL statement leaves for FOUND_ROWS().
+enum class FoundRows : std::uint8_t {
+  kept,
+  matched,  // A plain UPDATE, after which MySQL gives the rows that it matched. MariaDB keeps the count.
+  shown,    // The rows of its result, and those that its LIMIT passes over.
+  unknown,  // It may set a count that its reply does not show, as a subquery or a SHOW does.
+};
+
 enum class Release : std::uint8_t { none, begin, unlock_tables, discard_all, disconnect };
 
 constexpr Release release_of(PinReason reason) {
@@ -99,7 +107,7 @@ struct Effects {
   bool counts_rows = false;        // Of those, ROW_COUNT().
   bool shows_warnings = false;     // The text is just SHOW WARNINGS.
   bool calculates_found_rows = false;
-  bool finds_unsent_rows = false;  // As INSERT ... SELECT does, which also sets FOUND_ROWS().
+  FoundRows found_rows = FoundRows::kept;
   bool sets_savepoint = false;
   bool sets_transaction = false;  // May set the isolation level or access mode, of a transaction or the session.
   std::optional<sql::Isolation> isolation;  // The level that a lone BEGIN or SET TRANSACTION gives to one transaction.

@@ -108,6 +108,7 @@ void Findings::not_understood(std::string_view text) {
   effects.sets_transaction = effects.hides_isolation = effects.bars_reads = true;
   if (engine == Engine::postgres) return;
   plan.bound_to_literals = effects.reads_found_rows = effects.reads_diagnostics = true;
+  effects.found_rows = FoundRows::unknown;
   const std::string lower = sql::folded(text);
   const auto has = [&](std::string_view word) { return lower.find(word) != std::string::npos; };
   if (text.empty() || has("execute") || has("call") || has("prepare") || has(";")) weaken(Atomicity::scripted);

@@ -2,6 +2,7 @@
 
 #include "analysis/filters.hpp"
 #include "analysis/fingerprint.hpp"
+#include "analysis/found_rows.hpp"
 #include "analysis/read_proofs.hpp"
 #include "analysis/row_proofs.hpp"
 #include "analysis/statements.hpp"
@@ -44,6 +45,7 @@ void inspect_statement(const sql::Statement& statement, const sql::Tokens& token
   reach.findings.is_one_query = true;
   plan.is_read = !reach.findings.modifies;
   plan.is_plain_write = reach.findings.modifies && !tokens.has(sql::TokenKind::parameter);
+  if (plan.is_read && reach.mysql()) note_shown_rows(*query, plan);
   if (plan.is_read) plan.unindexed_filters = unindexed_filters(*query, reach);
   plan.counts_its_changes = tokens.doubtful_gates() == 0 && counts_its_changes(*query, reach.findings);
   // Otherwise its literals are not those of `sql::scan`.
@@ -83,7 +85,11 @@ void judge_read(std::string_view text, Reach& reach) {
   if (findings.modifies && (plan.bypass == Reason::none || plan.bypass == Reason::volatile_value))
     findings.bypass(Reason::side_effect);
   plan.is_read &= !findings.modifies && plan.bypass != Reason::several_statements && plan.bypass != Reason::not_a_read;
-  plan.effects.finds_unsent_rows &= !plan.is_read;
+  FoundRows& found_rows = plan.effects.found_rows;
+  if (!plan.is_read && found_rows == FoundRows::shown) found_rows = FoundRows::unknown;
+  // A hit could not leave the right count.
+  if (plan.is_read && found_rows == FoundRows::unknown && plan.bypass == Reason::none)
+    findings.bypass(Reason::side_effect);
   if (plan.is_read && text.size() > sql::longest_keyed_text) findings.bypass(Reason::statement_too_large);
   if (!plan.is_read || reach.context.schema == nullptr) return;
   make_set(findings.rested_on);

@@ -3,6 +3,7 @@
 #include "analysis/calls.hpp"
 #include "analysis/definitions.hpp"
 #include "analysis/expressions.hpp"
+#include "analysis/found_rows.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::analysis {
@@ -110,6 +111,10 @@ Row analyse_select(const sql::Select& select, Scope& scope) {
   const bool counts_unseen = select.counts_found_rows && scope.code.origin != Origin::client;
   if (counts_unseen || select.refuses_cache) scope.findings().bypass(Reason::side_effect);
   scope.effects().calculates_found_rows |= select.counts_found_rows;
+  // The server restores the count after a function or a trigger.
+  const bool may_set_count =
+      scope.code.origin == Origin::client || (scope.code.origin == Origin::expression && !select.from.empty());
+  if (scope.mysql() && may_set_count) doubt_found_rows(scope.effects());
   return row;
 }
 

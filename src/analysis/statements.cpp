@@ -59,7 +59,6 @@ void analyse_assignment(const sql::Assignment& assignment, const Scope& scope) {
 Row analyse_top_query(const sql::Query& query, const Scope& scope) {
   Row row = analyse_query(query, scope);
   scope.effects().uses_tables |= !scope.mysql();
-  if (scope.mysql() && scope.code.origin == Origin::client) note_found_rows(query, scope.findings().plan);
   scope.findings().wrote_before |= std::holds_alternative<sql::Write>(query.body);
   return row;
 }
@@ -136,6 +135,8 @@ bool may_have_other_path(const Reach& reach) {
 Row analyse_statement(const sql::Statement& statement, const Scope& scope, Standing standing) {
   const auto& node = statement.node;
   if (scope.code.origin == Origin::client && !only_wraps_query(statement)) scope.findings().bypass(Reason::not_a_read);
+  if (scope.mysql() && scope.code.origin == Origin::client)
+    note_found_rows(statement, standing == Standing::alone, scope.effects());
   if (const auto* query = std::get_if<sql::Query>(&node)) return analyse_top_query(*query, scope);
   if (const auto* command = std::get_if<sql::Command>(&node)) {
     analyse_command(*command, scope, standing);

@@ -21,7 +21,7 @@ class MysqlTransaction final : public Transaction {
   }
   // In a transaction a read would take the snapshot early, or see an old one.
   [[nodiscard]] bool allows_read_before_write(const State& state) const override {
-    return !may_be_open() && status().certain && holds_nothing() && !awaits_begin() && !level_.is_unknown() &&
+    return !may_be_open() && holds_nothing() && !awaits_begin() && !level_.is_unknown() &&
            level_.in(state) != sql::Isolation::read_uncommitted;
   }
   [[nodiscard]] bool keeps_snapshot(const State& state, Read read) const override {

@@ -111,7 +111,6 @@ void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict) {
   }
   // Settings often come in a row, and then need to be read only once.
   if (settings_.are_unsaved() && !plan.is_read) linger(Linger::unless_wanted);
-  if (effects.calculates_found_rows) linger(Linger::regardless);
   if (!settings_.answered(plan, succeeded, *connection_)) pin(analysis::PinReason::settings);
   if (succeeded) pin_.release_by(effects);
 }

@@ -40,6 +40,28 @@ TEST_CASE("tracked changes are read from an OK packet, and taken out of it") {
   }
 }
 
+TEST_CASE("an error is read with or without its SQLSTATE") {
+  const auto decoded = [](const std::string& payload) {
+    const Error error = decode_error(payload);
+    return std::to_string(error.code) + '/' + std::string(error.sql_state) + '/' + std::string(error.message);
+  };
+  CHECK(decoded(encode_error(0, 1213, "40001", "Deadlock").substr(header_size)) == "1213/40001/Deadlock");
+  CHECK(decoded(encode_error(0, 1040, "", "Too many").substr(header_size)) == "1040/HY000/Too many");
+  CHECK(decoded("\xff\x10\x04#4") == "1040/HY000/#4");
+  CHECK(decoded("") == "0/HY000/");
+}
+
+TEST_CASE("an update's matched rows are read from its message") {
+  const auto matched = [](const std::string& message) {
+    std::string payload = "\0\1\0\2\0\0\0"s;
+    if (!message.empty()) payload += static_cast<char>(message.size()) + message;
+    return matched_rows(payload, decode_ok(payload).value());
+  };
+  // The length of this one is the code of a digit.
+  CHECK(matched("Rows matched: 1234567  Changed: 1234  Warnings: 0") == 1234567);
+  CHECK_FALSE(matched(""));
+}
+
 TEST_CASE("a result set ends at its EOF, or at the OK that replaces it") {
   CHECK(follow(Reply::Shape::results, 0, {"\1", "def", eof, "\0"s, eof}) ==
         std::vector{Part::other, Part::other, Part::ending, Part::row, Part::ending});

@@ -31,11 +31,9 @@ Refusal::Kind kind_of(std::uint16_t code) {
 // Gives the payload, or throws the error that the packet is.
 std::string_view checked(const std::string& packet) {
   const std::string_view payload = std::string_view(packet).substr(wire::header_size);
-  protocol::Reader reader(payload);
-  if (reader.byte() != wire::error_marker) return payload;
-  const auto code = static_cast<std::uint16_t>(reader.little_endian(2));
-  const std::string state(reader.rest().starts_with('#') ? reader.bytes(6).substr(reader.ok() ? 1 : 0) : "HY000");
-  throw Refusal{state, code, std::string(reader.rest()), kind_of(code)};
+  if (protocol::Reader(payload).byte() != wire::error_marker) return payload;
+  const wire::Error error = wire::decode_error(payload);
+  throw Refusal{std::string(error.sql_state), error.code, std::string(error.message), kind_of(error.code)};
 }
 
 // Also what the server knows of a connection that is being opened.

@@ -12,6 +12,10 @@ bool CarriedState::save() {
     save_warnings();
     return true;
   }
+  if (state_.diagnostics.count_is_unread()) {
+    state_.save_found_rows();
+    return true;
+  }
   if (last_id_is_saved()) return false;
   save_last_id();
   return true;
@@ -42,7 +46,13 @@ bool CarriedState::restore_last_id(const analysis::Effects& effects) {
   if (!effects.reads_last_id && !effects.moves_sequence) return false;
   if (values_.last_id == 0 || values_.last_id_place == LastIdPlace::restored) return false;
   values_.last_id_place = LastIdPlace::restored;
-  state_.channel.run({.text = "DO IF(LAST_INSERT_ID(), 0, LAST_INSERT_ID(" + std::to_string(values_.last_id) + "))"});
+  if (!state_.is_mariadb()) state_.save_found_rows();
+  const auto done = [this](const pool::InternalResult&) {
+    // MySQL runs DO as a read.
+    if (!state_.is_mariadb()) state_.diagnostics.server_found_rows = Diagnostics::Unknown::unrelated;
+  };
+  state_.channel.run(
+      {.text = "DO IF(LAST_INSERT_ID(), 0, LAST_INSERT_ID(" + std::to_string(values_.last_id) + "))", .done = done});
   return true;
 }
 
@@ -52,13 +62,14 @@ CarriedState::Diagnosis CarriedState::diagnose(const analysis::Plan& plan) const
   const Diagnostics& hits = state_.diagnostics;
   const bool last_was_local = hits.last != Diagnostics::Last::server;
   if (effects.shows_warnings && !last_was_local && hits.server_has_warnings) return Diagnosis::intact;
-  const bool is_after_hit =
-      (hits.hit_found_rows && effects.reads_found_rows) || (last_was_local && effects.reads_diagnostics);
-  const bool is_overwritten = (effects.counts_rows || effects.reads_found_rows) &&
-                              state_.channel.internal_queries_sent() != values_.internal_queries_before;
-  if (lease_.has_same_connection() && !is_overwritten && !is_after_hit) return Diagnosis::intact;
+  const bool has_count = !hits.found_rows && !hits.server_gives(Diagnostics::Unknown::unrelated);
+  const bool is_overwritten =
+      effects.counts_rows && state_.channel.internal_queries_sent() != values_.internal_queries_before;
+  const bool has_diagnostics = lease_.has_same_connection() && !is_overwritten && !last_was_local;
+  if ((has_count || !effects.reads_found_rows) && (has_diagnostics || !effects.reads_diagnostics))
+    return Diagnosis::intact;
 
-  const bool knows_found_rows = hits.hit_found_rows || values_.found_rows;
+  const bool knows_found_rows = hits.found_rows || values_.found_rows;
   if (effects.reads_found_rows && !knows_found_rows && plan.bypass != analysis::Reason::not_understood)
     return Diagnosis::lost;
   // A replay is a read, which leaves no warning and a ROW_COUNT() of -1.
@@ -67,7 +78,7 @@ CarriedState::Diagnosis CarriedState::diagnose(const analysis::Plan& plan) const
 }
 
 std::uint64_t CarriedState::found_rows_to_replay() {
-  if (state_.diagnostics.hit_found_rows) values_.found_rows = state_.diagnostics.hit_found_rows;
+  if (state_.diagnostics.found_rows) values_.found_rows = state_.diagnostics.found_rows;
   return values_.found_rows.value_or(0);
 }
 
@@ -88,17 +99,16 @@ void CarriedState::command_finished(bool succeeded) {
 }
 
 void CarriedState::statement_finished(bool succeeded) {
-  const policy::InFlightStatement& statement = state_.running.statement;
-  const std::uint64_t skipped_rows = state_.running.skipped_rows;
-  const analysis::Plan& plan = statement.planned->plan;
+  const analysis::Plan& plan = state_.running.statement.planned->plan;
   const bool had_result_set = state_.channel.reply.had_result_set();
   values_.internal_queries_before = state_.channel.internal_queries_sent();
   values_.is_replayed = false;
   values_.last_set_row_count = !had_result_set || !succeeded;
-  if (state_.has_set_found_rows(succeeded)) {
-    const std::uint64_t rows = statement.traffic.rows;
-    const bool result_shows_it = plan.is_read && !plan.effects.calculates_found_rows && (rows > 0 || skipped_rows == 0);
-    values_.found_rows = result_shows_it ? std::optional(rows + skipped_rows) : std::nullopt;
+  if (const std::optional<Diagnostics::Count> count = state_.count_left(succeeded)) {
+    const auto* const rows = std::get_if<std::uint64_t>(&*count);
+    values_.found_rows = rows != nullptr ? std::optional(*rows) : std::nullopt;
+    // Reading it would replace ROW_COUNT(), and the client's next statement usually makes that needless.
+    if (rows == nullptr) lease_.linger(pool::PoolLease::Linger::unless_wanted);
   }
   if (plan.effects.uses_tables) values_.warnings.clear();
   // Only the OK packet of a plain write shows a new id.

@@ -51,7 +51,7 @@ class CarriedState {
     std::optional<std::uint64_t> found_rows = 0;  // Absent if only the server knows.
     bool last_set_row_count = false;
     bool is_replayed = false;
-    std::uint64_t internal_queries_before = 0;  // Any later one has replaced ROW_COUNT() and FOUND_ROWS().
+    std::uint64_t internal_queries_before = 0;  // Any later one has replaced ROW_COUNT().
   };
 
   void save_warnings();

@@ -53,12 +53,13 @@ bool DedicatedServer::update_diagnostics(const analysis::Plan& plan) {
   Diagnostics& diagnostics = state_.diagnostics;
   const analysis::Effects& effects = plan.effects;
   const bool asks_about_last = effects.reads_diagnostics && diagnostics.last != Diagnostics::Last::server;
-  if (diagnostics.hit_found_rows && (effects.reads_found_rows || asks_about_last)) {
+  if (diagnostics.found_rows && (effects.reads_found_rows || asks_about_last)) {
     replay_hits();
     return false;
   }
   if (asks_about_last) {
-    channel_.send_ahead(wire::encode_query("DO 0", channel_.capabilities), false);
+    channel_.send_ahead(wire::encode_query(Diagnostics::empty_statement(state_.is_mariadb()), channel_.capabilities),
+                        false);
     diagnostics.last = Diagnostics::Last::server;
   }
   keep_found_rows_through(plan);

@@ -39,7 +39,7 @@ class DedicatedServer final : public Server, public DedicatedConnection {
   bool ensure_prepared(Prepared& prepared);
   bool update_diagnostics(const analysis::Plan& plan);
   bool& reports_gtids() override { return reports_gtids_; }
-  std::uint64_t found_rows_to_replay() override { return state_.diagnostics.hit_found_rows.value_or(0); }
+  std::optional<std::uint64_t> found_rows_to_replay() override { return state_.diagnostics.found_rows; }
 
   bool reports_gtids_ = false;
 };

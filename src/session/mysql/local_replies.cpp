@@ -26,7 +26,7 @@ std::string with_number(std::string_view reply, const std::string& number, bool 
 policy::LocalTerms LocalReplies::terms(std::string_view form) const {
   return {.form = std::string(form) + std::to_string(channel_.status.of_connection()),
           .may_answer = !server_.may_have_warnings(),
-          .found_rows = state_.diagnostics.hit_found_rows};
+          .found_rows = state_.diagnostics.found_rows};
 }
 
 policy::Decision LocalReplies::decide_again(Statement& statement, policy::Request request, Action action) {
@@ -53,7 +53,7 @@ void LocalReplies::answer(const Statement& statement, bool is_binary) {
   Diagnostics& diagnostics = state_.diagnostics;
   const bool has_row = statement.planned->plan.is_read;
   diagnostics.last = has_row ? Diagnostics::Last::local_rows : Diagnostics::Last::local_ok;
-  if (has_row) diagnostics.hit_found_rows = 1;
+  if (has_row) diagnostics.found_rows = 1;
   server_.hit_served();
   state_.policy().answered_locally(statement, {policy::just(wire::encode_query(statement.text, channel_.capabilities)),
                                                channel_.status.for_policy(), channel_.status.syntax()});

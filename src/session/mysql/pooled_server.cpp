@@ -166,7 +166,7 @@ bool PooledServer::save_session_state() { return state_.context.policy && (carri
 void PooledServer::connection_left() {
   carried_.connection_left();
   state_.diagnostics.server_has_warnings = false;
-  state_.diagnostics.server_found_rows.reset();
+  state_.diagnostics.server_found_rows = Diagnostics::Unknown::unrelated;
 }
 
 bool PooledServer::save_settings() {

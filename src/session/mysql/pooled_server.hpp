@@ -51,7 +51,8 @@ class PooledServer final : public Server, public pool::PoolLease {
 
  private:
   bool& reports_gtids() override { return connection().reports_gtids; }
-  std::uint64_t found_rows_to_replay() override { return carried_.found_rows_to_replay(); }
+  std::optional<std::uint64_t> found_rows_to_replay() override { return carried_.found_rows_to_replay(); }
+  [[nodiscard]] bool expects_questions() const override { return request().account_state->asks_about_last_statement; }
 
   std::optional<Step> intercept(const wire::Packet& packet, Statement& statement) override;
   Availability set_up(const Statement& statement) override;

@@ -60,11 +60,8 @@ std::size_t ReplyHandler::on_ahead(const wire::Packet& packet) {
   if (part == Part::malformed) {
     context_.fail(Fault::server_lost, "the database sent a packet that Cistern cannot follow");
   } else if (part == Part::error && ahead.is_deferred) {
-    protocol::Reader reader(packet.payload().substr(1));
-    const auto code = static_cast<std::uint16_t>(reader.little_endian(2));
-    reader.byte();
-    const std::string_view sql_state = reader.bytes(5);
-    context_.deferred_failed(sql_state, code, reader.rest());
+    const wire::Error error = wire::decode_error(packet.payload());
+    context_.deferred_failed(error.sql_state, error.code, error.message);
   } else if (ahead.reply.done()) {
     if (ahead.is_deferred) --server_.deferred().unanswered;
     channel_.ahead.pop_front();
@@ -149,6 +146,8 @@ void ReplyHandler::note_part(Part part, const wire::Packet& packet) {
     statement.recording->refuse(analysis::Reason::unknown_state);
   if (part == Part::ending) {
     statement.affected += channel_.reply.ending().affected;
+    if (statement.planned->plan.effects.found_rows == analysis::FoundRows::matched)
+      running.matched_rows = wire::matched_rows(packet.payload(), channel_.reply.ending());
     running.has_results |= (channel_.reply.ending().status & wire::status::more_results) != 0;
   }
   if (part != Part::error) return;
@@ -170,7 +169,10 @@ void ReplyHandler::finish(bool succeeded) {
   if (!succeeded) channel_.status.certain = false;
   if (!succeeded || (channel_.reply_warned && purpose != Purpose::internal))
     state_.diagnostics.server_has_warnings = true;
-  if (purpose == Purpose::internal && channel_.reply.had_result_set()) state_.diagnostics.server_found_rows.reset();
+  // Only the reply to SHOW WARNINGS is kept whole, and that leaves the count alone.
+  if (purpose == Purpose::internal && channel_.reply.had_result_set() &&
+      channel_.internal_queries.keeps() != Keep::reply)
+    state_.diagnostics.server_found_rows = Diagnostics::Unknown::unrelated;
   purpose == Purpose::internal ? channel_.internal_queries.finish(succeeded) : server_.command_finished(succeeded);
   if (purpose == Purpose::statement) finish_statement(succeeded);
   if (purpose == Purpose::prepare) finish_prepare(succeeded);
@@ -186,15 +188,12 @@ void ReplyHandler::finish_statement(bool succeeded) {
     diagnostics.server_has_warnings = false;
   const analysis::Plan& plan = statement.planned->plan;
   diagnostics.row_count_is_zero = succeeded && !channel_.reply.had_result_set() && statement.affected == 0;
-  const std::uint64_t skipped_rows = state_.running.skipped_rows;
-  // An empty page does not show how many rows FOUND_ROWS() counts before it.
-  const bool shows_count = succeeded && plan.is_read && !plan.effects.calculates_found_rows &&
-                           (skipped_rows == 0 || statement.traffic.rows > 0);
-  if (state_.has_set_found_rows(succeeded)) diagnostics.hit_found_rows.reset();
-  if (state_.has_set_found_rows(succeeded) || !plan.user_code.empty() || !succeeded)
-    diagnostics.server_found_rows = shows_count ? std::optional(statement.traffic.rows + skipped_rows) : std::nullopt;
+  if (const std::optional<Diagnostics::Count> count = state_.count_left(succeeded)) {
+    diagnostics.found_rows.reset();
+    diagnostics.server_found_rows = *count;
+  }
   std::unique_ptr<policy::Fill> uncounted;
-  if (statement.fill && statement.fill->running() && succeeded && !shows_count) {
+  if (statement.fill && statement.fill->running() && succeeded && diagnostics.count_is_unread()) {
     plan.effects.calculates_found_rows ? void(uncounted = std::move(statement.fill))
                                        : statement.fill->refuse(analysis::Reason::result_empty);
   }
@@ -215,9 +214,9 @@ void ReplyHandler::ask_for_found_rows(std::unique_ptr<policy::Fill> fill) {
     const std::uint64_t rows = std::strtoull(result.row[0].c_str(), nullptr, 10);
     fill->facts().found_rows = static_cast<std::uint32_t>(rows);
     fill->finish(rows <= UINT32_MAX);
-    state_.diagnostics = {.hit_found_rows = rows, .server_found_rows = 1, .last = Diagnostics::Last::local_rows};
+    state_.diagnostics = {.found_rows = rows, .server_found_rows = 1U, .last = Diagnostics::Last::local_rows};
   };
-  channel_.internal_queries.push(pool::InternalQuery::asking("SELECT CAST(FOUND_ROWS() AS BINARY) LIMIT 1", finish));
+  channel_.internal_queries.push(pool::InternalQuery::asking(std::string(found_rows_query), finish));
 }
 
 void ReplyHandler::finish_prepare(bool succeeded) {

@@ -253,7 +253,7 @@ std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement&
   }
   serve(*decision.entry);
   const cache::ReplyFacts& facts = decision.entry->facts();
-  diagnostics.hit_found_rows = plan.effects.calculates_found_rows ? facts.found_rows : facts.rows + skipped_rows;
+  diagnostics.found_rows = plan.effects.calculates_found_rows ? facts.found_rows : facts.rows + skipped_rows;
   server_.hit_served();
   // On the server, this read would have cleared the warnings.
   if (diagnostics.server_has_warnings && server_.is_attached()) server_.replay_hits();
@@ -261,13 +261,20 @@ std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement&
 }
 
 Step RequestHandler::ask() {
-  return channel_.run(pool::InternalQuery::asking(policy().start_question(), [this](pool::InternalResult& result) {
+  Diagnostics& diagnostics = state_.diagnostics;
+  diagnostics.keep_known_count();
+  // The question's first column is FOUND_ROWS().
+  const auto done = [this, &diagnostics, was_unread = diagnostics.count_is_unread()](pool::InternalResult& result) {
     if (std::optional<Refusal> error = read_interruption(result.error))
       return policy().question_failed(std::move(*error));
-    if (!result.row.empty() && !result.row[0].empty())
-      state_.diagnostics.displaced(std::strtoull(result.row[0].c_str(), nullptr, 10));
+    if (!result.row.empty() && !result.row[0].empty()) {
+      if (was_unread) diagnostics.found_rows = std::strtoull(result.row[0].c_str(), nullptr, 10);
+      diagnostics.server_found_rows = 1U;
+      diagnostics.server_has_warnings = false;
+    }
     policy().question_answered(std::move(result.row));
-  }));
+  };
+  return channel_.run(pool::InternalQuery::asking(policy().start_question(), done));
 }
 
 Step RequestHandler::obey(Action action, const wire::Packet& packet, const Statement& statement) {

@@ -30,21 +30,26 @@ void Server::replay_hits() {
   Diagnostics& diagnostics = state_.diagnostics;
   const bool was_ok = diagnostics.last == Diagnostics::Last::local_ok ||
                       (diagnostics.last == Diagnostics::Last::server && diagnostics.row_count_is_zero);
-  channel_.run({.text = diagnostics.replay(found_rows_to_replay(), state_.is_mariadb())});
-  if (was_ok) channel_.run({.text = "DO 0"});
+  const std::uint64_t rows = found_rows_to_replay().value_or(0);
+  channel_.run({.text = diagnostics.replay(rows, state_.is_mariadb()),
+                .done = [&diagnostics, rows](const pool::InternalResult&) { diagnostics.server_found_rows = rows; }});
+  if (was_ok) channel_.run({.text = Diagnostics::empty_statement(state_.is_mariadb())});
 }
 
-// A replay after a write would replace ROW_COUNT(), which a statement may ask for together with FOUND_ROWS().
+// A statement that may or may not set FOUND_ROWS() has to find the client's count on the server. So has a write, since
+// a replay after it would replace ROW_COUNT(), which a statement may ask for together with FOUND_ROWS().
 void Server::keep_found_rows_through(const analysis::Plan& plan) {
   Diagnostics& diagnostics = state_.diagnostics;
-  const bool counts_rows =
-      plan.effects.private_view && !plan.is_read && !plan.effects.reads_diagnostics && !plan.change;
-  if (!counts_rows || !diagnostics.hit_found_rows || diagnostics.server_has_warnings) return;
-  const std::uint64_t rows = found_rows_to_replay();
-  if (diagnostics.server_found_rows != rows)
-    channel_.send_ahead(wire::encode_query(diagnostics.replay(rows, state_.is_mariadb()), channel_.capabilities),
+  const analysis::Effects& effects = plan.effects;
+  const bool may_set = effects.found_rows == analysis::FoundRows::unknown;
+  const bool counts_rows = effects.private_view && !plan.is_read && !plan.change && !diagnostics.server_has_warnings &&
+                           (diagnostics.found_rows || expects_questions());
+  if (effects.reads_diagnostics || !(may_set || counts_rows) || diagnostics.count_is_unread()) return;
+  const std::optional<std::uint64_t> rows = found_rows_to_replay();
+  if (rows && !diagnostics.server_gives(*rows))
+    channel_.send_ahead(wire::encode_query(diagnostics.replay(*rows, state_.is_mariadb()), channel_.capabilities),
                         false);
-  diagnostics.hit_found_rows.reset();
+  diagnostics.found_rows.reset();
 }
 
 Step Server::fail_late(const wire::Packet& packet, Prepared& prepared) {

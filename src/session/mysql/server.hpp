@@ -73,7 +73,10 @@ class Server : public virtual policy::ServerConnection {
   // Before a statement is sent.
   void keep_found_rows_through(const analysis::Plan& plan);
   virtual bool& reports_gtids() = 0;
-  virtual std::uint64_t found_rows_to_replay() = 0;
+  // Absent if the server cannot have lost the client's count.
+  virtual std::optional<std::uint64_t> found_rows_to_replay() = 0;
+  // Whether a connection that others have used should get the client's count before each write.
+  [[nodiscard]] virtual bool expects_questions() const { return false; }
 
   SessionState& state_;
   Channel& channel_;

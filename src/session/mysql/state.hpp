@@ -17,8 +17,9 @@ struct SessionState {
   // The client's statement that the server is running.
   struct Running {
     policy::InFlightStatement statement;
-    std::uint64_t skipped_rows = 0;  // By its LIMIT.
-    bool has_results = false;        // An earlier statement of its text has been answered.
+    std::uint64_t skipped_rows = 0;             // By its LIMIT.
+    std::optional<std::uint64_t> matched_rows;  // By its UPDATE.
+    bool has_results = false;                   // An earlier statement of its text has been answered.
     policy::Verdict verdict = policy::Verdict::succeeded;
   };
 
@@ -26,11 +27,10 @@ struct SessionState {
 
   [[nodiscard]] policy::Policy& policy() const { return *context.policy; }
   [[nodiscard]] bool is_mariadb() const { return identity.flavour == policy::Flavour::mariadb; }
-  // Whether the statement that was just answered has set FOUND_ROWS().
-  [[nodiscard]] bool has_set_found_rows(bool succeeded) const {
-    const analysis::Plan& plan = running.statement.planned->plan;
-    return (channel.reply.had_result_set() && plan.is_read) || (succeeded && plan.effects.finds_unsent_rows);
-  }
+  // What the statement that was just answered has left for FOUND_ROWS(). Absent if it has not touched that.
+  [[nodiscard]] std::optional<Diagnostics::Count> count_left(bool succeeded) const;
+  // Before a query of Cistern's replaces the server's count. It asks for one that only the server knows.
+  void save_found_rows();
 
   // After a login or a reset.
   void start_afresh(policy::ServerConnection& server, invalidation::Stamp login_began) {
@@ -39,10 +39,7 @@ struct SessionState {
     identity.wire = std::to_string(channel.capabilities & framing);
     context.start_policy(server, identity, channel.status.syntax(), login_began);
   }
-  Step send_probe() {
-    return channel.run(pool::InternalQuery::asking(
-        policy().start_probe(), [this](const pool::InternalResult& result) { policy().probed(result.row); }));
-  }
+  Step send_probe();
 
   SessionContext& context;
   Channel channel;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "protocol/bytes.hpp"
+#include "protocol/mysql/packets.hpp"
 
 namespace cistern::session::mysql {
 namespace {
@@ -21,24 +21,17 @@ constexpr std::array<std::uint16_t, 36> mistakes{
 
 std::optional<policy::Refusal> read_interruption(std::string_view payload) {
   static constexpr std::array<std::uint16_t, 6> interruptions{1205, 1213, 1317, 1927, 1969, 3024};
-  protocol::Reader reader(payload);
-  reader.byte();
-  const auto code = static_cast<std::uint16_t>(reader.little_endian(2));
-  reader.byte();
-  const std::string_view sql_state = reader.bytes(5);
-  if (!reader.ok() || std::ranges::count(interruptions, code) == 0) return std::nullopt;
-  return policy::Refusal{std::string(sql_state), code, std::string(reader.rest())};
+  const protocol::mysql::Error error = protocol::mysql::decode_error(payload);
+  if (std::ranges::count(interruptions, error.code) == 0) return std::nullopt;
+  return policy::Refusal{std::string(error.sql_state), error.code, std::string(error.message)};
 }
 
 policy::Verdict judge_error(std::string_view payload, const analysis::Plan& plan) {
   using policy::Verdict;
-  protocol::Reader reader(payload);
-  reader.byte();
-  const std::uint64_t code = reader.little_endian(2);
+  const auto [code, sql_state, message] = protocol::mysql::decode_error(payload);
   const bool is_denial = std::ranges::count(denials, code) > 0;
   if (plan.atomicity == analysis::Atomicity::scripted) {
     const std::string& name = plan.missing_procedure;
-    const std::string_view message = reader.rest();
     const bool names_it =
         message.find('.' + name + ' ') != std::string_view::npos || message.ends_with('.' + name + '\'');
     return !name.empty() && (code == 1305 || code == 1370) && names_it ? Verdict::not_run : Verdict::failed;
