@@ -88,7 +88,7 @@ struct Ending {
 };
 std::optional<Ending> decode_ok(std::string_view payload);
 std::optional<Ending> decode_eof(std::string_view payload);
-// From the message in an UPDATE's OK packet, which begins with that number in every language.
+// From the message in an UPDATE's OK packet, whose first number that is.
 std::optional<std::uint64_t> matched_rows(std::string_view payload, const Ending& ending);
 
 struct Error {

@@ -60,7 +60,6 @@ enum class PinReason : std::uint8_t {
   other,
 };
 
-// What ends a pin before the connection ends. Each also ends the pins of those before it.
 // What a MySQL statement leaves for FOUND_ROWS().
 enum class FoundRows : std::uint8_t {
   kept,
@@ -69,6 +68,7 @@ enum class FoundRows : std::uint8_t {
   unknown,  // It may set a count that its reply does not show, as a subquery or a SHOW does.
 };
 
+// What ends a pin before the connection ends. Each also ends the pins of those before it.
 enum class Release : std::uint8_t { none, begin, unlock_tables, discard_all, disconnect };
 
 constexpr Release release_of(PinReason reason) {
