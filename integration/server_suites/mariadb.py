@@ -32,7 +32,8 @@ EXPECTED_DIFFERENCES = {
     "Qcache_": ["grant_cache_no_prot"],
 }
 # A warning about an argument gives the row number that the last statement left, which may be one of Cistern's.
-STALE_ROW_NUMBERS = {"sp": r"(?m)^(Warning\t1265\tData truncated for column 'a') at row [01]$"}
+STALE_ROW_NUMBERS = {"sp": r"(?m)^(Warning\t1265\tData truncated for column 'a') at row [01]$",
+                     "sp-vars": r"(?m)^(Note\t1265\tData truncated for column 'arg') at row [01]$"}
 KEPT_DATABASES = ("mysql", "information_schema", "performance_schema", "sys", "shop", "mtr")
 TABLE_FILES = (".frm", ".opt", ".par", ".ibd", ".TRG", ".TRN")  # Any other file would make DROP DATABASE fail.
 SECONDS_FOR_A_TEST = 120
