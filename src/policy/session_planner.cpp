@@ -36,6 +36,7 @@ void SessionPlanner::read(Statement& statement, std::string_view text) const {
 }
 
 const analysis::Plan& SessionPlanner::plan(Statement& statement) {
+  statement.planned_at = client_.backend.versions.now();
   follow_catalog();
   // MySQL resolves a prepared statement's names as it did when it prepared it.
   const bool uses_origin =
@@ -86,8 +87,8 @@ void SessionPlanner::record_origin(Statement& statement) const {
   const analysis::Plan& plan = statement.planned->plan;
   const bool is_rough = plan.has_unresolved_name || plan.bypass == analysis::Reason::catalog_unavailable ||
                         (plan.wants_state && !statement.planned_in->known);
-  const bool knows_columns = plan.is_read && !is_rough && !client_.transaction->wrote() &&
-                             !client_.is_doubtful(plan, client_.backend.versions.now());
+  const bool knows_columns =
+      plan.is_read && !is_rough && !client_.transaction->wrote() && !client_.is_doubtful(plan, statement.planned_at);
   const std::uint64_t unique = client_.salt + client_.worker.now.time_since_epoch().count();
   statement.origin = Origin{statement.planned_in, knows_columns ? plan.columns_hash : unique};
 }
@@ -97,8 +98,7 @@ std::uint64_t SessionPlanner::sharing_key(Statement& statement) {
   const State& state = client_.state();
   if (!state.known || !client_.tracker.knowable()) return 0;
   if (statement.unread != analysis::Reason::none || plan.has_unresolved_name || plan.lacks_usage) return 0;
-  if (client_.is_doubtful(plan, client_.backend.versions.now()) || client_.commits.redefines(plan.definitions))
-    return 0;
+  if (client_.is_doubtful(plan, statement.planned_at) || client_.commits.redefines(plan.definitions)) return 0;
   return protocol::hash(statement.text, protocol::hash(state.scope, state.meaning + plan.columns_hash));
 }
 

@@ -65,6 +65,8 @@ struct Statement {
 
   std::shared_ptr<const Planned> planned;
   std::shared_ptr<const State> planned_in;
+  // From just before the plan was last checked against the catalog. A reload that ends later may have outdated it.
+  invalidation::Stamp planned_at{};
 };
 
 }  // namespace cistern::policy

@@ -1,7 +1,9 @@
 // A catalog with one schema, which notes what it is told.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <utility>
 
 #include "catalog/source.hpp"
 
@@ -14,7 +16,10 @@ class RecordingSource final : public Source {
   void reload(const std::string&, invalidation::SchemaChange change, invalidation::Hold hold) override {
     reloads.emplace_back(std::move(change), std::move(hold));
   }
-  bool await_load(const std::string&, std::function<void()>) override { return false; }
+  bool await_load(const std::string&, std::function<void()>) override {
+    if (on_await) std::exchange(on_await, {})();
+    return false;
+  }
   void outlive(std::uint64_t connection, const std::string&, invalidation::Hold hold) override {
     orphans[connection].absorb(std::move(hold));
   }
@@ -24,6 +29,7 @@ class RecordingSource final : public Source {
   std::vector<std::pair<invalidation::SchemaChange, invalidation::Hold>> reloads;
   std::map<std::uint64_t, invalidation::Hold> orphans;
   int doubts = 0;
+  std::function<void()> on_await;  // Stands for a load that ends just before a session could wait for it.
 };
 
 }  // namespace cistern::catalog

@@ -219,6 +219,37 @@ TEST_CASE("a server's reason for closing reaches only a client that cannot go on
   }
 }
 
+TEST_CASE("a statement that is prepared as a reload ends shares no entry with those from before it") {
+  for (const std::size_t pool_size : {0, 2}) {
+    World world({Engine::postgres, pool_size});
+    const auto execute = [](Client& client) {
+      client.ask_prepared(read_row(0));
+      client.settle();
+      CHECK(client.take_answer());
+    };
+    Client earlier(world);
+    Client later(world);
+    later.run(read_row(1));
+    execute(earlier);
+    invalidation::Hold reload(world.versions, invalidation::redefinition_tags("shop", "item"));
+    world.catalog.on_await = [&] {
+      world.change_schema([](catalog::Schema& schema) {
+        auto& item = schema.relations.at("item").front();
+        auto wider = std::make_shared<catalog::Relation>(*item);
+        wider->columns.push_back({.name = "colour", .type = "text"});
+        item = wider;
+      });
+      const invalidation::Hold ended = std::move(reload);
+    };
+    execute(later);
+    REQUIRE_FALSE(world.catalog.on_await);
+    execute(later);
+    const std::size_t before = world.reads_run();
+    execute(earlier);
+    CHECK(world.reads_run() == before + 1);
+  }
+}
+
 TEST_CASE("a read whose view is replaced while it waits for a lock counts as a write of any row") {
   for (const Setup& setup : every_setup(2)) {
     INFO(describe(setup));
