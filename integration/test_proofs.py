@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from harness import PASSWORD, SERVERS, USERS, Cistern, DatabaseError, eventually
+from harness.mysql_server import is_mariadb
 from harness.relay import Relay
 
 NO_FEED = ["--threads", "1", "--no-follow-changes"]
@@ -188,6 +189,31 @@ def test_a_failover_behind_one_name(engine, fence, users):
             assert new.until_hit(lambda: client.value(STOCK), STOCK) == "7"
             new.connect().run("UPDATE fruit SET stock = 9 WHERE id = 1")
             eventually(lambda: client.value(STOCK) == "9", "the feed to have moved too", 1.5)
+
+
+def test_a_feed_that_the_old_server_could_not_run_is_tried_at_once_on_the_new(engine):
+    kind = SERVERS[engine]
+    no_feed = {} if engine == "postgres" or is_mariadb() else {"binlog-ignore-db": "other"}
+    with kind(no_feed) as old, kind(kind.CHANGE_FEED) as new, Relay(old) as name:
+        for each in (old, new):
+            each.connect().script(*FRUIT)
+        with Cistern(old, backend=name.url("monitor"), console=True) as proxy:
+            old.until_hit(lambda: proxy.connect().value(STOCK), STOCK)
+            assert proxy.admin().rows("SELECT state FROM feeds") == [("unavailable",)]
+            time.sleep(4)  # The pauses between its attempts grow.
+            new.connect().run("UPDATE fruit SET stock = 7 WHERE id = 1")
+            name.target_port = new.port
+            old.stop()
+
+            def hits_on_the_new():
+                with suppress(DatabaseError, OSError), proxy.connect() as client:
+                    is_new, log = client.value(STOCK) == "7", new.watch()
+                    return is_new and client.value(STOCK) == "7" and log.runs(STOCK) == 0
+
+            eventually(hits_on_the_new, "hits from the new primary", 10)
+            client = proxy.connect()
+            new.connect().run("UPDATE fruit SET stock = 9 WHERE id = 1")
+            eventually(lambda: client.value(STOCK) == "9", "the feed", 1.5)
 
 
 def test_a_database_that_is_down_is_reported(server, proxy, apple):

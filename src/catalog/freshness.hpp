@@ -42,6 +42,7 @@ class Freshness {
 
   std::atomic<FeedState> feed{FeedState::starting};
   std::atomic<bool> feed_has_all_tables{false};
+  std::atomic<std::uint64_t> feed_server{0};  // The `server_identity` that `feed` is about.
 
   // Every row change from before `as_of` has marked its tags.
   void followed(Instant as_of) {

@@ -95,6 +95,7 @@ void Follower::supervise(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     make_way_for_drops(stop);
     list_databases();
+    for (auto& [name, database] : databases_) retry_on_new_server(name, database);
     check_setup(stop);
     for (auto& [name, database] : databases_) {
       obstacle_.empty() ? assign_duty(name, database) : end_feed(name, database);
@@ -135,6 +136,22 @@ void Follower::list_databases() {
     if (!published->schema()) database.since = now;
     if (context_.settings.publication.empty()) published->freshness().feed_has_all_tables = true;
   }
+}
+
+// That the old server could not run a feed says nothing of the new one, so hits wait for it as at the start.
+void Follower::retry_on_new_server(const std::string& name, Database& database) {
+  catalog::Freshness& freshness = database.published->freshness();
+  const std::uint64_t server = freshness.server_identity;
+  const std::uint64_t before = freshness.feed_server.exchange(server);
+  if (before == 0 || before == server) return;
+  setup_checks_ = 0;
+  next_setup_check_ = {};
+  if (freshness.feed != FeedState::absent) return;
+  freshness.set_feed(FeedState::starting);
+  end_feed(name, database);
+  const std::scoped_lock lock(mutex_);
+  database.since = Clock::now();
+  obstacle_.clear();
 }
 
 // Every instance does this itself, so that none waits to hear of a feed that cannot start.

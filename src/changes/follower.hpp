@@ -58,6 +58,7 @@ class Follower {
 
   void supervise(const std::stop_token& stop);
   void list_databases();
+  void retry_on_new_server(const std::string& name, Database& database);
   void check_setup(const std::stop_token& stop);
   void assign_duty(const std::string& name, Database& database);
   void give_up_if_blocked(const std::string& name, Database& database) const;
