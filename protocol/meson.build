@@ -3,6 +3,7 @@ protocol_dep = declare_dependency(
     'crypto.cpp', 'result_rows.cpp',
     'mysql/answers.cpp', 'mysql/client_login.cpp',
     'mysql/commands.cpp', 'mysql/handshake.cpp', 'mysql/packets.cpp', 'mysql/reply.cpp',
+    'mysql/salted_hash.cpp',
     'mysql/server_login.cpp', 'mysql/session_tracking.cpp',
     'postgres/answers.cpp', 'postgres/messages.cpp', 'postgres/saslprep.cpp', 'postgres/scram.cpp',
     include_directories: includes, dependencies: [boost, dependency('icu-uc', include_type: 'system'), openssl]),

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "app/check_logins.hpp"
 #include "app/log.hpp"
 #include "app/secrets.hpp"
 #include "app/serve.hpp"
@@ -26,8 +27,9 @@ std::vector<std::string> warnings(const config::Settings& settings, const rules:
   if (rule_set.rules().empty()) found.emplace_back("there are no rules, so nothing is cached; see --rules");
   for (const rules::Rule& rule : rule_set.rules()) {
     const bool needs_users = rule.to_replica || rule.refresh || rule.stale_if_error.count() > 0 || !rule.warm.empty();
-    if (needs_users && !settings.users)
-      found.push_back("rule " + rules::quote(rule.name) + " needs --users for route, refresh, warm and stale_if_error");
+    if (needs_users && !settings.checks_logins())
+      found.push_back("rule " + rules::quote(rule.name) +
+                      " needs --pool-size or --users for route, refresh, warm and stale_if_error");
     if (!rule.backend || settings.backends.empty()) continue;
     if (std::ranges::count(settings.backends, *rule.backend, &config::Backend::name) > 0) continue;
     found.push_back("rule " + rules::quote(rule.name) + " never matches: no backend is named " +
@@ -43,8 +45,8 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
   }
   for (const std::string& warning : warnings(settings, rule_set)) std::cout << "warn  " << warning << '\n';
   const app::Secrets secrets(settings);
-  if (secrets.users)
-    std::cout << "ok    " << settings.users->string() << ": " << secrets.users->current()->size() << " users\n";
+  const std::shared_ptr<const config::Users> users = secrets.users ? secrets.users->current() : nullptr;
+  if (users) std::cout << "ok    " << settings.users->string() << ": " << users->by_name.size() << " users\n";
   if (secrets.certificate) std::cout << "ok    " << settings.tls_cert->string() << ": the key fits the certificate\n";
   bool healthy = true;
   const auto report = [&](const std::string& subject, const catalog::Finding& finding) {
@@ -65,6 +67,7 @@ int check(const config::Settings& settings, const rules::RuleSet& rule_set) {
     if (findings.front().level == catalog::Finding::Level::fault) continue;
     report(backend.name, monitor::inspect(backend));
     report(backend.name, changes::inspect(backend, settings));
+    for (const auto& finding : app::check_logins(backend, settings, users.get())) report(backend.name, finding);
   }
   if (settings.redis) report("redis", fleet::inspect(*settings.redis));
   return healthy ? EXIT_SUCCESS : EXIT_FAILURE;

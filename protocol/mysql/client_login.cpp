@@ -9,6 +9,7 @@
 #include "protocol/crypto.hpp"
 #include "protocol/mysql/commands.hpp"
 #include "protocol/mysql/packets.hpp"
+#include "protocol/mysql/server_login.hpp"
 
 namespace cistern::protocol::mysql {
 namespace {
@@ -44,6 +45,8 @@ std::optional<std::string> transform(EVP_PKEY* key, decltype(&EVP_PKEY_encrypt_i
 }
 
 }  // namespace
+
+std::string_view key_request_of(std::string_view plugin) { return plugin == sha256_plugin ? "\1" : key_request; }
 
 std::string native_proof(std::string_view first_hash, std::string_view nonce) {
   return exclusive_or(first_hash, sha1(std::string(nonce) + sha1(first_hash)));

@@ -11,6 +11,8 @@ namespace cistern::protocol::mysql {
 // What a server says after a fast caching_sha2_password login has failed, and what a client answers without TLS.
 inline constexpr std::string_view full_login_needed = "\1\4";
 inline constexpr std::string_view key_request = "\2";
+// sha256_password, which is a full login every time, has a request of its own.
+std::string_view key_request_of(std::string_view plugin);
 
 // `first_hash` is the password's SHA-1.
 std::string native_proof(std::string_view first_hash, std::string_view nonce);

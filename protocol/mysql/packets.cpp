@@ -45,6 +45,27 @@ std::optional<Ending> decode_eof(std::string_view payload) {
   return marked && reader.ok() ? std::optional(ending) : std::nullopt;
 }
 
+Column decode_column(std::string_view payload) {
+  // Its length, character set, width, type, flags, decimals and filler come last.
+  constexpr std::size_t fixed_size = 13;
+  constexpr std::size_t type_offset = 7;
+  constexpr std::uint64_t unsigned_flag = 32;
+  Reader names(payload);
+  for (int skipped = 0; skipped < 4; ++skipped) read_string(names);
+  Reader fixed(payload.substr(std::max(payload.size(), fixed_size) - fixed_size));
+  fixed.bytes(type_offset);
+  return {read_string(names), fixed.byte(), (fixed.little_endian(2) & unsigned_flag) != 0};
+}
+
+std::string rename_column(std::string_view payload, std::string_view name) {
+  Reader reader(payload);
+  for (int skipped = 0; skipped < 4; ++skipped) read_string(reader);
+  std::string renamed(payload.substr(0, payload.size() - reader.rest().size()));
+  read_string(reader);
+  put_length(renamed, name.size());
+  return renamed.append(name).append(reader.rest());
+}
+
 std::optional<std::vector<std::string>> decode_row(std::string_view payload) {
   Reader reader(payload);
   std::vector<std::string> values;

@@ -98,6 +98,15 @@ struct Error {
 };
 Error decode_error(std::string_view payload);
 
+struct Column {
+  std::string_view name;  // A view into the payload.
+  std::uint8_t type = 0;
+  bool is_unsigned = false;
+};
+Column decode_column(std::string_view payload);
+// The same definition under another name.
+std::string rename_column(std::string_view payload, std::string_view name);
+
 // A row of a text result. A NULL comes back empty.
 std::optional<std::vector<std::string>> decode_row(std::string_view payload);
 

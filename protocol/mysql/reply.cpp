@@ -35,7 +35,7 @@ Reply::Part Reply::next(const Packet& packet) {
     case State::result: return start_result(packet);
     case State::columns:
       if (--left_ == 0) state_ = deprecate_eof_ ? State::rows : State::after_columns;
-      return Part::other;
+      return Part::column;
     case State::after_columns: {
       const Part part = end(decode_eof(packet.payload()));
       // MariaDB also sets the flag while a routine has a cursor of its own open.
@@ -59,7 +59,8 @@ Reply::Part Reply::next(const Packet& packet) {
 }
 
 Reply::Part Reply::start_result(const Packet& packet) {
-  if (packet.marker() == ok_marker) return end(decode_ok(packet.payload()));
+  ended_in_ok_ = packet.marker() == ok_marker;
+  if (ended_in_ok_) return end(decode_ok(packet.payload()));
   if (packet.marker() == eof_marker) return end(decode_end_of_rows(packet));
   if (packet.marker() == local_file_marker) return Part::file_request;
   Reader reader(packet.payload());

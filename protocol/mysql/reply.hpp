@@ -18,7 +18,7 @@ class Reply {
     single,    // One packet of any kind.
   };
 
-  enum class Part : std::uint8_t { other, row, ending, error, file_request, malformed };
+  enum class Part : std::uint8_t { other, column, row, ending, error, file_request, malformed };
 
   Reply() = default;
   Reply(Shape shape, std::uint64_t capabilities);
@@ -31,6 +31,8 @@ class Reply {
   // Of the last `Part::ending`.
   [[nodiscard]] const Ending& ending() const { return ending_; }
   [[nodiscard]] bool had_result_set() const { return had_result_set_; }
+  // Whether its last part was no result set.
+  [[nodiscard]] bool ended_in_ok() const { return ended_in_ok_; }
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   [[nodiscard]] std::uint32_t statement_id() const { return statement_id_; }
   [[nodiscard]] std::uint16_t parameter_count() const { return parameter_count_; }
@@ -48,6 +50,7 @@ class Reply {
   bool asked_for_cursor_ = false;
   bool continued_ = false;
   bool had_result_set_ = false;
+  bool ended_in_ok_ = false;
   std::uint16_t parameter_count_ = 0;
   std::uint32_t statement_id_ = 0;
   std::uint64_t left_ = 0;

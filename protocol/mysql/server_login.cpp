@@ -1,8 +1,10 @@
 #include "protocol/mysql/server_login.hpp"
 
+#include <tuple>
 #include <utility>
 
 #include "protocol/crypto.hpp"
+#include "protocol/mysql/client_login.hpp"
 #include "protocol/mysql/packets.hpp"
 
 namespace cistern::protocol::mysql {
@@ -52,11 +54,12 @@ PasswordHashes PasswordHashes::from_password(std::string_view password) {
   return {sha1(sha1(password)), sha256(sha256(password))};
 }
 
-ServerLogin::ServerLogin(PasswordHashes hashes, std::string nonce)
-    : hashes_(std::move(hashes)), nonce_(std::move(nonce)) {}
+ServerLogin::ServerLogin(PasswordHashes hashes, std::string nonce, bool is_private)
+    : hashes_(std::move(hashes)), nonce_(std::move(nonce)), is_private_(is_private) {}
 
 ServerLogin::Step ServerLogin::start(const Credentials& credentials) {
-  if (credentials.plugin == sha2_plugin && !hashes_.sha2.empty()) plugin_ = sha2_plugin;
+  if (hashes_.salted || (credentials.plugin == sha2_plugin && !hashes_.sha2.empty())) plugin_ = sha2_plugin;
+  if (hashes_.is_kept_elsewhere) std::tie(plugin_, awaits_) = std::pair(clear_plugin, Awaits::password);
   // A client whose plugin is not the greeting's may hold its proof back.
   if (credentials.plugin == plugin_ && (plugin_ == native_plugin || !credentials.proof.empty())) {
     return receive(credentials.proof);
@@ -68,12 +71,30 @@ ServerLogin::Step ServerLogin::start(const Credentials& credentials) {
 }
 
 ServerLogin::Step ServerLogin::receive(std::string_view proof) {
+  return awaits_ == Awaits::proof ? check_proof(proof) : check_password(proof);
+}
+
+ServerLogin::Step ServerLogin::check_proof(std::string_view proof) {
   const bool native = plugin_ == native_plugin;
   std::string first = exclusive_or(proof, native ? sha1(nonce_ + hashes_.native) : sha256(hashes_.sha2 + nonce_));
   const bool right = native ? same_secret(sha1(first), hashes_.native) : same_secret(sha256(first), hashes_.sha2);
+  if (!first.empty() && !right && hashes_.salted) {
+    awaits_ = Awaits::password;
+    return {Verdict::pending, std::string(full_login_needed)};
+  }
   if (first.empty() || !right) return {Verdict::refused};
   first_hash_ = std::move(first);
   return {Verdict::accepted, std::string(native ? "" : fast_login_succeeded)};
+}
+
+ServerLogin::Step ServerLogin::check_password(std::string_view payload) {
+  const bool is_encrypted = !is_private_ && plugin_ == sha2_plugin;
+  if (plugin_ == sha2_plugin && payload == key_request) return {Verdict::pending, '\1' + own_public_key()};
+  const std::string given = is_encrypted ? decrypt_password(payload, nonce_).value_or("") : std::string(payload);
+  std::string password = given.substr(0, given.find('\0'));
+  if (password.empty() || (hashes_.salted && !hashes_.salted->accepts(password))) return {Verdict::refused};
+  password_ = std::move(password);
+  return {Verdict::accepted};
 }
 
 }  // namespace cistern::protocol::mysql

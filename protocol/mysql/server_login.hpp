@@ -1,4 +1,4 @@
-// The server's side of a login by mysql_native_password or caching_sha2_password. Neither sends the password.
+// The server's side of a login. It asks for the password itself only where a proof cannot be checked.
 #pragma once
 
 #include <cstdint>
@@ -6,10 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include "protocol/mysql/salted_hash.hpp"
+
 namespace cistern::protocol::mysql {
 
 inline constexpr std::string_view native_plugin = "mysql_native_password";
 inline constexpr std::string_view sha2_plugin = "caching_sha2_password";
+inline constexpr std::string_view sha256_plugin = "sha256_password";
+inline constexpr std::string_view clear_plugin = "mysql_clear_password";
 
 // 20 random bytes, none of them zero.
 std::string make_nonce();
@@ -36,12 +40,14 @@ struct Credentials {
 };
 std::optional<Credentials> decode_credentials(std::string_view payload, std::uint64_t offered);
 
-// What a server keeps in place of a password that is not empty. Without either, no login is accepted.
+// What a server keeps in place of a password that is not empty. Without any, no login is accepted.
 struct PasswordHashes {
   static PasswordHashes from_password(std::string_view password);
 
   std::string native;  // SHA-1, twice.
-  std::string sha2;    // SHA-256, twice. If it is empty, clients are switched to the other plugin.
+  std::string sha2;    // SHA-256, twice.
+  std::optional<SaltedHash> salted;
+  bool is_kept_elsewhere = false;  // Any password is taken, by mysql_clear_password, for another to check.
 };
 
 class ServerLogin {
@@ -53,8 +59,8 @@ class ServerLogin {
     std::string payload;
   };
 
-  // `nonce` is the greeting's.
-  ServerLogin(PasswordHashes hashes, std::string nonce);
+  // `nonce` is the greeting's. A client on a private connection gives a password without RSA.
+  ServerLogin(PasswordHashes hashes, std::string nonce, bool is_private = false);
 
   Step start(const Credentials& credentials);
   Step receive(std::string_view proof);
@@ -62,10 +68,20 @@ class ServerLogin {
   // Once accepted: the password hashed once, by `plugin()`. That is enough to answer a server's own nonce.
   [[nodiscard]] const std::string& first_hash() const { return first_hash_; }
   [[nodiscard]] std::string_view plugin() const { return plugin_; }
+  // Once accepted, if the client had to give it.
+  [[nodiscard]] const std::string& password() const { return password_; }
 
  private:
+  enum class Awaits : std::uint8_t { proof, password };
+
+  Step check_proof(std::string_view proof);
+  Step check_password(std::string_view payload);
+
   PasswordHashes hashes_;
   std::string nonce_;
+  bool is_private_;
+  Awaits awaits_ = Awaits::proof;
+  std::string password_;
   std::string_view plugin_ = native_plugin;
   std::string first_hash_;
 };

@@ -33,6 +33,12 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 std::string make_nonce() { return to_base64(random_bytes(18)); }
 
+std::string md5_request(std::string_view salt) { return authentication(Authentication::md5, salt); }
+
+std::string md5_proof(std::string_view hash, std::string_view salt) {
+  return "md5" + md5_hex(std::string(hash).append(salt));
+}
+
 ScramVerifier ScramVerifier::from_password(std::string_view password, std::string salt, unsigned rounds) {
   const std::string salted = pbkdf2_sha256(saslprep(password), salt, rounds);
   return {std::move(salt), rounds, sha256(hmac_sha256(salted, "Client Key")), hmac_sha256(salted, "Server Key")};

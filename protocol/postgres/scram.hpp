@@ -24,6 +24,10 @@ struct ScramVerifier {
 
 std::string make_nonce();
 
+// The older md5 login. `hash` is the MD5 of the password and the user's name, in hex.
+std::string md5_request(std::string_view salt);
+std::string md5_proof(std::string_view hash, std::string_view salt);
+
 class ScramServer {
  public:
   enum class Verdict : std::uint8_t { pending, accepted, refused };

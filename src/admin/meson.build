@@ -6,7 +6,7 @@ admin_dep = declare_dependency(
     # Statements.
     'console.cpp', 'database.cpp', 'dialect.cpp', 'registry.cpp', 'values.cpp', 'words.cpp',
     # Tables and commands.
-    'backend_status.cpp', 'background.cpp', 'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp',
+    'backend_status.cpp', 'background.cpp', 'controls.cpp', 'explain.cpp', 'flushes.cpp', 'proxysql_rules.cpp', 'proxysql_statistics.cpp',
     'rule_manager.cpp', 'rules_table.cpp', 'statistics.cpp',
     # No client waits for it, and it builds in half the time.
     override_options: lightly_optimised,

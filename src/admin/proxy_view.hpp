@@ -28,6 +28,8 @@ struct ProxyView {
   // Runs the function on each I/O thread in turn, and waits for it.
   std::function<void(const std::function<void(stats::Recorder&)>&)> visit_recorders;
   std::function<std::vector<session::Summary>()> clients;
+  // Returns how many it has disconnected.
+  std::function<std::size_t(const std::function<bool(const session::Summary&)>&)> kill_clients;
   // Each is absent unless its options are given.
   fleet::Hub* hub = nullptr;
   refresh::Scheduler* scheduler = nullptr;
@@ -43,6 +45,8 @@ void add_rules(CommandRegistry& registry, ProxyView& proxy);
 void add_statistics(CommandRegistry& registry, ProxyView& proxy);
 void add_background(CommandRegistry& registry, ProxyView& proxy);
 void add_flushes(CommandRegistry& registry, ProxyView& proxy);
+// A PAUSE stops waiting once `closing` is set.
+void add_controls(CommandRegistry& registry, ProxyView& proxy, const std::atomic<bool>& closing);
 void add_explain(CommandRegistry& registry, ProxyView& proxy);
 void add_proxysql_rules(CommandRegistry& registry, ProxyView& proxy);
 void add_proxysql_statistics(CommandRegistry& registry, ProxyView& proxy);

@@ -98,10 +98,14 @@ Rows table_stats(const ProxyView& proxy) {
 Rows connections(const ProxyView& proxy) {
   Rows rows;
   for (const session::Summary& client : proxy.clients()) {
+    const auto now = std::chrono::steady_clock::now();
+    const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(now - client.waiting_since.value_or(now));
     rows.push_back({client.backend, client.address, text_or_null(client.user), text_or_null(client.database),
                     std::string(client.state), text_or_null(client.pinned), number(client.tls),
                     client.server_connection == 0 ? Cell() : number(client.server_connection),
-                    number(client.statements), number(client.hits), number(unix_time(client.connected))});
+                    number(client.statements), number(client.hits), number(unix_time(client.connected)),
+                    number(client.id), client.digest ? Cell(rules::format_digest(*client.digest)) : Cell(),
+                    client.waiting_since ? number(waited.count()) : Cell()});
   }
   return rows;
 }
@@ -157,7 +161,7 @@ Rows pools(const ProxyView& proxy) {
       const auto& [user, database, host] = key;
       const net::Pool::Usage usage = pool->usage();
       rows.push_back({backend->config.name, to_string(backend->config.host(host)), user, database, number(usage.open),
-                      number(usage.idle), number(usage.waiting)});
+                      number(usage.idle), number(usage.waiting), number(usage.pinned), number(usage.is_paused)});
     }
   }
   return rows;
@@ -229,14 +233,16 @@ void add_statistics(CommandRegistry& registry, ProxyView& proxy) {
   add("rule_stats", "What became of each rule's reads", "name " + counts, rule_stats);
   add("table_stats", "Statements that wrote each table", "backend database name invalidations:i", table_stats);
   add("connections", "The clients",
-      "backend address user database state pinned tls:b server_connection:i statements:i hits:i connected:i",
+      "backend address user database state pinned tls:b server_connection:i statements:i hits:i connected:i "
+      "id:i digest waiting_ms:i",
       connections);
   add("cache", "Memory in use, and totals since the start",
       "entries:i memory_used:i memory_limit:i evictions:i memory_pinned:i pins_refused:i " + counts, cache_usage);
   add("backends", "The databases", "name engine server listen clients:i caching:b up:b cause detail outside_writes",
       backends);
   add("hosts", "Each database's primary and replicas", "backend host role up:b lag_ms:i error", hosts);
-  add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i", pools);
+  add("pools", "Shared server connections", "backend host user database open:i idle:i waiting:i pinned:i paused:b",
+      pools);
   add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);
   registry.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables",
                                Command::Effect::acts,

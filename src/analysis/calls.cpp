@@ -21,14 +21,40 @@ void read_setting(const std::optional<std::string>& given, Findings& findings) {
   }
 }
 
-void note_session_call(std::string_view name, bool has_arguments, Findings& findings) {
+// MySQL has to be asked about each lock by its name.
+HeldObject lock_named_by(const sql::Expressions& arguments, const Scope& scope) {
+  HeldObject lock{PinReason::named_lock};
+  if (!scope.mysql() || arguments.empty() || !scope.reach.context.has_plain_strings) return lock;
+  const sql::Expression& name = arguments.front();
+  if (name.kind == sql::Expression::Kind::parameter && scope.code.origin == Origin::client)
+    lock.parameter = name.ordinal;
+  lock.name = literal_value(name, scope).value_or("");
+  return lock;
+}
+
+std::string sequence_named_by(const sql::Expressions& arguments, const Scope& scope) {
+  if (arguments.empty()) return {};
+  const sql::Expression& given = arguments.front();
+  const sql::Expression& name = given.is(sql::Expression::Kind::cast, "regclass") ? given.operands.front() : given;
+  const std::string text = literal_value(name, scope).value_or("");
+  // A routine may have a search path of its own.
+  const bool is_certain = scope.code.origin == Origin::client || text.find('.') != std::string::npos;
+  return is_certain && sql::is_ascii(text) ? text : std::string();
+}
+
+void note_session_call(std::string_view name, const sql::Expressions& arguments, const Scope& scope) {
+  Findings& findings = scope.findings();
   Effects& effects = findings.plan.effects;
-  effects.reads_last_id |= one_of(name, {"currval", "lastval"}) || (name == "last_insert_id" && !has_arguments);
-  effects.moves_sequence |= one_of(name, {"nextval", "setval"}) || (name == "last_insert_id" && has_arguments);
+  effects.reads_last_id |= one_of(name, {"currval", "lastval"}) || (name == "last_insert_id" && arguments.empty());
+  effects.moves_sequence |= one_of(name, {"nextval", "setval"}) || (name == "last_insert_id" && !arguments.empty());
+  if (!scope.mysql() && one_of(name, {"nextval", "setval"}))
+    effects.sequences.push_back(sequence_named_by(arguments, scope));
   if (one_of(name, {"get_lock", "pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock",
                     "pg_try_advisory_lock_shared"})) {
-    findings.pin_connection(PinReason::named_lock);
+    findings.pin_connection(lock_named_by(arguments, scope));
   }
+  if (one_of(name, {"release_lock", "release_all_locks"}) || name.starts_with("pg_advisory_unlock"))
+    effects.may_unpin.add({PinReason::named_lock});
   if (one_of(name, {"connection_id", "pg_backend_pid"})) findings.pin_connection(PinReason::connection_id);
   // A backup, an origin and a temporary slot belong to the connection.
   if (one_of(name, {"setseed", "pg_backup_start", "pg_start_backup", "pg_replication_origin_session_setup",
@@ -38,10 +64,11 @@ void note_session_call(std::string_view name, bool has_arguments, Findings& find
   }
 }
 
-void note_mysql_call(std::string_view name, const sql::Expressions& arguments, Findings& findings) {
+void note_mysql_call(std::string_view name, const sql::Expressions& arguments, const Scope& scope) {
+  Findings& findings = scope.findings();
   Effects& effects = findings.plan.effects;
   effects.reads_found_rows |= name == "found_rows";
-  if (name == "row_count" && !findings.wrote_before) effects.reads_diagnostics = effects.counts_rows = true;
+  if (name == "row_count" && !findings.wrote_before) note_diagnostic_read(&Effects::counts_rows, scope);
   // Only the connection knows the value that it took.
   if (name == "nextval") findings.pin_connection(PinReason::other);
   if (name == "unix_timestamp" && arguments.empty()) apply_builtin(Builtin::changing, findings);
@@ -75,9 +102,9 @@ bool note_postgres_call(std::string_view name, const sql::Expressions& arguments
 
 // Returns false if the server has no such function of its own, as far as is known without its catalog.
 bool call_built_in(std::string_view name, const sql::Expressions& arguments, const Scope& scope) {
-  note_session_call(name, !arguments.empty(), scope.findings());
+  note_session_call(name, arguments, scope);
   if (scope.mysql()) {
-    note_mysql_call(name, arguments, scope.findings());
+    note_mysql_call(name, arguments, scope);
   } else if (note_postgres_call(name, arguments, scope)) {
     return true;
   }

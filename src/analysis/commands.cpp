@@ -6,6 +6,7 @@
 #include "analysis/calls.hpp"
 #include "analysis/definitions.hpp"
 #include "analysis/expressions.hpp"
+#include "analysis/settings.hpp"
 #include "analysis/statements.hpp"
 #include "sql/literals.hpp"
 #include "sql/words.hpp"
@@ -73,8 +74,15 @@ void prepare(const Command& command, const Scope& scope, Standing standing) {
   Findings& findings = scope.findings();
   findings.plan.bound_to_literals = true;
   findings.plan.effects.uses_tables |= !scope.mysql();
-  findings.pin_connection(PinReason::prepared_statement);
+  findings.pin_connection({PinReason::prepared_statement, prepared.name});
   findings.plan.effects.prepares.push_back(std::move(prepared));
+}
+
+void deallocate(const Command& command, const Scope& scope, Standing standing) {
+  Effects& effects = scope.effects();
+  effects.deallocates.push_back(command.names.empty() ? "" : statement_name(command, scope));
+  effects.may_unpin.add({PinReason::prepared_statement});
+  if (scope.mysql() && standing != Standing::uncertain) effects.deallocated.push_back(effects.deallocates.back());
 }
 
 std::optional<std::string> executed_text(const Command& command, const Scope& scope) {
@@ -185,18 +193,24 @@ void explain(const Command& command, const Scope& scope) {
 
 void show(const Command& command, const Scope& scope, Standing standing) {
   const std::vector<std::string_view>& words = command.remainder.words;
-  const bool shows_diagnostics =
-      scope.mysql() && !words.empty() && sql::one_of(words[0], {"warnings", "errors", "count"});
-  scope.effects().reads_diagnostics |= shows_diagnostics;
-  scope.effects().shows_warnings =
-      standing == Standing::alone && shows_diagnostics && words == std::vector{std::string_view("warnings")};
+  if (scope.mysql() && !words.empty() && sql::one_of(words[0], {"warnings", "errors", "count"})) {
+    note_diagnostic_read(&Effects::reads_warnings, scope);
+    scope.effects().shows_warnings = standing == Standing::alone;
+    scope.effects().hides_reads |= standing != Standing::alone;
+  }
   // One of them is `in_transaction`.
   scope.effects().reads_transaction |= scope.mysql() && command.remainder.has("variables");
   analyse_expressions(command.expressions, scope);
 }
 
 void get_diagnostics(const Command& command, const Scope& scope) {
-  scope.effects().reads_diagnostics |= scope.mysql();
+  if (scope.mysql()) {
+    const bool counts_rows = command.remainder.has("row_count");
+    if (counts_rows && !scope.findings().wrote_before) note_diagnostic_read(&Effects::counts_rows, scope);
+    // In a routine it stands in a handler, which the routine's own condition has started.
+    if (scope.code.origin != Origin::routine) note_diagnostic_read(&Effects::reads_warnings, scope);
+    scope.effects().hides_reads |= scope.effects().reads_diagnostics;
+  }
   // Inside a PostgreSQL routine the others tell only of the routine's own statements.
   const bool shows_callers = command.remainder.has("pg_context") || command.remainder.has("pg_exception_context");
   if (scope.mysql() || shows_callers) scope.findings().bypass(Reason::connection_value);
@@ -208,10 +222,14 @@ void discard(const Command& command, Findings& findings, Standing standing) {
   Effects& effects = findings.plan.effects;
   if (standing == Standing::alone && (command.remainder.has("all") || command.remainder.has("plans")))
     effects.discards_plans = true;
+  effects.may_unpin.add({PinReason::temporary_object});
+  effects.discards_sequences |= command.remainder.has("all") || command.remainder.has("sequences");
   if (!command.remainder.has("all")) return;
-  findings.change_state(StateChange::reset);
-  effects.sets_application_name = effects.resets_all = effects.uses_cursors = true;
-  note_release(Release::discard_all, standing, effects);
+  reset_all(findings, standing);
+  effects.uses_cursors = true;
+  // Drivers' pools send it to get their connection back, so it ends every pin. One that it does not really undo has
+  // made the connection unfit for others already.
+  note_unpinned(PinReasons::all(), standing, effects);
   effects.deallocates.emplace_back();
 }
 
@@ -226,14 +244,14 @@ void lock(const Command& command, const Scope& scope) {
   effects.uses_tables = true;
   if (!scope.mysql()) return void(effects.private_view = true);
   effects.locks_tables = effects.may_commit = effects.may_begin = true;
-  scope.findings().pin_connection(names_tables(command) ? PinReason::table_lock : PinReason::server_lock);
+  scope.findings().pin_connection(names_tables(command) ? PinReason::table_lock : PinReason::backup_lock);
 }
 
 void unlock(const Command& command, const Scope& scope, Standing standing) {
   Effects& effects = scope.effects();
   effects.may_commit = true;
   effects.unlocks_tables |= scope.code.origin != Origin::routine && !command.remainder.has("instance");
-  if (names_tables(command)) note_release(Release::unlock_tables, standing, effects);
+  if (names_tables(command)) note_unpinned({PinReason::table_lock, PinReason::read_lock}, standing, effects);
 }
 
 void flush(const Command& command, Findings& findings) {
@@ -280,10 +298,9 @@ void analyse_command(const Command& command, const Scope& scope, Standing standi
     case Verb::prepare: prepare(command, scope, standing); break;
     case Verb::execute:
     case Verb::execute_text: execute(command, scope); break;
-    case Verb::deallocate:
-      effects.deallocates.push_back(command.names.empty() ? "" : statement_name(command, scope));
-      break;
+    case Verb::deallocate: deallocate(command, scope, standing); break;
     case Verb::declare_cursor: declare_cursor(command, scope); break;
+    case Verb::close_cursor: effects.may_unpin.add({PinReason::held_cursor}); [[fallthrough]];
     case Verb::use_cursor: effects.uses_cursors = effects.uses_tables = true; break;
     case Verb::copy_in:
     case Verb::copy_out: copy(command, scope); break;
@@ -303,6 +320,7 @@ void analyse_command(const Command& command, const Scope& scope, Standing standi
     case Verb::flush: flush(command, findings); break;
     case Verb::kill: kill(command, scope, standing); break;
     case Verb::listen: findings.pin_connection(PinReason::listen); break;
+    case Verb::unlisten: effects.may_unpin.add({PinReason::listen}); break;
     case Verb::load_library:
       findings.pin_connection(PinReason::other);
       findings.run_unknown_code();

@@ -214,6 +214,15 @@ bool analyse_change(const Definition& definition, const Scope& scope) {
   return (!moves || !is_routine(definition.object)) && change_named(definition, scope);
 }
 
+void note_temporary_pins(const Definition& definition, const Scope& scope) {
+  if (definition.verb == Definition::Verb::drop) scope.effects().may_unpin.add({PinReason::temporary_object});
+  // The search path may begin with the temporary schema. The server is asked whether anything is there.
+  const SearchPath& path = scope.code.path;
+  const bool may_lead_there = !path || (!path->empty() && path->front().starts_with("pg_temp"));
+  if (definition.verb == Definition::Verb::create && !scope.mysql() && may_lead_there)
+    scope.findings().pin_connection(PinReason::temporary_object);
+}
+
 }  // namespace
 
 void fire_event_triggers(Reach& reach) {
@@ -270,6 +279,7 @@ void analyse_definition(const Definition& definition, const Scope& scope) {
         definition.verb == Definition::Verb::grant)
       findings.weaken(Atomicity::partial);
   }
+  note_temporary_pins(definition, scope);
   fire_event_triggers(scope.reach);
   if (is_about_no_result(definition.object)) return;
   const bool is_known = definition.verb == Definition::Verb::create ? analyse_create(definition, scope)

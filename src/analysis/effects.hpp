@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/pin_reasons.hpp"
 #include "sql/tree.hpp"
 
 namespace cistern::analysis {
@@ -42,24 +43,6 @@ enum class StateChange : std::uint8_t {
   unknowable,  // Also temporary objects that `Effects` does not list. PostgreSQL can be asked for them, and MySQL not.
 };
 
-// What a statement may leave on its server connection that cannot follow the client to another.
-enum class PinReason : std::uint8_t {
-  none,
-  temporary_object,
-  listen,
-  named_lock,
-  user_variable,
-  held_cursor,
-  prepared_statement,
-  table_lock,     // LOCK TABLES.
-  read_lock,      // FLUSH ... WITH READ LOCK or FOR EXPORT.
-  server_lock,    // A backup's lock, or XA.
-  connection_id,  // Whoever learns it may use it to cancel.
-  unknown_code,   // Which may also do all that `sets` and the flags beside it describe.
-  settings,       // One that cannot be read back or set again.
-  other,
-};
-
 // What a MySQL statement leaves for FOUND_ROWS().
 enum class FoundRows : std::uint8_t {
   kept,
@@ -67,25 +50,6 @@ enum class FoundRows : std::uint8_t {
   shown,    // The rows of its result, and those that its LIMIT passes over.
   unknown,  // It may set a count that its reply does not show, as a subquery or a SHOW does.
 };
-
-// What ends a pin before the connection ends. Each also ends the pins of those before it.
-enum class Release : std::uint8_t { none, begin, unlock_tables, discard_all, disconnect };
-
-constexpr Release release_of(PinReason reason) {
-  switch (reason) {
-    case PinReason::none: return Release::none;
-    case PinReason::table_lock: return Release::begin;
-    case PinReason::read_lock: return Release::unlock_tables;
-    case PinReason::unknown_code:
-    case PinReason::other: return Release::disconnect;
-    default: return Release::discard_all;
-  }
-}
-
-// The one that is harder to end, or else the first.
-constexpr PinReason longer_lasting(PinReason first, PinReason second) {
-  return release_of(second) > release_of(first) ? second : first;
-}
 
 // What the connection must keep track of. For several statements in one text, the union.
 struct Effects {
@@ -103,9 +67,12 @@ struct Effects {
   bool unlocks_tables = false;
   bool copies = false;             // PostgreSQL's COPY.
   bool reads_found_rows = false;   // MySQL.
-  bool reads_diagnostics = false;  // MySQL's ROW_COUNT(), SHOW WARNINGS, @@warning_count and GET DIAGNOSTICS.
-  bool counts_rows = false;        // Of those, ROW_COUNT().
-  bool shows_warnings = false;     // The text is just SHOW WARNINGS.
+  bool reads_diagnostics = false;  // MySQL: one of the next two.
+  bool counts_rows = false;        // ROW_COUNT().
+  bool reads_warnings = false;     // SHOW WARNINGS, @@warning_count and their kin.
+  bool shows_warnings = false;     // The text is one SHOW of the warnings, the errors or their number.
+  bool reads_last_gtid = false;    // MariaDB.
+  bool hides_reads = false;  // A routine or GET DIAGNOSTICS reads one of those values, and not a call in the text.
   bool calculates_found_rows = false;
   FoundRows found_rows = FoundRows::kept;
   bool sets_savepoint = false;
@@ -130,16 +97,25 @@ struct Effects {
   std::vector<std::string> executes;
   std::vector<std::string> deallocates;  // An empty name stands for all.
 
-  PinReason pin = PinReason::none;   // The one that lasts longest.
-  Release releases = Release::none;  // For certain, if the text succeeds.
+  PinReasons pins;                       // That it may leave.
+  PinReasons unpins;                     // That are gone for certain, if the text succeeds.
+  PinReasons may_unpin;                  // That only the server can say are gone.
+  std::vector<HeldObject> held;          // MySQL: what `pins` are for.
+  std::vector<std::string> deallocated;  // MySQL: the prepared statements that are gone, if the text succeeds.
+  std::vector<std::string> assigns;  // MySQL: the user variables that it may set, in lower case and with their sign.
+  bool reads_user_variables = false;
   // Lower-case names of PostgreSQL's custom settings, or MySQL's session variables, that it may set.
   std::vector<std::string> sets;
   bool sets_any = false;  // PostgreSQL: also ones whose names are not known.
   bool resets_all = false;
   bool sets_application_name = false;
-  bool sets_role = false;       // MySQL.
-  bool reads_last_id = false;   // currval(), lastval(), LAST_INSERT_ID() and their kin.
-  bool moves_sequence = false;  // By a call. An identity or AUTO_INCREMENT column makes none.
+  bool resets_application_name = false;  // The last thing that it does to that name is to give it its default.
+  bool sets_role = false;                // MySQL.
+  bool reads_last_id = false;            // currval(), lastval(), LAST_INSERT_ID() and their kin.
+  bool moves_sequence = false;           // By a call. An identity or AUTO_INCREMENT column makes none.
+  // PostgreSQL: those that it may move, by a call or a column, each as a name or a number. An empty one stands for any.
+  std::vector<std::string> sequences;
+  bool discards_sequences = false;
 };
 
 }  // namespace cistern::analysis

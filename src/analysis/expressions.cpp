@@ -136,7 +136,7 @@ ValueClass analyse_operation(const Expression& operation, const Scope& scope) {
   } else if (name == "||" && !scope.mysql()) {
     result = analyse_alike(operands, scope) <= ValueClass::text ? ValueClass::text : ValueClass::unknown;
   } else if (name == "collate" || name == "[]" || name == ":=") {
-    if (name == ":=") scope.findings().pin_connection(PinReason::user_variable);
+    if (name == ":=" && scope.mysql()) assign_user_variable(operands.front().name.name, scope.findings());
     result = analyse_expression(operands.front(), scope);
     for (const Expression& other : std::span(operands).subspan(1)) analyse_expression(other, scope);
   } else {
@@ -197,7 +197,7 @@ ValueClass analyse_expression(const Expression& expression, const Scope& scope, 
       apply_builtin(builtin, scope.findings());
       return builtin == Builtin::changing ? ValueClass::date : ValueClass::text;
     }
-    case Kind::variable: read_variable(expression.name.name, scope.findings()); return ValueClass::other;
+    case Kind::variable: read_variable(expression.name.name, scope); return ValueClass::other;
     case Kind::column: return analyse_column(expression.name, scope);
     case Kind::all_columns: analyse_expressions(expression.operands, scope); return ValueClass::unknown;
     case Kind::field:
@@ -231,7 +231,7 @@ std::optional<std::string> literal_value(const Expression& expression, const Sco
 void assign_variable(const Expression& target, const Row& values, const Scope& scope) {
   const bool is_single = values.is_complete && values.columns.size() == 1;
   const ValueClass value = is_single ? values.columns.front().value_class : ValueClass::unknown;
-  if (target.kind == Kind::variable) return scope.findings().pin_connection(PinReason::user_variable);
+  if (target.kind == Kind::variable) return assign_user_variable(target.name.name, scope.findings());
   const ScopeVariable* const variable =
       target.kind == Kind::column && target.name.qualifier.empty() ? scope.find_variable(target.name.name) : nullptr;
   if (variable == nullptr || !variable->fields) {

@@ -52,10 +52,18 @@ void Findings::change_state(StateChange change) {
 }
 
 void Findings::pin_connection(PinReason kind) {
-  plan.effects.pin = longer_lasting(plan.effects.pin, kind);
+  plan.effects.pins.add({kind});
+  plan.effects.unpins.remove({kind});
   // What is not read here may ask for LAST_INSERT_ID().
   plan.effects.reads_last_id |=
       engine == Engine::mysql && (kind == PinReason::unknown_code || kind == PinReason::prepared_statement);
+}
+
+void Findings::pin_connection(HeldObject object) {
+  pin_connection(object.kind);
+  if (engine == Engine::postgres) return;
+  if (object.kind == PinReason::prepared_statement) std::erase(plan.effects.deallocated, object.name);
+  plan.effects.held.push_back(std::move(object));
 }
 
 void Findings::rest_on(const sql::Name& name, const SearchPath& path) {
@@ -88,6 +96,7 @@ void Findings::run_unknown_function() {
   pin_connection(PinReason::unknown_code);
   if (engine == Engine::mysql) return;
   redefine_everything();
+  plan.effects.sequences.emplace_back();
   changes_meaning = plan.effects.leaves_plans = plan.effects.uses_cursors = plan.effects.sets_any = true;
   // It may write through another connection.
   weaken(Atomicity::partial);
@@ -151,6 +160,9 @@ Plan Findings::finish() && {
   make_set(plan.settings);
   make_set(plan.effects.temporaries);
   make_set(plan.effects.sets);
+  make_set(plan.effects.held);
+  make_set(plan.effects.assigns);
+  make_set(plan.effects.sequences);
   if (plan.change) make_set(plan.change->names);
   if (std::ranges::binary_search(plan.redefines, invalidation::all_definitions))
     plan.redefines = {invalidation::all_definitions};

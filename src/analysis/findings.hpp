@@ -43,6 +43,7 @@ struct Findings {
   void bypass(Reason reason);
   void change_state(StateChange change);
   void pin_connection(PinReason kind);
+  void pin_connection(HeldObject object);
   // The plan holds while this name, looked up along `path`, means what it does.
   void rest_on(const sql::Name& name, const SearchPath& path);
   void rest_on(const catalog::Name& name) { rest_on({name.schema, name.name}, std::nullopt); }

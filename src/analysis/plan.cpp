@@ -100,7 +100,7 @@ void judge_session_statement(const sql::Tokens& tokens, Findings& findings) {
   constexpr std::size_t most_tokens = 1024;
   Plan& plan = findings.plan;
   const bool does_more = !plan.tables.empty() || !plan.user_code.empty() || findings.modifies || plan.change ||
-                         plan.effects.pin != PinReason::none || plan.effects.hides_isolation;
+                         plan.effects.pins.any() || plan.effects.hides_isolation;
   if (does_more || tokens.size() > most_tokens || tokens.doubtful_gates() > 0) return;
   plan.session = read_session_statement(tokens);
   plan.bound_to_literals |=

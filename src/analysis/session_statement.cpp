@@ -139,12 +139,9 @@ class SessionReader {
       return when(std::ranges::all_of(words, is_steady) && !tokens_.has(sql::TokenKind::quoted) && !has_word("."),
                   SessionKind::state_read);
     }
-    // CLOSE ALL and UNLISTEN *. The server accepts no other command of these kinds with such a word alone.
-    const std::vector<sql::Name>& names = command.remainder.names;
-    const bool releases =
-        names.size() == 1 &&
-        (command.verb == use_cursor ? words == std::vector<std::string_view>{"all"}
-                                    : command.verb == notify && words.empty() && names[0].name == "*" && has_word("*"));
+    const bool releases = (command.verb == close_cursor && words == std::vector<std::string_view>{"all"}) ||
+                          (command.verb == unlisten && words.empty() && command.remainder.names.size() == 1 &&
+                           command.remainder.names[0].name == "*" && has_word("*"));
     result.releases_objects |= releases;
     return releases ? SessionKind::setting : when(command.verb == deallocate, SessionKind::deallocation);
   }

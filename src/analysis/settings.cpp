@@ -24,7 +24,8 @@ void set_session_variable(const std::string& name, Findings& findings) {
     effects.sets.push_back(name);
   }
   effects.moves_sequence |= name == "last_insert_id" || name == "identity";
-  if (one_of(name, {"timestamp", "insert_id", "rand_seed1", "rand_seed2", "resource"}))
+  // The last two make the connection keep a record of its statements.
+  if (one_of(name, {"timestamp", "insert_id", "rand_seed1", "rand_seed2", "resource", "optimizer_trace", "profiling"}))
     findings.pin_connection(PinReason::other);
 }
 
@@ -77,22 +78,32 @@ void set_for_statement(const sql::Setting::Item& item, const Scope& scope) {
   if (!only_shape_results.contains(name)) scope.findings().bypass(Reason::connection_value);
 }
 
-void analyse_postgres_setting(const std::string& name, Findings& findings) {
+void analyse_postgres_setting(const sql::Setting::Item& item, Findings& findings, Standing standing) {
+  const std::string& name = item.target.name.name;
   if (name == "all") {
-    findings.change_state(StateChange::reset);
+    reset_all(findings, standing);
     findings.changes_meaning = true;
-    findings.plan.effects.sets_application_name = findings.plan.effects.resets_all = true;
   } else if (name != "constraints") {
     set_parameter(name, findings);
   }
+  findings.plan.effects.resets_application_name |= name == "application_name" && standing != Standing::uncertain &&
+                                                   item.scope != sql::Setting::Scope::transaction && item.value &&
+                                                   item.value->is(sql::Expression::Kind::constant, "default");
 }
 
 }  // namespace
 
-void analyse_setting(const sql::Setting& setting, const Scope& scope) {
+void reset_all(Findings& findings, Standing standing) {
+  Effects& effects = findings.plan.effects;
+  findings.change_state(StateChange::reset);
+  effects.sets_application_name = effects.resets_all = true;
+  effects.resets_application_name = standing != Standing::uncertain;
+}
+
+void analyse_setting(const sql::Setting& setting, const Scope& scope, Standing standing) {
   if (!scope.mysql()) {
     scope.findings().bypass(Reason::side_effect);
-    return analyse_postgres_setting(setting.items.front().target.name.name, scope.findings());
+    return analyse_postgres_setting(setting.items.front(), scope.findings(), standing);
   }
   for (const sql::Setting::Item& item : setting.items) {
     const ValueClass value = item.value ? analyse_expression(*item.value, scope) : ValueClass::other;
@@ -118,6 +129,7 @@ void set_parameter(std::string_view name, Findings& findings) {
   findings.changes_meaning |= changes_meaning(name);
   Effects& effects = findings.plan.effects;
   effects.sets_application_name |= name.empty() || name == "application_name";
+  effects.resets_application_name &= name != "application_name";
   effects.sets_any |= name.empty();
   if (name == "application_name") return;
   if (name == "seed") findings.pin_connection(PinReason::other);
@@ -129,14 +141,36 @@ void set_parameter(std::string_view name, Findings& findings) {
   findings.change_state(custom ? StateChange::custom : StateChange::settings);
 }
 
-void read_variable(std::string_view spelled, Findings& findings) {
-  findings.bypass(Reason::connection_value);
-  if (!spelled.starts_with("@@")) return;
+void read_variable(std::string_view spelled, const Scope& scope) {
+  Effects& effects = scope.effects();
+  scope.findings().bypass(Reason::connection_value);
+  if (!spelled.starts_with("@@")) return void(effects.reads_user_variables = true);
   const std::string_view name = system_variable(spelled);
-  Effects& effects = findings.plan.effects;
-  effects.reads_diagnostics |= name == "warning_count" || name == "error_count";
+  if (name == "warning_count" || name == "error_count") note_diagnostic_read(&Effects::reads_warnings, scope);
+  if (name == "last_gtid") {
+    effects.reads_last_gtid = true;
+    effects.hides_reads |= scope.code.origin != Origin::client;
+  }
   effects.reads_last_id |= name == "last_insert_id" || name == "identity";
   effects.reads_transaction |= name == "in_transaction";
+}
+
+void assign_user_variable(std::string_view spelled, Findings& findings) {
+  constexpr std::size_t longest_name = 64;
+  std::string name = sql::folded(spelled);
+  // A name may be in quotes.
+  if (name.size() > 3 && name[1] == name.back() && std::string_view("`'\"").find(name[1]) != std::string_view::npos)
+    name = '@' + name.substr(2, name.size() - 3);
+  const bool is_plain = name.size() > 1 && name.size() <= longest_name && name[0] == '@' &&
+                        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_$.", 1) == std::string::npos;
+  is_plain ? findings.plan.effects.assigns.push_back(std::move(name))
+           : findings.pin_connection(PinReason::user_variable);
+}
+
+void note_diagnostic_read(bool Effects::* what, const Scope& scope) {
+  Effects& effects = scope.effects();
+  effects.reads_diagnostics = effects.*what = true;
+  effects.hides_reads |= scope.code.origin != Origin::client;
 }
 
 }  // namespace cistern::analysis

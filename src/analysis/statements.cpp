@@ -59,7 +59,7 @@ void analyse_assignment(const sql::Assignment& assignment, const Scope& scope) {
 Row analyse_top_query(const sql::Query& query, const Scope& scope) {
   Row row = analyse_query(query, scope);
   scope.effects().uses_tables |= !scope.mysql();
-  scope.findings().wrote_before |= std::holds_alternative<sql::Write>(query.body);
+  scope.findings().wrote_before |= std::holds_alternative<sql::Write>(query.body) || query.into;
   return row;
 }
 
@@ -141,7 +141,7 @@ Row analyse_statement(const sql::Statement& statement, const Scope& scope, Stand
   if (const auto* command = std::get_if<sql::Command>(&node)) {
     analyse_command(*command, scope, standing);
   } else if (const auto* setting = std::get_if<sql::Setting>(&node)) {
-    analyse_setting(*setting, scope);
+    analyse_setting(*setting, scope, standing);
     if (setting->statement) return analyse_statement(*setting->statement, scope, std::max(standing, Standing::certain));
   } else if (const auto* control = std::get_if<sql::TransactionControl>(&node)) {
     analyse_transaction_control(*control, scope, standing);

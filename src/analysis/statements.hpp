@@ -29,6 +29,6 @@ void analyse_command(const sql::Command& command, const Scope& scope, Standing s
 
 // transactions.cpp
 void analyse_transaction_control(const sql::TransactionControl& control, const Scope& scope, Standing standing);
-void note_release(Release release, Standing standing, Effects& effects);
+void note_unpinned(PinReasons reasons, Standing standing, Effects& effects);
 
 }  // namespace cistern::analysis

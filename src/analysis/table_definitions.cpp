@@ -1,6 +1,7 @@
 #include "analysis/calls.hpp"
 #include "analysis/definitions.hpp"
 #include "analysis/statements.hpp"
+#include "catalog/names.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::analysis {
@@ -59,9 +60,18 @@ bool exists_already(const sql::Name& name, const Scope& scope) {
   return !scope.reach.distrusts(name.name) && !scope.reach.names.relations(catalog::Name{schema, name.name}).empty();
 }
 
+HeldObject temporary_table_named(const sql::Name& name, const Scope& scope) {
+  const SearchPath& path = scope.code.path;
+  scope.findings().plan.wants_state |= scope.mysql() && name.qualifier.empty() && !path;
+  const std::string& database = name.qualifier.empty() && path && !path->empty() ? path->front() : name.qualifier;
+  if (database.empty()) return {PinReason::temporary_object};
+  return {PinReason::temporary_object, catalog::enclosed(database, '`') + '.' + catalog::enclosed(name.name, '`')};
+}
+
 void create_temporary_relation(const Definition& definition, const Scope& scope) {
   scope.reach.temporaries.add_table(definition.names.front().name);
-  if (!definition.drops_on_commit) scope.findings().pin_connection(PinReason::temporary_object);
+  if (!definition.drops_on_commit)
+    scope.findings().pin_connection(temporary_table_named(definition.names.front(), scope));
   if (definition.object == "view" || has_code(definition, scope)) hide_temporary(scope);
   // The table outlives this catalog, so later statements go by what the server says of it.
   if (!scope.mysql() && scope.code.routine == nullptr) scope.findings().change_state(StateChange::unknowable);
@@ -81,7 +91,10 @@ void add_relation(const Definition& definition, const Scope& scope) {
 }
 
 void rename_relation(const sql::Name& from, sql::Name to, const Scope& scope) {
-  if (may_be_temporary(from, scope)) scope.reach.temporaries.add_table(to.name);
+  if (may_be_temporary(from, scope)) {
+    scope.reach.temporaries.add_table(to.name);
+    scope.findings().pin_connection(temporary_table_named(to, scope));
+  }
   if (is_only_temporary(from, scope)) return;
   // PostgreSQL keeps the schema, and MySQL moves the table to the current database.
   if (scope.mysql() || !to.qualifier.empty()) return redefine_name(to, scope);

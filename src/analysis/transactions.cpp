@@ -26,7 +26,7 @@ void begin_transaction(const Control& control, const Scope& scope, Standing stan
     effects.may_commit = true;
     // It ends LOCK TABLES, but not FLUSH TABLES WITH READ LOCK, which keeps no read from seeing what others see.
     effects.unlocks_tables |= scope.code.origin != Origin::routine;
-    note_release(Release::begin, standing, effects);
+    note_unpinned({PinReason::table_lock}, standing, effects);
   }
   set_modes(control, standing, effects);
 }
@@ -46,8 +46,8 @@ void note_step(const Control& control, PreparedTransaction::Step step, Standing 
 
 }  // namespace
 
-void note_release(Release release, Standing standing, Effects& effects) {
-  if (standing != Standing::uncertain) effects.releases = std::max(effects.releases, release);
+void note_unpinned(PinReasons reasons, Standing standing, Effects& effects) {
+  if (standing != Standing::uncertain) effects.unpins.add(reasons);
 }
 
 void analyse_transaction_control(const Control& control, const Scope& scope, Standing standing) {
@@ -65,7 +65,7 @@ void analyse_transaction_control(const Control& control, const Scope& scope, Sta
     case set: effects.sets_next_transaction |= scope.mysql(); return set_modes(control, standing, effects);
     case set_global: findings.change_defaults(); [[fallthrough]];
     case set_session: effects.sets_transaction = true; return findings.change_state(StateChange::settings);
-    case xa_start: effects.may_begin = true; return findings.pin_connection(PinReason::server_lock);
+    case xa_start: effects.may_begin = true; return findings.pin_connection(PinReason::xa);
     case xa_end: effects.private_view = effects.bars_reads = true; break;
     case prepare:
       effects.may_roll_back = true;
@@ -73,8 +73,10 @@ void analyse_transaction_control(const Control& control, const Scope& scope, Sta
     case rollback_prepared:
       effects.may_roll_back |= scope.mysql();
       effects.ends |= scope.mysql();
+      note_unpinned({PinReason::xa}, standing, effects);
       break;
     case commit_prepared:
+      note_unpinned({PinReason::xa}, standing, effects);
       // What it did is known only to the session that prepared it.
       note_step(control, PreparedTransaction::Step::commit, standing, findings);
       findings.write_anywhere();

@@ -128,6 +128,15 @@ void fire(Reach& reach, const catalog::Relation& relation, const catalog::Trigge
   for (const catalog::Routine* routine : routines) enter_routine(reach, *routine, Runner::session);
 }
 
+void note_sequences(Reach& reach, const RelationWrite& write) {
+  for (const catalog::Column& column : write.relation->columns) {
+    const bool may_take_default =
+        write.events.insert ||
+        (write.events.update && (!write.assigned || write.assigned->contains(sql::folded(column.name))));
+    if (column.auto_increment && may_take_default) reach.findings.plan.effects.sequences.push_back(column.sequence);
+  }
+}
+
 void write_system_relation(Reach& reach, const catalog::Name& name) {
   Findings& findings = reach.findings;
   if (is_server_bookkeeping(reach, name.schema, name.name)) return;
@@ -193,6 +202,7 @@ void follow_write(Reach& reach, const RelationWrite& write) {
   if (write.as_ancestor) return;
 
   reach.read(relation);
+  if (!reach.mysql()) note_sequences(reach, write);
   use_column_types(reach, relation, TypeUse::store);
   for (const std::string& rule : relation.rules) reach.queue_expression(rule, relation, sql::Body::sql);
   write_children(reach, write);

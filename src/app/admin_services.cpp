@@ -20,6 +20,7 @@ AdminServices::AdminServices(admin::ProxyView proxy, std::function<void(bool)> p
                          admin::add_background, admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
     add(registry_, proxy_);
   }
+  admin::add_controls(registry_, proxy_, console_state_.closing);
   if (proxy_.hub != nullptr) sharing_.emplace(proxy_.rule_manager, *proxy_.hub).exchange();
   console_state_.accounts.push_back({"admin", proxy_.settings.admin_password, true});
   if (!proxy_.settings.viewer_password.empty())

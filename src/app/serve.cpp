@@ -52,7 +52,7 @@ class Proxy {
     admin::ProxyView whole = proxy(rules);
     if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
     whole.hub = hub_.get();
-    if (settings.users) {
+    if (settings.checks_logins()) {
       std::vector<pool::Logins*> logins(whole.hosts.size());
       std::ranges::transform(whole.hosts, logins.begin(), &net::Hosts::logins);
       whole.scheduler = &scheduler_.emplace(
@@ -188,6 +188,11 @@ class Proxy {
       std::vector<session::Summary> clients;
       for (net::Worker& worker : workers_) worker.list_clients(clients);
       return clients;
+    };
+    proxy.kill_clients = [this](const auto& is_wanted) {
+      std::size_t killed = 0;
+      for (net::Worker& worker : workers_) killed += worker.kill_clients(is_wanted);
+      return killed;
     };
     return proxy;
   }

@@ -1,5 +1,8 @@
 #include "app/upstream.hpp"
+
 #include <spdlog/spdlog.h>
+
+#include "monitor/database_directory.hpp"
 
 namespace cistern::app {
 namespace {
@@ -19,19 +22,28 @@ Upstream::Upstream(const config::Backend& config, const config::Settings& settin
   backend.consistency = settings.consistency;
   if (config.engine == Engine::mysql && !config.database.empty()) backend.used_databases.add(config.database);
   if (settings.has_console()) backend.simulated_cache = &simulated_cache;
-  if (secrets.users) hosts.logins = &logins.emplace([&secrets] { return secrets.users->current(); });
+  if (secrets.users) {
+    directory = std::make_unique<pool::FileDirectory>([&secrets] { return secrets.users->current(); });
+  } else if (settings.checks_logins()) {
+    directory = std::make_unique<monitor::DatabaseDirectory>(
+        config.name, std::bind_front(catalog::connect_for_verifiers, config, settings.auth_query), versions,
+        settings.catalog_poll);
+  }
+  if (directory) hosts.logins = &logins.emplace(*directory);
 }
 
 admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
-  server_monitor.emplace(hosts.config, backend, *catalog_manager,
-                         [this](std::optional<invalidation::Stamp> opened_before) {
-                           spdlog::warn("{}: {} now leads to another server, or one that has restarted", backend.name,
-                                        to_string(hosts.config.host(*hosts.config.primary)));
-                           fail_over([&] {
-                             ++*hosts.config.moves;
-                             if (opened_before) hosts.moved_at = *opened_before;
-                           });
-                         });
+  server_monitor.emplace(
+      hosts.config, backend, *catalog_manager,
+      [this](std::optional<invalidation::Stamp> opened_before) {
+        spdlog::warn("{}: {} now leads to another server, or one that has restarted", backend.name,
+                     to_string(hosts.config.host(*hosts.config.primary)));
+        fail_over([&] {
+          ++*hosts.config.moves;
+          if (opened_before) hosts.moved_at = *opened_before;
+        });
+      },
+      [this](invalidation::Stamp opened_before) { hosts.silent_at = opened_before; });
   backend.check_server = [this] { return server_monitor->hurry(); };
   if (backend.feed != config::FeedMode::off) {
     follower.emplace(hosts.config, hosts.settings, backend, *catalog_manager, hub);
@@ -42,6 +54,7 @@ admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
 }
 
 void Upstream::stop_monitors() {
+  if (directory) directory->stop();
   follower.reset();
   server_monitor.reset();
 }

@@ -22,6 +22,7 @@ struct Upstream {
 
   invalidation::Versions versions;
   stats::SimulatedCache simulated_cache;
+  std::unique_ptr<pool::UserDirectory> directory;  // Null when logins are relayed, like the next.
   std::optional<pool::Logins> logins;
   std::unique_ptr<monitor::CatalogManager> catalog_manager;
   policy::Backend backend;

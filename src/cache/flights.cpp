@@ -16,6 +16,7 @@ Flights::Admission Flights::admit(const Key& key, SnapshotTime snapshot,
       is_current(running->snapshot_time())) {
     if (waker == nullptr) return Busy{};
     running->waiters_.push_back(*waker);
+    running->was_joined_ = true;
     return running;
   }
   // A flight that this replaces is still owned by its permit, and answers those who joined in time.

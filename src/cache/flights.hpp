@@ -36,6 +36,7 @@ class Flight {
   [[nodiscard]] Outcome outcome() const { return outcome_.load(); }
   // Once the outcome is `answered`.
   [[nodiscard]] const EntryPtr& entry() const { return entry_; }
+  [[nodiscard]] bool was_joined() const { return was_joined_.load(); }
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] SnapshotTime snapshot_time() const { return snapshot_time_; }
 
@@ -48,6 +49,7 @@ class Flight {
   std::vector<Waker> waiters_;  // Under the lock of `Flights`.
   EntryPtr entry_;
   std::atomic<Outcome> outcome_{Outcome::running};
+  std::atomic<bool> was_joined_{false};
 };
 
 class Flights;

@@ -17,6 +17,7 @@ class Row {
  public:
   explicit Row(std::vector<std::optional<std::string>> fields) : fields_(std::move(fields)) {}
 
+  [[nodiscard]] std::size_t size() const { return fields_.size(); }
   [[nodiscard]] bool is_null(std::size_t index) const { return !fields_.at(index); }
   // Empty for NULL.
   [[nodiscard]] std::string text(std::size_t index) const { return fields_.at(index).value_or(""); }

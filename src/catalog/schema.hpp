@@ -48,6 +48,7 @@ struct Column {
   bool hidden = false;          // Left out of an INSERT that has no column list.
   std::string type_name;        // Bare, and of the elements if it is an array.
   IndexPlace index_place = IndexPlace::later;
+  std::string sequence;  // PostgreSQL: the number of the one behind `auto_increment`, if there is just one.
 
   void add_index(std::size_t position, std::size_t columns) {
     indexed = true;

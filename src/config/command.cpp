@@ -170,8 +170,10 @@ void check_together(const Settings& settings) {
     throw Mistake("the console has no default password; set CISTERN_ADMIN_PASSWORD");
   if (!settings.publication.empty() && settings.feed == FeedMode::off)
     throw Mistake("a publication is for the change feed, which is turned off; see --follow-changes");
-  if (settings.pool_size > 0 && !settings.users)
-    throw Mistake("a pool needs logins of Cistern's own; give --users FILE");
+  if ((settings.max_database_connections > 0 || settings.max_server_connections > 0) && settings.pool_size == 0)
+    throw Mistake("a cap on server connections is for a pool; give --pool-size N");
+  if (!settings.auth_query.empty() && (settings.users || settings.pool_size == 0))
+    throw Mistake("--auth-query is for a pool without a users file; give --pool-size N, and no --users");
   if ((settings.tls_key || settings.require_tls) && !settings.tls_cert)
     throw Mistake("TLS for clients needs a certificate; give --tls-cert FILE");
 }

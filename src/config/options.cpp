@@ -13,9 +13,9 @@ namespace {
 
 using rules::Mistake;
 
-template <auto member, unsigned most>
+template <auto member, unsigned most, unsigned least = 1>
 void set_count(Settings& settings, const Input& input) {
-  settings.*member = rules::parse_count(input.text, 1, most);
+  settings.*member = rules::parse_count(input.text, least, most);
 }
 
 // The floor catches a forgotten unit.
@@ -130,10 +130,21 @@ constexpr std::array table{
     Option{"require_tls", switched, "Refuse TCP clients that do not use TLS", set_switch<&Settings::require_tls>},
     Option{"users", "FILE", "Check logins against this file, and own the server connections",
            set_path<&Settings::users>},
-    Option{"pool_size", "N", "Server connections for each user and database; needs --users",
-           set_count<&Settings::pool_size, 10'000>},
+    Option{"pool_size", "N", "Server connections for each user and database", set_count<&Settings::pool_size, 10'000>},
     Option{"pool_wait", "DURATION", "How long a statement waits for one (default: 30s)",
            set_duration<&Settings::pool_wait>},
+    Option{"pool_reserve", "N", "Further ones, for when all the others are pinned (default: 4)",
+           set_count<&Settings::pool_reserve, 10'000, 0>},
+    Option{"pool_idle_timeout", "DURATION", "How long an unused server connection stays open (default: 1m)",
+           set_duration<&Settings::pool_idle_timeout>},
+    Option{"pool_lifetime", "DURATION", "The age at which a server connection is replaced (default: 1h)",
+           set_duration<&Settings::pool_lifetime>},
+    Option{"max_database_connections", "N", "Most pooled connections to one database, for all users",
+           set_count<&Settings::max_database_connections, 1'000'000>},
+    Option{"max_server_connections", "N", "Most pooled connections to one server",
+           set_count<&Settings::max_server_connections, 1'000'000>},
+    Option{"auth_query", "SQL", "On PostgreSQL without --users, gives the name and the verifier of the user $1",
+           set_text<&Settings::auth_query>},
     Option{"replica_lag", "DURATION", "The most that a replica may be behind and get reads (default: 1s)",
            set_duration<&Settings::replica_lag>},
     Option{"pin_memory", "SIZE", "Further memory, for results that a rule pins (default: 64MB)",

@@ -93,6 +93,12 @@ struct Settings {
   std::optional<std::filesystem::path> users;
   unsigned pool_size = 0;  // Zero gives each client a connection of its own.
   std::chrono::milliseconds pool_wait = std::chrono::seconds(30);
+  unsigned pool_reserve = 4;
+  std::chrono::milliseconds pool_idle_timeout = std::chrono::minutes(1);
+  std::chrono::milliseconds pool_lifetime = std::chrono::hours(1);
+  unsigned max_database_connections = 0;  // Zero for no cap, like the next.
+  unsigned max_server_connections = 0;
+  std::string auth_query;  // Empty for the usual one.
   std::chrono::milliseconds replica_lag = std::chrono::seconds(1);
 
   std::size_t pin_memory = std::size_t{64} << 20U;
@@ -115,6 +121,8 @@ struct Settings {
 
   std::vector<std::filesystem::path> sources;  // The configuration file, and the files that variables name.
 
+  // Otherwise logins are relayed.
+  [[nodiscard]] bool checks_logins() const { return users || pool_size > 0; }
   [[nodiscard]] bool has_console() const { return admin_postgres || admin_mysql || (http && !admin_password.empty()); }
 };
 

@@ -14,9 +14,11 @@ constexpr std::chrono::milliseconds shortest_pause{20};
 }  // namespace
 
 ServerMonitor::ServerMonitor(const config::Backend& config, policy::Backend& backend, CatalogManager& catalog_manager,
-                             ServerCheck::OnMove on_move)
+                             ServerCheck::OnMove on_move, OnSilence on_silence)
     : name_(config.name),
       catalog_manager_(catalog_manager),
+      versions_(backend.versions),
+      on_silence_(std::move(on_silence)),
       check_(backend, presences(config), std::move(on_move)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -29,16 +31,22 @@ bool ServerMonitor::hurry() {
 void ServerMonitor::run(const std::stop_token& stop) {
   catalog::ProblemLog problem_log(name_);
   bool hurried = false;
+  std::optional<invalidation::Stamp> silent_at;
   for (unsigned failures = 0; !stop.stop_requested();) {
     const auto began = catalog::Clock::now();
     try {
       check_.run(catalog_manager_.watched(), began, hurried, stop);
+      if (silent_at) on_silence_(*std::exchange(silent_at, {}));
       failures = 0;
       health_ = Health::working;
       problem_log.report({});
     } catch (const std::exception& error) {
       const auto* const failure = dynamic_cast<const catalog::Failure*>(&error);
       const bool is_down = failure != nullptr && failure->kind() == catalog::Failure::Kind::unreachable;
+      if (is_down && failures == 0 && catalog::Clock::now() - began >= catalog::check_grace) {
+        versions_.touch({});
+        silent_at = versions_.now();
+      }
       // One failure is often just a connection that the server ended.
       if (failures++ > 0 && !stop.stop_requested()) {
         health_ = is_down ? Health::down : Health::refused;

@@ -19,8 +19,11 @@ class ServerMonitor {
     down,
   };
 
+  // Its connection has gone silent, and a new one works. So may any other that was opened before the stamp.
+  using OnSilence = std::function<void(invalidation::Stamp)>;
+
   ServerMonitor(const config::Backend& config, policy::Backend& backend, CatalogManager& catalog_manager,
-                ServerCheck::OnMove on_move);
+                ServerCheck::OnMove on_move, OnSilence on_silence);
 
   // Brings the next check forward, and returns whether the last one worked.
   bool hurry();
@@ -31,6 +34,8 @@ class ServerMonitor {
 
   const std::string name_;
   CatalogManager& catalog_manager_;
+  invalidation::Versions& versions_;
+  const OnSilence on_silence_;
   ServerCheck check_;
   std::atomic<Health> health_ = Health::working;
 

@@ -1,5 +1,7 @@
 #include "net/checkout.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <array>
 #include <utility>
 
@@ -11,12 +13,26 @@ using pool::CheckoutRequest;
 using pool::Secret;
 using pool::ServerExchange;
 
-// The users file may have a newer password than the one that the client logged in with.
+// Most pins are over sooner, and a connection from the reserve is one more than the operator asked for.
+constexpr std::chrono::milliseconds wait_before_reserve{500};
+constexpr std::chrono::seconds wait_before_report{1};
+
+// The users file, or a later client, may have a newer password than the one that this client logged in with.
 std::shared_ptr<const Secret> current_secret(const Route& route, const CheckoutRequest& request) {
-  const auto users = route.hosts.logins->users();
-  const auto user = users->find(request.account_state->account.user);
-  const bool has_password = user != users->end() && !user->second.password.empty();
-  return has_password ? std::make_shared<const Secret>(Secret{{user->second.password}}) : request.secret;
+  const auto newest =
+      request.tries_secret ? nullptr : route.hosts.logins->secret_of(request.account_state->account.user);
+  return newest ? newest : request.secret;
+}
+
+// Empty if none is pinned.
+std::string describe_pins(const Pool::Usage& usage) {
+  if (usage.pinned == 0) return {};
+  std::string reasons;
+  for (const auto& [reason, count] : usage.pins) {
+    reasons += fmt::format("{}{} by {}", reasons.empty() ? "" : ", ", count, reason);
+  }
+  return fmt::format("other clients have pinned {} of the pool's {} connections ({})", usage.pinned, usage.open,
+                     reasons);
 }
 
 }  // namespace
@@ -31,6 +47,7 @@ class Checkout::Attempt final : public Pool::Claim, public std::enable_shared_fr
         host_(host) {}
 
   void start() { pool_->claim(shared_from_this()); }
+  [[nodiscard]] Pool& pool() const { return *pool_; }
 
   void grant(std::shared_ptr<ServerLink> link, std::shared_ptr<Pool::Slot> slot) override {
     route_.note_time();
@@ -39,7 +56,10 @@ class Checkout::Attempt final : public Pool::Claim, public std::enable_shared_fr
     if (link && !link->slot) return start();
     if (!link) return open(std::move(slot));
     const pool::PooledConnection& connection = link->state();
-    if (link->is_usable() && connection.account_state == request.account_state &&
+    // Another client may have had the same secret accepted meanwhile.
+    const bool needs_login =
+        request.tries_secret && route_.hosts.logins->needs_trial(request.account_state->account.user, *request.secret);
+    if (link->is_usable() && !needs_login && connection.account_state == request.account_state &&
         link->can_restore(request.settings.get()))
       return restore(link, false);
     slot = std::move(link->slot);
@@ -146,17 +166,36 @@ std::shared_ptr<ServerLink> Checkout::take_ready(const CheckoutRequest& request)
 
 void Checkout::begin(const CheckoutRequest& request, Done done) {
   done_ = std::move(done);
-  deadline_ = route_.context.now + route_.hosts.settings.pool_wait;
+  since_ = route_.context.now;
   start(request, choose_host(request));
 }
 
 bool Checkout::is_queued() const { return attempt_ && attempt_->queued; }
 
 void Checkout::tick(cache::Instant now) {
-  if (!attempt_ || now < deadline_) return;
+  if (!attempt_) return;
+  Pool& pool = attempt_->pool();
+  if (pool.is_paused()) since_ = now;
+  if (pool.reconsider(*attempt_, now - since_ >= wait_before_reserve)) {
+    report_pins(pool, "so it uses --pool-reserve");
+  } else if (now - since_ >= wait_before_report && attempt_->queued) {
+    report_pins(pool, "and clients are waiting");
+  }
+  if (now - since_ < route_.hosts.settings.pool_wait) return;
+  const std::string pins = describe_pins(pool.usage());
   attempt_->abandoned = true;
-  finish(nullptr, {"53300", 1040, "Cistern: no server connection became free in time; see --pool-size and --pool-wait",
-                   Refusal::Kind::busy});
+  finish(nullptr,
+         {"53300", 1040,
+          "Cistern: no server connection became free in time; " +
+              (pins.empty() ? "see --pool-size and --pool-wait" : pins + "; see connections.pinned in the console"),
+          Refusal::Kind::busy});
+}
+
+void Checkout::report_pins(const Pool& pool, std::string_view outcome) const {
+  if (!pool.has_pins() || !route_.hosts.claim_report_of_pins(route_.context.now)) return;
+  const policy::Account& account = account_state_->account;
+  spdlog::warn("{}: for {} in {}, {}, {}; connections.pinned in the console shows who", route_.hosts.config.name,
+               rules::quote(account.user), rules::quote(account.database), describe_pins(pool.usage()), outcome);
 }
 
 std::size_t Checkout::choose_host(const CheckoutRequest& request) const {

@@ -35,13 +35,14 @@ class Checkout {
   void start(const pool::CheckoutRequest& request, std::size_t host);
   void finish(std::shared_ptr<ServerLink> link, const policy::Refusal& refusal);
   void drop_pools();
+  void report_pins(const Pool& pool, std::string_view outcome) const;
 
   Route& route_;
   std::shared_ptr<pool::AccountState> account_state_;
   std::vector<std::shared_ptr<Pool>> pools_;  // By host.
   std::shared_ptr<Attempt> attempt_;
   Done done_;
-  cache::Instant deadline_;
+  cache::Instant since_;  // It began to wait, or a pause ended.
 };
 
 // Cancels what a link is running, over another connection.

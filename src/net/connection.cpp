@@ -16,6 +16,11 @@ constexpr std::chrono::seconds patience_under_load{3};
 // A client can be served from the cache while the server is silent, so it gets the last known greeting after this.
 constexpr std::chrono::milliseconds patience_for_greeting{500};
 
+std::uint64_t new_id() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
 }  // namespace
 
 template <typename Event>
@@ -30,7 +35,7 @@ auto Connection::later(Event event) {
 }
 
 Connection::Connection(Route& route, std::shared_ptr<ClientSlot> slot)
-    : Stream(route.worker.driver()), route_(route), slot_(std::move(slot)), checkout_(route) {}
+    : Stream(route.worker.driver()), route_(route), id_(new_id()), slot_(std::move(slot)), checkout_(route) {}
 
 void Connection::make_session() {
   place_ = route_.worker.connections().insert(route_.worker.connections().end(), self<Connection>());
@@ -53,6 +58,7 @@ void Connection::start(int descriptor) {
 }
 
 void Connection::tick(cache::Instant now) {
+  watch_window(now);
   // While it drains, --drain-timeout is the only deadline.
   if (!session_) return now > closing_deadline_ && !route_.worker.is_draining() ? close() : flush_and_close();
   checkout_.tick(now);
@@ -60,6 +66,9 @@ void Connection::tick(cache::Instant now) {
   if (link_ && link_->is_to_former_primary()) {
     std::exchange(link_, nullptr)->close();
     session_->server_closed("another host has become the writable one");
+  } else if (link_ && link_->pool && session_->has_lost_client() && link_->may_be_dead()) {
+    std::exchange(link_, nullptr)->close();
+    session_->server_closed();
   } else if (link_ && session_->silence() > patience_under_load && link_->holds_up_others()) {
     session_->fail(Fault::bad_message, "the login took too long");
   } else if (greeting_deadline_ && now > *greeting_deadline_) {
@@ -78,8 +87,18 @@ void Connection::close() {
   if (place_) route_.worker.connections().erase(*std::exchange(place_, {}));
 }
 
-void Connection::describe(std::vector<session::Summary>& out) {
-  if (session_ && !on_refreshed_) out.emplace_back(session_->summary()).address = peer_name();
+std::optional<session::Summary> Connection::summary() const {
+  if (!session_ || on_refreshed_) return std::nullopt;
+  session::Summary summary = session_->summary();
+  summary.id = id_;
+  summary.address = peer_name();
+  return summary;
+}
+
+void Connection::kill() {
+  route_.note_time();
+  session_->kill();
+  advance();
 }
 
 void Connection::on_bytes(std::string_view bytes) {

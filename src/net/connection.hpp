@@ -18,7 +18,9 @@ class Connection final : public Stream, public session::Transport, public Server
   void start(const policy::RefreshRequest& request, bool yields, policy::OnRefreshed done);
   void tick(cache::Instant now);
   void close();
-  void describe(std::vector<session::Summary>& out);
+  // Absent unless it has a client.
+  [[nodiscard]] std::optional<session::Summary> summary() const;
+  void kill();
 
  private:
   // The client's stream.
@@ -54,6 +56,8 @@ class Connection final : public Stream, public session::Transport, public Server
   void abandon_checkout() override { checkout_.abandon(); }
   void give_back() override;
   bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
+  [[nodiscard]] bool is_wanted() const override { return link_ && link_->pool->usage().waiting > 0; }
+  void set_pinned(std::string_view reason) override { link_->pool->set_pinned(*link_, reason); }
   void interrupt(const pool::CheckoutRequest& request) override;
   [[nodiscard]] bool server_is_down() const override {
     return route_.hosts.limiter(*route_.hosts.config.primary).is_backing_off();
@@ -74,6 +78,7 @@ class Connection final : public Stream, public session::Transport, public Server
   void flush_and_close();
 
   Route& route_;
+  const std::uint64_t id_;
   std::shared_ptr<ClientSlot> slot_;
   std::shared_ptr<ServerLink> link_;
   Checkout checkout_;

@@ -29,6 +29,9 @@ class Hosts {
   // Without `--pool-size`, each call gives a new one, with room for one link.
   std::shared_ptr<Pool> pool(const policy::Account& account, std::size_t host);
   [[nodiscard]] std::map<PoolKey, std::shared_ptr<Pool>> pools() const;
+  [[nodiscard]] const std::vector<std::shared_ptr<pool::Quota>>& quotas() const { return quotas_; }
+  // True at most once in ten seconds, for one line in the log.
+  bool claim_report_of_pins(cache::Instant now);
   ConnectLimiter& limiter(std::size_t host) { return limiters_[host]; }
   // Before the threads stop, so that none is handed anything afterwards.
   void close();
@@ -40,11 +43,15 @@ class Hosts {
   config::Watched<tls::Context> server_tls;
   // A connection to the primary from before this may lead to a server that the host name has left.
   std::atomic<invalidation::Stamp> moved_at{};
+  // The monitor's connection from before this has gone silent while a new one works, and so may any other as old.
+  std::atomic<invalidation::Stamp> silent_at{};
   monitor::Topology topology;
 
  private:
   std::deque<ConnectLimiter> limiters_;
+  std::vector<std::shared_ptr<pool::Quota>> quotas_;  // By host.
   mutable std::mutex mutex_;
+  cache::Instant next_report_of_pins_;
   std::map<PoolKey, std::weak_ptr<Pool>> pools_;
 };
 

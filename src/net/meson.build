@@ -3,7 +3,7 @@ net_deps = [asio, monitor_dep, session_dep, tls_dep]
 net_dep = declare_dependency(
   link_with: library('net',
     # Opening connections.
-    'asio.cpp', 'dial.cpp', 'connect_limiter.cpp', 'hosts.cpp', 'listener.cpp', 'own_host.cpp',
+    'asio.cpp', 'dial.cpp', 'connect_limiter.cpp', 'hosts.cpp', 'listener.cpp', 'own_host.cpp', 'trial_login.cpp',
     # Moving bytes.
     'driver.cpp', 'epoll_driver.cpp', 'loop.cpp', 'ring_driver.cpp', 'stream.cpp',
     # Sessions and their servers.

@@ -8,7 +8,6 @@ namespace {
 using policy::Refusal;
 
 constexpr std::chrono::seconds exchange_timeout{10};
-constexpr std::chrono::seconds longest_idle{60};
 constexpr std::chrono::milliseconds idle_in_the_way{100};
 
 }  // namespace
@@ -28,6 +27,7 @@ void ServerLink::open(Done done, bool unlimited) {
 
 void ServerLink::connect(Done done) {
   state_.opened = route_.context.backend.versions.now();
+  state_.opened_at = std::chrono::steady_clock::now();
   worker().dial(route_.hosts.config.host(host_),
                 [self = self<ServerLink>(), done = std::move(done)](int descriptor, const std::string& cause) {
                   self->route_.note_time();
@@ -90,12 +90,13 @@ void ServerLink::move_to(Worker& worker, const std::function<void(std::shared_pt
 }
 
 void ServerLink::tick(cache::Instant now) {
+  watch_window(now);
   if (exchange_ && now - since_ > exchange_timeout) return finish(Refusal::unreachable("no answer in time"));
   if (exchange_ || user_ || !pool) return;
   // An idle connection would block DROP DATABASE.
   const bool in_the_way =
       now - since_ > idle_in_the_way && route_.context.backend.versions.is_held(invalidation::all_definitions);
-  const bool unwanted = now - since_ > longest_idle && route_.hosts.settings.pool_size > 0;
+  const bool unwanted = now - since_ > route_.hosts.settings.pool_idle_timeout && route_.hosts.settings.pool_size > 0;
   if ((in_the_way || unwanted || !is_usable()) && pool->remove(*this)) close();
 }
 
@@ -119,19 +120,16 @@ void ServerLink::close() {
 }
 
 bool ServerLink::is_usable() const {
+  const config::Settings& settings = route_.hosts.settings;
+  if (may_be_dead() || (settings.pool_size > 0 && route_.context.now - state_.opened_at > settings.pool_lifetime))
+    return false;
   return is_open() && state_.is_replica == (host_ != *route_.hosts.config.primary) &&
          route_.context.backend.versions.unstamped_since(invalidation::all_definitions, state_.opened);
 }
 
-const pool::Exchanges& ServerLink::exchanges() const {
-  return route_.hosts.config.engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges;
-}
+const pool::Exchanges& ServerLink::exchanges() const { return pool::exchanges_of(route_.hosts.config.engine); }
 
-pool::TlsDemand ServerLink::server_tls() const {
-  const config::Tls::Mode mode = route_.hosts.config.tls.mode;
-  if (mode == config::Tls::Mode::disable || security().local) return pool::TlsDemand::none;
-  return mode == config::Tls::Mode::prefer ? pool::TlsDemand::if_offered : pool::TlsDemand::always;
-}
+pool::TlsDemand ServerLink::server_tls() const { return tls_demand(route_.hosts.config.tls, security()); }
 
 void ServerLink::on_bytes(std::string_view bytes) {
   route_.note_time();
@@ -194,16 +192,20 @@ void ServerLink::finish(std::optional<Refusal> refusal) {
 
 void ServerLink::enlist() { place_ = worker().links().insert(worker().links().end(), self<ServerLink>()); }
 
+pool::TlsDemand tls_demand(const config::Tls& tls, pool::Security security) {
+  if (tls.mode == config::Tls::Mode::disable || security.local) return pool::TlsDemand::none;
+  return tls.mode == config::Tls::Mode::prefer ? pool::TlsDemand::if_offered : pool::TlsDemand::always;
+}
+
 void monitor_login(Route& route, std::size_t host, const ServerLink::Done& done, bool unlimited) {
   struct MonitorLogin {
     policy::Account account;
     pool::Secret secret;
     pool::ServerInfo server_info;
   };
-  constexpr std::uint8_t utf8mb4 = 45;
   const config::Backend& config = route.hosts.config;
   const auto login = std::make_shared<MonitorLogin>(
-      MonitorLogin{{.user = config.user.get(), .capabilities = 1, .collation = utf8mb4}, {{config.password.get()}}});
+      MonitorLogin{policy::plain_account(config.engine, config.user.get(), {}), {{config.password.get()}}});
   const auto link = std::make_shared<ServerLink>(route, host);
   const auto finish = [&route, host, link, login, done](std::optional<Refusal> refusal) {
     if (!refusal) link->logged_in();

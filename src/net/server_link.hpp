@@ -39,7 +39,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
   void tick(cache::Instant now);
   void close();
 
-  // Whether a new login now would give the same.
+  // Whether a new login now would give the same, and it is not too old.
   [[nodiscard]] bool is_usable() const;
   [[nodiscard]] bool can_restore(const policy::Settings* wanted) const {
     return exchanges().can_restore(state_, wanted);
@@ -48,6 +48,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
     return !state_.is_replica &&
            (host_ != *route_.hosts.config.primary || state_.opened < route_.hosts.moved_at.load());
   }
+  [[nodiscard]] bool may_be_dead() const { return !state_.is_replica && state_.opened < route_.hosts.silent_at.load(); }
   [[nodiscard]] bool holds_up_others() const { return permit_ && route_.hosts.limiter(host_).has_queue(); }
   [[nodiscard]] Worker& worker() const { return route_.worker; }
   [[nodiscard]] std::size_t host() const { return host_; }
@@ -86,6 +87,8 @@ class ServerLink final : public Stream, public pool::ServerTransport {
   cache::Instant since_;  // The exchange began, or it fell idle.
   std::optional<std::list<std::shared_ptr<ServerLink>>::iterator> place_;
 };
+
+pool::TlsDemand tls_demand(const config::Tls& tls, pool::Security security);
 
 // Has the monitor log in to a MySQL server, which clears its count of this host's failed handshakes.
 void monitor_login(Route& route, std::size_t host, const ServerLink::Done& done, bool unlimited);

@@ -21,6 +21,7 @@ constexpr std::size_t most_to_encrypt = std::size_t{64} << 10U;
 }  // namespace
 
 bool Stream::write(session::Outbox& outbox) {
+  has_written_ |= !outbox.empty();
   while (is_open() && !state.broken && !state.blocked) {
     if (tls_ && !tls_->output().empty()) {
       tls_->output().erase(0, driver_.send(*this, tls_->output()));
@@ -70,6 +71,23 @@ void Stream::start_tls(std::unique_ptr<tls::Channel> channel, session::Outbox& c
 void Stream::adopt(int descriptor) {
   state.descriptor = descriptor;
   is_local_ = !tune(descriptor);
+}
+
+// The kernel's limit on silence also ends a connection whose peer answers but does not read, as a client in the middle
+// of a large result may not, or a server that waits for a lock. So it is lifted for as long as that lasts.
+void Stream::watch_window(std::chrono::steady_clock::time_point now) {
+  constexpr std::chrono::seconds interval{5};
+  if (is_local_ || !is_open() || now < next_window_check_ || (!has_written_ && !has_closed_window_)) return;
+  next_window_check_ = now + interval;
+  int unsent = 0;
+  int unacknowledged = 0;
+  ioctl(state.descriptor, SIOCOUTQNSD, &unsent);
+  if (unsent > 0) ioctl(state.descriptor, SIOCOUTQ, &unacknowledged);
+  has_written_ = unsent > 0;
+  // Bytes wait, though all that have left were acknowledged.
+  const bool is_closed = unsent > 0 && unacknowledged == unsent;
+  if (std::exchange(has_closed_window_, is_closed) != is_closed)
+    limit_silence(state.descriptor, is_closed ? std::chrono::seconds() : longest_silence);
 }
 
 Stream::DetachedSocket Stream::pack() {

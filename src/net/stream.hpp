@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "net/driver.hpp"
@@ -57,6 +58,8 @@ class Stream : public Port {
   // The result has no descriptor if bytes are still waiting to be sent.
   DetachedSocket pack();
   void unpack(DetachedSocket detached);
+  // Call a few times a second.
+  void watch_window(std::chrono::steady_clock::time_point now);
   void close_socket() { driver_.close(*this); }
   // `HOST:PORT`, or "local" for a Unix socket.
   [[nodiscard]] std::string peer_name() const;
@@ -70,6 +73,9 @@ class Stream : public Port {
   Driver& driver_;
   std::unique_ptr<tls::Channel> tls_;
   std::string early_;
+  std::chrono::steady_clock::time_point next_window_check_;
+  bool has_written_ = false;  // Since the last check of the window.
+  bool has_closed_window_ = false;
   bool is_local_ = false;
   bool output_ended_ = false;
   bool input_ended_ = false;

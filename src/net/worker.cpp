@@ -52,8 +52,23 @@ void Worker::dial(const config::Address& address, Dialled done) {
 
 void Worker::list_clients(std::vector<session::Summary>& out) {
   visit([&](stats::Recorder&) {
-    for (const auto& connection : connections_) connection->describe(out);
+    for (const auto& connection : connections_) {
+      if (std::optional<session::Summary> summary = connection->summary()) out.push_back(std::move(*summary));
+    }
   });
+}
+
+std::size_t Worker::kill_clients(const std::function<bool(const session::Summary&)>& is_wanted) {
+  std::size_t killed = 0;
+  visit([&](stats::Recorder&) {
+    for (const auto& connection : std::vector(connections_.begin(), connections_.end())) {
+      const std::optional<session::Summary> summary = connection->summary();
+      if (!summary || !is_wanted(*summary)) continue;
+      connection->kill();
+      ++killed;
+    }
+  });
+  return killed;
 }
 
 void Worker::run_in_background(std::size_t route, policy::RefreshRequest request, bool yields,

@@ -59,6 +59,8 @@ class Worker {
   // From another thread, while it runs. Each blocks until the worker's thread has answered.
   void visit(const std::function<void(stats::Recorder&)>& visitor);
   void list_clients(std::vector<session::Summary>& out);
+  // Returns how many it has disconnected.
+  std::size_t kill_clients(const std::function<bool(const session::Summary&)>& is_wanted);
   // Once it has stopped.
   [[nodiscard]] const stats::Totals& totals() const { return recorder_.totals(); }
 

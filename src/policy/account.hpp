@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "protocol/engine.hpp"
+
 namespace cistern::policy {
 
 using Settings = std::map<std::string, std::string>;
@@ -19,6 +21,13 @@ struct Account {
 
   auto operator<=>(const Account&) const = default;
 };
+
+// As a client with default options would log in.
+inline Account plain_account(Engine engine, std::string user, std::string database) {
+  constexpr std::uint8_t utf8mb4 = 45;
+  if (engine == Engine::postgres) return {std::move(user), std::move(database)};
+  return {std::move(user), std::move(database), {}, 1, utf8mb4};
+}
 
 // What it takes to put another server connection in a client's state.
 struct PortableSession {

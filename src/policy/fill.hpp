@@ -27,6 +27,7 @@ class Fill final : public ReplyCopy {
   void refuse(analysis::Reason reason) override;
   // Returns why the reply was not stored, or `none`.
   analysis::Reason finish(bool succeeded);
+  [[nodiscard]] bool has_waiters() const { return permit_.flight().was_joined(); }
   [[nodiscard]] bool was_counted_in_vain() const { return tags_.count() && tags_.count() != facts_.rows; }
 
  private:

@@ -186,7 +186,7 @@ Deferred::Kind LocalAnswers::kind_of_setting(const SettingChange& change) const 
 std::shared_ptr<Recording> LocalAnswers::sent(const Offer& offer, bool is_first) {
   const analysis::Plan& plan = offer.plan();
   arrival_.reset();
-  may_hold_objects_ |= plan.effects.pin != analysis::PinReason::none;
+  may_hold_objects_ |= plan.effects.pins.any();
   SettingChange change;
   // The modes that wait for a transaction would show in the reply.
   const bool may_record = is_first && offer.request.local != nullptr && !client_.transaction->awaits_begin();

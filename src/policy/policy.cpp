@@ -53,6 +53,7 @@ Decision Policy::prepare(Statement& statement, const Request& request) {
   if (client_.attempt.must_go_on_waiting()) return {Action::wait};
   const Offer offer{statement, request, begin_offer(statement), is_drained()};
   const analysis::Plan& plan = planner_.plan(statement);
+  offered_digest_ = plan.digest;
   if (planner_.wait_for_catalog(plan, offer.now.stamp, SessionPlanner::Use::prepare)) return {Action::wait};
   // Rules may change while the statement lives, so its origin matters whatever they say now.
   if (needs_probe(client_, statement, plan.is_read || client_.server.needs_prepare_state()))
@@ -81,6 +82,7 @@ Decision Policy::decide(Statement& statement, const Request& request) {
   if (client_.attempt.must_go_on_waiting()) return {Action::wait};
   const Offer offer{statement, request, begin_offer(statement), is_drained()};
   const analysis::Plan& plan = planner_.plan(statement);
+  offered_digest_ = plan.digest;
   if (planner_.wait_for_catalog(plan, offer.now.stamp, SessionPlanner::Use::run)) return {Action::wait};
   if (transaction().read_only_by_hits() && transaction().depends_on_earlier_reads(plan.effects))
     return {catch_up(request)};
@@ -248,9 +250,14 @@ void Policy::state_changed() {
 }
 
 std::string_view Policy::activity() const {
-  if (waiting()) return "waiting";
+  if (waiting() || client_.server.is_acquiring()) return "waiting";
   if (!is_drained()) return "active";
   return transaction().status().transaction == ServerStatus::Transaction::idle ? "idle" : "in transaction";
+}
+
+std::optional<std::uint64_t> Policy::current_digest() const {
+  if (waiting() || client_.server.is_acquiring()) return offered_digest_;
+  return is_drained() ? std::nullopt : std::optional(sent_digest_);
 }
 
 cache::SnapshotTime Policy::begin_offer(const Statement& statement) {
@@ -372,7 +379,8 @@ Decision Policy::relay(const Offer& offer, Reason reason, std::unique_ptr<Fill> 
   batch_open_ = true;
   if (plan.effects.uses_tables) ++client_.running_statements;
   if (plan.effects.state != analysis::StateChange::none) state_unanswered_ = true;
-  client_.server.sent(plan);
+  client_.server.sent(plan, offer.request.parameters);
+  sent_digest_ = plan.digest;
   client_.transaction->touch(offer.now);
   client_.transaction->sent(plan, *before);
   const SentWrites sent = writes().sent(offer, std::move(intent), question.get());

@@ -85,6 +85,8 @@ class Policy {
   [[nodiscard]] invalidation::Stamp login_began() const { return client_.privileges.login_began(); }
   // As the console shows it.
   [[nodiscard]] std::string_view activity() const;
+  // Of the statement that waits, or else of the last that the server is running.
+  [[nodiscard]] std::optional<std::uint64_t> current_digest() const;
 
  private:
   cache::SnapshotTime begin_offer(const Statement& statement);
@@ -111,6 +113,8 @@ class Policy {
 
   cache::Instant last_answered_;
   invalidation::Stamp probe_sent_{};
+  std::uint64_t offered_digest_ = 0;
+  std::uint64_t sent_digest_ = 0;
   bool batch_open_ = false;
   bool state_unanswered_ = false;  // A statement that changes the state has been sent.
 };

@@ -17,7 +17,7 @@ ServerConnection::Availability ServerConnection::acquire(const Statement* statem
     ++deferred_.unanswered;
     send_deferred(each);
     if (!each.planned) continue;
-    sent(each.planned->plan);
+    sent(each.planned->plan, {});
     answered(each.planned->plan, Verdict::succeeded);
   }
   if (statement == nullptr) return Availability::ready;

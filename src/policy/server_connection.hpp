@@ -48,7 +48,7 @@ class ServerConnection {
   [[nodiscard]] virtual std::uint64_t id() const = 0;
 
   // What the session's statements do to the connection. Each needs `is_attached`.
-  virtual void sent(const analysis::Plan& plan) = 0;
+  virtual void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) = 0;
   virtual void answered(const analysis::Plan& plan, Verdict verdict) = 0;
   virtual void settings_changed() = 0;
 
@@ -90,6 +90,10 @@ class ServerConnection {
   [[nodiscard]] virtual bool is_saving_state() const = 0;
   // Acts on another client's cancel request. Returns true if that has killed the whole session.
   virtual bool handle_interrupts() = 0;
+  // Whether the server is running something that may be cancelled once its client has gone.
+  [[nodiscard]] virtual bool runs_only_reads() const = 0;
+  // Cancels what the server is running, where Cistern has the means.
+  virtual void interrupt() = 0;
   [[nodiscard]] virtual bool user_was_removed() const = 0;
   // As the console shows it. Empty if it is not pinned.
   [[nodiscard]] virtual std::string_view pin_reason() const = 0;

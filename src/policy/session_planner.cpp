@@ -98,6 +98,8 @@ std::uint64_t SessionPlanner::sharing_key(Statement& statement) {
   const State& state = client_.state();
   if (!state.known || !client_.tracker.knowable()) return 0;
   if (statement.unread != analysis::Reason::none || plan.has_unresolved_name || plan.lacks_usage) return 0;
+  // MySQL fixes the type of a user variable when it prepares the statement.
+  if (plan.effects.reads_user_variables) return 0;
   if (client_.is_doubtful(plan, statement.planned_at) || client_.commits.redefines(plan.definitions)) return 0;
   return protocol::hash(statement.text, protocol::hash(state.scope, state.meaning + plan.columns_hash));
 }

@@ -182,10 +182,7 @@ void StateTracker::answered(const analysis::Plan& plan, Verdict verdict, std::op
     return;
   }
   if (effects.state == analysis::StateChange::unknowable && may_have_run_unknown_code(plan, verdict)) knowable_ = false;
-  // A lone SET that fails has set nothing, and may name a variable that does not exist.
-  if (verdict == Verdict::succeeded || !plan.user_code.empty() || plan.atomicity != analysis::Atomicity::atomic ||
-      plan.bypass == analysis::Reason::several_statements)
-    add_variables(effects.sets);
+  if (may_have_set_variables(plan, verdict)) add_variables(effects.sets);
 }
 
 void StateTracker::ready(ServerStatus status, bool drained) {

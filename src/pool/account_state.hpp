@@ -1,7 +1,6 @@
-// With `--users`, Cistern checks a client's login itself, and logs in to the server on its own.
+// With `--users` or a pool, Cistern checks a client's login itself, and logs in to the server on its own.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -24,8 +23,18 @@ using policy::Settings;
 
 // A password, or the keys that a client's login revealed. Never logged.
 struct Secret {
+  // How far Cistern's own check of the client goes.
+  enum class Check : std::uint8_t {
+    complete,
+    by_likely_account,  // MySQL may choose another account of that name for Cistern's host.
+    none,               // Only the server can check it, as with a token.
+  };
+
   protocol::postgres::ScramClient::Keys keys;
   std::string native_hash;
+  std::string md5_hash;
+  Check check = Check::complete;
+  std::string origin;  // The `signing_key` of what it was checked against.
 };
 
 // What a connection that is reset no longer has of its login.
@@ -69,10 +78,7 @@ struct AccountState {
   explicit AccountState(Account of) : account(std::move(of)) {}
 
   const Account account;
-  Latest<Secret> secret;      // Of the newest login, for background work.
   Latest<LoginResult> login;  // Of the newest connection to the primary.
-  // Some client has asked about its previous statement, as lastval() does.
-  std::atomic<bool> asks_about_last_statement{false};
 };
 
 // Thread-safe.

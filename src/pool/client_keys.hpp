@@ -10,7 +10,7 @@
 
 namespace cistern::pool {
 
-// With `--users`, the keys by which clients cancel their statements are Cistern's own. Thread-safe.
+// Where Cistern checks logins, the keys by which clients cancel their statements are Cistern's own. Thread-safe.
 class ClientKeys {
  public:
   enum class Interrupt : std::uint8_t { none, cancel, kill };

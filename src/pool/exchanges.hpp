@@ -22,6 +22,9 @@ struct Exchanges {
 
 extern const Exchanges postgres_exchanges;
 extern const Exchanges mysql_exchanges;
+inline const Exchanges& exchanges_of(Engine engine) {
+  return engine == Engine::postgres ? postgres_exchanges : mysql_exchanges;
+}
 
 // What any login to a MySQL server shows.
 struct ServerInfo {
@@ -30,6 +33,8 @@ struct ServerInfo {
   std::uint8_t collation = 0;
   std::uint16_t status = 0;
   std::uint64_t max_connect_errors = 0;
+  bool is_mariadb = false;
+  bool is_private = false;  // Cistern reaches it by TLS or a Unix socket.
 };
 // It fills in what the greeting shows even if the login fails.
 Task read_server_info(ServerExchange& exchange, const Account& account, const Secret& secret, ServerInfo& info);

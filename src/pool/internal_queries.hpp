@@ -16,8 +16,10 @@ struct InternalResult {
   bool succeeded = false;
   std::vector<std::string> row;  // The last, with `Keep::row`.
   std::string error;             // The payload of an error packet, or the body of an ErrorResponse.
+  std::string notice;            // PostgreSQL: the message of the last one.
   // The rest is MySQL's.
-  std::string reply;  // The packets as they came, with `Keep::reply`.
+  std::vector<std::string> columns;  // Their definitions, with `Keep::row`.
+  std::string reply;                 // The packets as they came, with `Keep::reply`.
   std::uint64_t rows = 0;
   std::uint32_t statement_id = 0;
   std::uint16_t status = 0;

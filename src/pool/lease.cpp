@@ -17,12 +17,33 @@ std::uint64_t new_checkout_number() {
 
 }  // namespace
 
-void PoolLease::open(const Account& account, Secret secret, std::shared_ptr<const Settings> settings, bool yields) {
+std::optional<UserDirectory::Answer> PoolLease::find_user(const std::string& name) {
+  seeking_user_since_ = seeking_user_since_.value_or(worker_.now);
+  std::optional<UserDirectory::Answer> answer = logins_.directory.find(name, *seeking_user_since_, waker_);
+  if (answer) seeking_user_since_.reset();
+  return answer;
+}
+
+void PoolLease::open(const Account& account, Secret secret, std::shared_ptr<const Settings> settings) {
+  const bool tries_secret = logins_.needs_trial(account.user, secret);
+  start_session({.account_state = logins_.account_states.find(account),
+                 .secret = std::make_shared<const Secret>(std::move(secret)),
+                 .settings = std::move(settings),
+                 .tries_secret = tries_secret});
+  if (!tries_secret) logins_.keep_secret(account.user, request_.secret);
+}
+
+bool PoolLease::open_in_background(const Account& account, std::shared_ptr<const Settings> settings, bool yields) {
+  std::shared_ptr<const Secret> secret = logins_.secret_of(account.user);
+  if (!secret) return false;
+  start_session({logins_.account_states.find(account), std::move(secret), std::move(settings), yields});
+  return true;
+}
+
+void PoolLease::start_session(CheckoutRequest request) {
   start_over(nullptr);
-  registration().set_user(account.user);
-  request_ = {logins_.account_states.find(account), std::make_shared<const Secret>(std::move(secret)),
-              std::move(settings), yields};
-  request_.account_state->secret.set(request_.secret);
+  request_ = std::move(request);
+  registration().set_user(request_.account_state->account.user);
   interrupting_ = false;
   use_ = {};
 }
@@ -35,13 +56,14 @@ void PoolLease::start_over(std::shared_ptr<const Settings> settings) {
   // A cancelled statement may have left a request for a connection with the old account or settings.
   if (std::exchange(phase_, Phase::detached) == Phase::checking_out) pool_.abandon_checkout();
   request_.settings = std::move(settings);
-  request_.last_checkout = use_.sequence_checkout = 0;
+  request_.last_checkout = 0;
   deferred() = {};
-  pin_ = {};
+  pins_ = Pins(worker_.backend.engine);
   settings_ = {};
 }
 
 std::shared_ptr<const LoginResult> PoolLease::known_login() const {
+  if (request_.tries_secret) return nullptr;
   std::shared_ptr<const LoginResult> login = request_.account_state->login.get();
   const bool is_current =
       login && worker_.backend.versions.unstamped_since(invalidation::all_definitions, login->began);
@@ -56,6 +78,8 @@ void PoolLease::checked_out(PooledConnection& connection) {
   use_.same_connection = use_.same_connection && connection.last_checkout == request_.last_checkout;
   connection.last_checkout = request_.last_checkout = new_checkout_number();
   connection.settings = request_.settings;
+  if (std::exchange(request_.tries_secret, false))
+    logins_.keep_secret(request_.account_state->account.user, request_.secret);
 }
 
 void PoolLease::checkout_refused(Refusal refusal) {
@@ -64,9 +88,9 @@ void PoolLease::checkout_refused(Refusal refusal) {
   refusal_ = std::move(refusal);
 }
 
-void PoolLease::pin(analysis::PinReason reason) {
-  pin_.add(reason);
-  if (is_attached() && analysis::release_of(reason) == analysis::Release::disconnect) connection_->reusable = false;
+void PoolLease::pin(PinReason reason) {
+  pins_.add(reason);
+  if (is_attached() && reason == PinReason::other) connection_->reusable = false;
 }
 
 PoolLease::Availability PoolLease::attach(Host host) {
@@ -87,32 +111,44 @@ Refusal PoolLease::take_refusal() {
   return *std::exchange(refusal_, {});
 }
 
-void PoolLease::sent(const analysis::Plan& plan) {
+void PoolLease::sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) {
   assert(is_attached());
   const analysis::Effects& effects = plan.effects;
-  if (connection_->flavour == Flavour::postgres ? effects.reads_last_id : effects.counts_rows)
-    request_.account_state->asks_about_last_statement = true;
-  if (!effects.reads_diagnostics) {
-    use_.same_connection = true;
-    use_.linger = Linger::no;
-  }
-  if (effects.pin != analysis::PinReason::unknown_code) pin(effects.pin);
-  if (!settings_.sent(plan, *connection_)) pin(analysis::PinReason::settings);
+  ++use_.running;
+  if (!plan.is_read) ++use_.running_others;
+  if (!effects.reads_diagnostics) use_.same_connection = true;
+  if (!goes_on_lingering(effects)) use_.linger_until = {};
+  pins_.sent(effects, parameters);
+  if (!settings_.sent(plan, *connection_)) pin(PinReason::settings);
 }
 
 void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict) {
   assert(is_attached());
   const analysis::Effects& effects = plan.effects;
-  const bool succeeded = verdict == policy::Verdict::succeeded;
-  if (effects.pin == analysis::PinReason::unknown_code && may_have_run_unknown_code(plan, verdict)) pin(effects.pin);
-  if (effects.private_view || analysis::writes_or_redefines(plan) || effects.moves_sequence) {
-    use_.wrote = true;
-    linger(request_.account_state->asks_about_last_statement ? Linger::regardless : Linger::unless_wanted);
+  --use_.running;
+  if (!plan.is_read) --use_.running_others;
+  const bool wrote = effects.private_view || analysis::writes_or_redefines(plan) || effects.moves_sequence;
+  use_.wrote |= wrote;
+  // Settings often come in a row, and a lock is soon released. Then the server needs to be asked only once.
+  if (wrote || effects.pins.any() || (settings_.are_unsaved() && (!plan.is_read || !effects.assigns.empty()))) linger();
+  if (!settings_.answered(plan, verdict, *connection_)) pin(PinReason::settings);
+  // No reset is known to undo these.
+  if (effects.pins.has(PinReason::other) ||
+      (effects.pins.has(PinReason::unknown_code) && may_have_run_unknown_code(plan, verdict)))
+    connection_->reusable = false;
+  pins_.answered(plan, verdict);
+}
+
+// No cached read uses a user variable, so their values need not reach a job.
+policy::PortableSession PoolLease::describe_session() const {
+  const auto is_user_variable = [](const auto& setting) { return setting.first.starts_with('@'); };
+  std::shared_ptr<const Settings> settings = request_.settings;
+  if (settings && std::ranges::any_of(*settings, is_user_variable)) {
+    Settings others = *settings;
+    std::erase_if(others, is_user_variable);
+    settings = others.empty() ? nullptr : std::make_shared<const Settings>(std::move(others));
   }
-  // Settings often come in a row, and then need to be read only once.
-  if (settings_.are_unsaved() && !plan.is_read) linger(Linger::unless_wanted);
-  if (!settings_.answered(plan, succeeded, *connection_)) pin(analysis::PinReason::settings);
-  if (succeeded) pin_.release_by(effects);
+  return {request_.account_state->account, std::move(settings)};
 }
 
 void PoolLease::answered_locally(const analysis::Plan& plan) {
@@ -164,31 +200,37 @@ void PoolLease::lost() {
   connection_left();
 }
 
-bool PoolLease::awaits_release() const { return is_attached() && is_quiet() && !holds_connection() && !pin_.is_set(); }
+bool PoolLease::awaits_release() const {
+  return is_attached() && is_quiet() && !holds_connection() && (!pins_.any() || pins_.doubts().any());
+}
 
 bool PoolLease::handle_interrupts() {
-  const ClientKeys::Interrupt interrupt = registration_ ? registration_->take_interrupt() : ClientKeys::Interrupt::none;
-  if (interrupt == ClientKeys::Interrupt::none) return false;
-  if (phase_ == Phase::attached && !is_quiet() && !std::exchange(interrupting_, true)) {
-    // Nothing shows when the server has acted on it, so it could hit the next client's statement.
-    connection_->reusable = false;
-    pool_.interrupt(request_);
-  }
-  return interrupt == ClientKeys::Interrupt::kill;
+  const ClientKeys::Interrupt asked = registration_ ? registration_->take_interrupt() : ClientKeys::Interrupt::none;
+  if (asked == ClientKeys::Interrupt::none) return false;
+  interrupt();
+  return asked == ClientKeys::Interrupt::kill;
+}
+
+void PoolLease::interrupt() {
+  if (phase_ != Phase::attached || is_quiet() || std::exchange(interrupting_, true)) return;
+  // Nothing shows when the server has acted on it, so it could hit the next client's statement.
+  connection_->reusable = false;
+  pool_.interrupt(request_);
 }
 
 bool PoolLease::user_was_removed() const {
-  return request_.account_state && !logins_.users()->contains(request_.account_state->account.user);
+  return request_.account_state && logins_.directory.has_removed(request_.account_state->account.user);
 }
 
-void PoolLease::linger(Linger how) {
-  use_.linger = std::max(use_.linger, how);
-  use_.linger_until = worker_.now + longest_linger;
+std::string_view PoolLease::pin_reason() const {
+  return !pins_.any() && is_attached() && awaits_begin() ? name_of(PinReason::next_transaction) : pins_.name();
 }
 
-void PoolLease::settings_saved(std::optional<Settings> settings) {
+void PoolLease::linger() { use_.linger_until = worker_.now + longest_linger; }
+
+void PoolLease::settings_saved(std::optional<Settings> settings, PinReason otherwise) {
   settings_.saved();
-  if (!settings) return pin(analysis::PinReason::settings);
+  if (!settings) return pin(otherwise);
   remember(*settings);
   keep_settings(std::move(*settings));
 }
@@ -196,12 +238,6 @@ void PoolLease::settings_saved(std::optional<Settings> settings) {
 void PoolLease::give_back() {
   detach();
   pool_.give_back();
-}
-
-bool PoolLease::claim_sequences() {
-  const bool foreign = connection_->sequence_checkout != 0 && connection_->sequence_checkout != use_.sequence_checkout;
-  connection_->sequence_checkout = use_.sequence_checkout = request_.last_checkout;
-  return foreign;
 }
 
 ClientKeys::Registration& PoolLease::registration() {
@@ -212,35 +248,51 @@ ClientKeys::Registration& PoolLease::registration() {
 
 bool PoolLease::release(Client client) {
   if (!is_quiet()) return false;
+  const bool stays = client == Client::staying;
+  const auto wait_for_answer = [this] {
+    phase_ = Phase::saving_state;
+    return false;
+  };
   phase_ = Phase::attached;
+  report_pin();
+  if (holds_connection()) {
+    if (stays) return false;
+    connection_->reusable = false;
+  }
+  const bool state_matters = stays || connection_->reusable;
+  if (state_matters && complete_statement()) return wait_for_answer();
   if (settings_.are_unsaved() && deferred().empty() && !holds_connection()) {
     if (std::optional<Settings> known = known_settings()) {
       settings_.saved();
       keep_settings(std::move(*known));
     }
   }
-  if (client == Client::staying && (holds_connection() || wants_to_keep_connection())) return false;
-  if (client == Client::leaving && (holds_connection() || pin_.is_set())) connection_->reusable = false;
-  const bool state_matters = client == Client::staying || connection_->reusable;
-  if (state_matters && save_session_state()) {
-    phase_ = Phase::saving_state;
-    return false;
+  if (stays && interrupting_) return false;
+  if (state_matters && pins_.doubts().any() && (!stays || pins_.expects_release() || !lingers())) {
+    ask_about_pins();
+    return wait_for_answer();
   }
+  if (stays && (pins_.any() || lingers())) return false;
+  if (pins_.any()) connection_->reusable = false;
+  if ((stays || connection_->reusable) && save_session_state()) return wait_for_answer();
   give_back();
   connection_left();
   fold_deferred();
   return true;
 }
 
-bool PoolLease::wants_to_keep_connection() {
-  if (pin_.is_set() || interrupting_) return true;
-  if (connection_->is_replica || use_.linger == Linger::no || worker_.now >= use_.linger_until) return false;
-  return use_.linger == Linger::regardless || pool_.may_linger();
+bool PoolLease::lingers() { return !connection_->is_replica && worker_.now < use_.linger_until && pool_.may_linger(); }
+
+// One that the server has yet to confirm is about to be asked for, if anybody waits.
+void PoolLease::report_pin() {
+  const std::string_view reason = pins_.doubts().any() ? reported_pin_ : pin_reason();
+  if (std::exchange(reported_pin_, reason) != reason) pool_.set_pinned(reason);
 }
 
 void PoolLease::detach() {
   // Until here it has read from the primary, and so has seen its own writes.
   if (std::exchange(use_.wrote, false)) use_.last_write = worker_.now;
+  reported_pin_ = {};
   connection_ = nullptr;
   phase_ = Phase::detached;
 }

@@ -12,21 +12,22 @@
 #include "policy/worker_context.hpp"
 #include "pool/changed_settings.hpp"
 #include "pool/logins.hpp"
-#include "pool/pin.hpp"
+#include "pool/pins.hpp"
 #include "pool/pool_access.hpp"
 
 namespace cistern::pool {
 
 class PoolLease : public virtual policy::ServerConnection {
  public:
-  // How long a connection is kept after a statement that the next may ask about, as lastval() does.
-  enum class Linger : std::uint8_t { no, unless_wanted, regardless };
-
   PoolLease(policy::WorkerContext& worker, PoolAccess& pool, Logins& logins, const cache::Waker& waker)
       : worker_(worker), pool_(pool), logins_(logins), waker_(waker) {}
 
-  // At each login, before anything but `cancel_key` and `handle_interrupts`. With `yields`, other clients go first.
-  void open(const Account& account, Secret secret, std::shared_ptr<const Settings> settings, bool yields = false);
+  // For a client's login. Absent until the session is resumed, and asks again.
+  std::optional<UserDirectory::Answer> find_user(const std::string& name);
+  // One of the two at each login, before anything but `cancel_key` and `handle_interrupts`.
+  void open(const Account& account, Secret secret, std::shared_ptr<const Settings> settings);
+  // Returns false if Cistern has nothing to log in with. With `yields`, clients go first.
+  bool open_in_background(const Account& account, std::shared_ptr<const Settings> settings, bool yields);
   // As after a login, but with these settings.
   void start_over(std::shared_ptr<const Settings> settings);
   // Null until the server has accepted this account under its present definitions.
@@ -44,8 +45,9 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] const CheckoutRequest& request() const { return request_; }
   // Only while `is_attached`.
   [[nodiscard]] PooledConnection& connection() const { return *connection_; }
-  void pin(analysis::PinReason reason);
-  void linger(Linger how);
+  void pin(PinReason reason);
+  // Keeps the connection for a moment unless somebody wants it, since the next statement may spare a query.
+  void linger();
   // For `set_up` to return.
   Availability refuse_statement(Refusal refusal) {
     refusal_ = std::move(refusal);
@@ -57,8 +59,8 @@ class PoolLease : public virtual policy::ServerConnection {
   Refusal take_refusal() final;
   [[nodiscard]] bool is_attached() const final { return connection_ != nullptr; }
   [[nodiscard]] std::uint64_t id() const final { return is_attached() ? connection_->server_connection : 0; }
-  void sent(const analysis::Plan& plan) final;
-  void answered(const analysis::Plan& plan, policy::Verdict verdict) final;
+  void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) override;
+  void answered(const analysis::Plan& plan, policy::Verdict verdict) override;
   void answered_locally(const analysis::Plan& plan) final;
   void settings_changed() final { settings_.mark_unsaved(); }
 
@@ -66,16 +68,14 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] bool has_old_privileges() const final;
   [[nodiscard]] bool offers_replicas() const final { return true; }
   [[nodiscard]] bool would_pin_for_good(const analysis::Effects& effects) const final {
-    return effects.pin == analysis::PinReason::unknown_code;
+    return effects.pins.has(PinReason::unknown_code);
   }
 
   [[nodiscard]] bool has_pooled_connection() const final { return is_attached(); }
   [[nodiscard]] bool survives_outage() const final { return true; }
   [[nodiscard]] bool is_down() const final { return pool_.server_is_down(); }
   [[nodiscard]] bool is_portable() const final { return is_saved() && !deferred().has_settings(); }
-  [[nodiscard]] policy::PortableSession describe_session() const final {
-    return {request_.account_state->account, request_.settings};
-  }
+  [[nodiscard]] policy::PortableSession describe_session() const final;
   void run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) final {
     pool_.run_in_background(request, done);
   }
@@ -88,8 +88,10 @@ class PoolLease : public virtual policy::ServerConnection {
   bool release_if_idle(Client client) final { return is_attached() && release(client); }
   [[nodiscard]] bool is_saving_state() const final { return phase_ == Phase::saving_state; }
   bool handle_interrupts() final;
+  [[nodiscard]] bool runs_only_reads() const final { return use_.running > 0 && use_.running_others == 0; }
+  void interrupt() final;
   [[nodiscard]] bool user_was_removed() const final;
-  [[nodiscard]] std::string_view pin_reason() const final { return pin_.name(); }
+  [[nodiscard]] std::string_view pin_reason() const final;
 
  protected:
   // The client's settings, in terms that other sessions can share.
@@ -104,17 +106,23 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] virtual bool is_quiet() const = 0;
   // The session has a transaction, or something else that cannot move.
   [[nodiscard]] virtual bool holds_connection() const = 0;
+  // Whether that is something for a transaction that has yet to begin.
+  [[nodiscard]] virtual bool awaits_begin() const { return false; }
+  // Whether a connection that lingers is still worth keeping after a statement with these effects.
+  [[nodiscard]] virtual bool goes_on_lingering(const analysis::Effects& effects) const = 0;
+  // Sends what has to follow the client's last statement. Returns false if there is nothing.
+  virtual bool complete_statement() { return false; }
+  // Sends the next step towards settling `Pins::doubts`.
+  virtual void ask_about_pins() = 0;
   // Asks the connection for something that the next one must be given. Returns false when there is nothing left.
   virtual bool save_session_state() = 0;
   virtual void connection_left() = 0;
 
   // `settings` is absent if they could not be read, which pins the connection.
-  void settings_saved(std::optional<Settings> settings);
+  void settings_saved(std::optional<Settings> settings, PinReason otherwise = PinReason::settings);
   void give_back();
-  // Returns true if the connection's sequences hold values that are not this client's latest.
-  bool claim_sequences();
   [[nodiscard]] const ChangedSettings& changed_settings() const { return settings_; }
-  [[nodiscard]] const Pin& pinned() const { return pin_; }
+  Pins& pins() { return pins_; }
 
  private:
   enum class Phase : std::uint8_t { detached, checking_out, attached, saving_state };
@@ -124,13 +132,14 @@ class PoolLease : public virtual policy::ServerConnection {
     bool same_connection = true;
     bool wrote = false;  // In this checkout.
     cache::Instant last_write;
-    std::uint64_t sequence_checkout = 0;
-    Linger linger = Linger::no;
+    std::size_t running = 0;
+    std::size_t running_others = 0;  // Than reads.
     cache::Instant linger_until;
   };
 
+  void start_session(CheckoutRequest request);
   Availability attach(Host host) final;
-  [[nodiscard]] bool is_saved() const { return !pin_.is_set() && !settings_.are_unsaved(); }
+  [[nodiscard]] bool is_saved() const { return !pins_.any() && !settings_.are_unsaved(); }
   [[nodiscard]] std::optional<Settings> known_settings() const;
   void remember(Settings settings) const;
   void keep_settings(Settings settings);
@@ -138,7 +147,8 @@ class PoolLease : public virtual policy::ServerConnection {
   void fold_deferred();
   ClientKeys::Registration& registration();
   bool release(Client client);
-  bool wants_to_keep_connection();
+  bool lingers();
+  void report_pin();
   void detach();
 
   policy::WorkerContext& worker_;
@@ -152,7 +162,9 @@ class PoolLease : public virtual policy::ServerConnection {
   PooledConnection* connection_ = nullptr;
   std::optional<Refusal> refusal_;
   bool interrupting_ = false;
-  Pin pin_;
+  Pins pins_{worker_.backend.engine};
+  std::string_view reported_pin_;
+  std::optional<cache::Instant> seeking_user_since_;
   ChangedSettings settings_;
   Use use_;
 };

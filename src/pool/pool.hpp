@@ -11,6 +11,7 @@
 
 #include "cache/flights.hpp"
 #include "pool/pooled_connection.hpp"
+#include "pool/quota.hpp"
 
 namespace cistern::pool {
 
@@ -20,7 +21,7 @@ namespace cistern::pool {
 // A `Link` is a connection with its socket. It has `state()`, `worker()`, `is_usable()`, `can_restore(settings)`,
 // `move_to(thread, done)` and `close()`. A `Thread` has `post(task)`.
 template <typename Link, typename Thread>
-class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
+class Pool final : public Quota::Member, public std::enable_shared_from_this<Pool<Link, Thread>> {
  public:
   using LinkPtr = std::shared_ptr<Link>;
 
@@ -50,6 +51,7 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
     std::atomic<bool> abandoned{false};
     bool queued = false;  // Behind clients that are using every link. Only for the claim's thread.
     unsigned passed_over = 0;
+    std::uint64_t ticket = 0;
   };
   using ClaimPtr = std::shared_ptr<Claim>;
 
@@ -57,13 +59,24 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
     std::size_t open = 0;
     std::size_t idle = 0;
     std::size_t waiting = 0;
+    std::size_t pinned = 0;
+    std::map<std::string_view, std::size_t> pins;  // By reason.
+    bool is_paused = false;
+  };
+
+  struct Size {
+    std::size_t shared = 1;
+    // So many more may be opened, one at a time, when every other is pinned and no transaction's end can free one.
+    std::size_t reserve = 0;
   };
 
   // How far down the queue a link looks for a client that it suits, and how often the first may be passed over for
   // that.
   static constexpr std::size_t look_ahead = 16;
 
-  explicit Pool(std::size_t limit) : limit_(limit) {}
+  // The caller adds it to the quota.
+  Pool(Size size, std::shared_ptr<Quota> quota, std::string of_database)
+      : Member(std::move(of_database)), size_(size), quota_(std::move(quota)) {}
 
   // An idle link that this thread can use as it is, if that is the best there is.
   LinkPtr take_ready(const Thread& worker, const CheckoutRequest& request) {
@@ -78,27 +91,39 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
   void claim(ClaimPtr claim) {
     const std::scoped_lock lock(mutex_);
     const auto best = best_idle(claim->worker, claim->request);
+    const bool has_room = quota_->has_room(*this);
     // While there is room, another client's settings are left where they are.
-    if (best != idle_.end() &&
-        (open_ == limit_ || fit_of(**best, claim->worker, claim->request) >= Fit::needs_moving)) {
+    if (best != idle_.end() && (!has_room || fit_of(**best, claim->worker, claim->request) >= Fit::needs_moving)) {
       hand_over(std::move(*best), std::move(claim));
       idle_.erase(best);
-    } else if (open_ < limit_) {
-      ++open_;
-      grant_slot(claim);
+    } else if (has_room) {
+      quota_->take(*this);
+      give_slot(claim);
     } else if (!closed_) {
-      enqueue(std::move(claim));
+      enqueue(claim);
     }
   }
 
-  // The next three are for the link's own thread.
+  // Call now and then for a claim that waits. Returns true if the pool has just begun to use its reserve.
+  bool reconsider(const Claim& claim, bool may_use_reserve) {
+    const std::scoped_lock lock(mutex_);
+    if (first_waiter() != claim.ticket) return false;
+    const bool begins = may_use_reserve && size_.reserve > 0 && pinned_.size() >= size_.shared && !uses_reserve_;
+    uses_reserve_ |= begins;
+    quota_->serve(*this);
+    quota_->make_room(*this);
+    return begins;
+  }
+
+  // The next four are for the link's own thread.
   void give_back(LinkPtr link) {
     std::unique_lock lock(mutex_);
-    lingering_.erase(link.get());
-    if (closed_ || !link->state().reusable || !link->is_usable()) {
+    forget(*link);
+    if (closed_ || !link->state().reusable || !link->is_usable() || open > limit() || quota_->is_paused(*this) ||
+        quota_->is_needed_elsewhere(*this)) {
       lock.unlock();
       link->close();
-    } else if (ClaimPtr claim = next_claim(link.get())) {
+    } else if (ClaimPtr claim = next_claim(*link)) {
       hand_over(std::move(link), std::move(claim));
     } else {
       idle_.push_back(std::move(link));
@@ -108,15 +133,23 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
   // Returns false if it is not idle.
   bool remove(const Link& link) {
     const std::scoped_lock lock(mutex_);
-    lingering_.erase(&link);
+    forget(link);
     return std::erase_if(idle_, [&](const LinkPtr& idle) { return idle.get() == &link; }) > 0;
   }
 
   // False if somebody is waiting. Otherwise `recall` is called when somebody does.
   bool may_linger(const Link& link, const cache::Waker& recall) {
     const std::scoped_lock lock(mutex_);
-    if (claims_.empty()) lingering_.try_emplace(&link, recall);
-    return claims_.empty();
+    if (first_waiter() || quota_->is_paused(*this) || quota_->is_needed_elsewhere(*this)) return false;
+    lingering_.try_emplace(&link, recall);
+    return true;
+  }
+
+  // An empty reason ends the pin.
+  void set_pinned(const Link& link, std::string_view reason) {
+    const std::scoped_lock lock(mutex_);
+    forget(link);
+    if (!reason.empty()) pinned_[&link] = reason;
   }
 
   // From now on it takes no link back, and it forgets those who wait. Gives the idle links.
@@ -131,7 +164,17 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
   [[nodiscard]] Usage usage() const {
     const std::scoped_lock lock(mutex_);
     const auto waiting = std::ranges::count_if(claims_, [](const ClaimPtr& claim) { return !claim->abandoned; });
-    return {open_, idle_.size(), static_cast<std::size_t>(waiting)};
+    Usage usage{open, idle_.size(), static_cast<std::size_t>(waiting), pinned_.size(), {}, quota_->is_paused(*this)};
+    for (const auto& [link, reason] : pinned_) ++usage.pins[reason];
+    return usage;
+  }
+  [[nodiscard]] bool has_pins() const {
+    const std::scoped_lock lock(mutex_);
+    return !pinned_.empty();
+  }
+  [[nodiscard]] bool is_paused() const {
+    const std::scoped_lock lock(mutex_);
+    return quota_->is_paused(*this);
   }
 
  private:
@@ -140,7 +183,7 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
 
   static Fit fit_of(const Link& link, const Thread& worker, const CheckoutRequest& request) {
     const PooledConnection& connection = link.state();
-    if (connection.account_state != request.account_state) return Fit::needs_login;
+    if (connection.account_state != request.account_state || request.tries_secret) return Fit::needs_login;
     if (!same(connection.settings, request.settings)) {
       if (!link.can_restore(request.settings.get())) return Fit::needs_login;
       return replaces_all(request.settings.get(), connection.settings.get()) ? Fit::needs_settings : Fit::needs_reset;
@@ -167,12 +210,42 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
     return best;
   }
 
-  void enqueue(ClaimPtr claim) {
+  void enqueue(const ClaimPtr& claim) {
     drop_abandoned();
     auto place = claims_.end();
     while (!claim->request.yields && place != claims_.begin() && (*std::prev(place))->request.yields) --place;
-    claim->queued = lingering_.empty();
-    claims_.insert(place, std::move(claim));
+    claim->ticket = quota_->next_ticket();
+    claims_.insert(place, claim);
+    claim->queued = !quota_->make_room(*this) && lingering_.empty();
+    recall_links();
+  }
+
+  [[nodiscard]] std::size_t limit() const {
+    return uses_reserve_ ? std::clamp(pinned_.size() + 1, size_.shared, size_.shared + size_.reserve) : size_.shared;
+  }
+
+  void forget(const Link& link) {
+    lingering_.erase(&link);
+    if (pinned_.erase(&link) > 0 && pinned_.size() < size_.shared) uses_reserve_ = false;
+  }
+
+  std::optional<std::uint64_t> first_waiter() override {
+    drop_abandoned();
+    return claims_.empty() ? std::nullopt : std::optional(claims_.front()->ticket);
+  }
+  [[nodiscard]] bool is_full() const override { return open >= limit(); }
+  // A claim that has been abandoned meanwhile gives the slot back.
+  void grant_slot() override {
+    give_slot(claims_.front());
+    claims_.pop_front();
+  }
+  bool close_idle_link() override {
+    if (idle_.empty()) return false;
+    idle_.front()->worker().post([link = idle_.front()] { link->close(); });
+    idle_.erase(idle_.begin());
+    return true;
+  }
+  void recall_links() override {
     for (const auto& [link, recall] : std::exchange(lingering_, {})) recall();
   }
 
@@ -180,15 +253,14 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
     while (!claims_.empty() && claims_.front()->abandoned) claims_.pop_front();
   }
 
-  // `link` is null for a free slot.
-  ClaimPtr next_claim(const Link* link) {
+  ClaimPtr next_claim(const Link& link) {
     drop_abandoned();
     if (claims_.empty()) return nullptr;
     auto chosen = claims_.begin();
-    if (link != nullptr && (*chosen)->passed_over++ < look_ahead) {
+    if ((*chosen)->passed_over++ < look_ahead) {
       const auto end = claims_.begin() + static_cast<std::ptrdiff_t>(std::min(claims_.size(), look_ahead));
       const auto suited = std::find_if(chosen, end, [&](const ClaimPtr& claim) {
-        return !claim->request.yields && fit_of(*link, claim->worker, claim->request) >= Fit::ready;
+        return !claim->request.yields && fit_of(link, claim->worker, claim->request) >= Fit::ready;
       });
       if (suited != end) chosen = suited;
     }
@@ -198,24 +270,25 @@ class Pool : public std::enable_shared_from_this<Pool<Link, Thread>> {
   }
 
   // The slot is made on the claim's thread, since its destructor takes the lock.
-  void grant_slot(const ClaimPtr& claim) {
+  void give_slot(const ClaimPtr& claim) {
     claim->worker.post(
         [claim, self = this->shared_from_this()] { claim->grant(nullptr, std::make_shared<Slot>(self)); });
   }
 
   void vacate() {
     const std::scoped_lock lock(mutex_);
-    if (const ClaimPtr claim = next_claim(nullptr)) return grant_slot(claim);
-    --open_;
+    quota_->release(*this);
   }
 
-  const std::size_t limit_;
-  mutable std::mutex mutex_;
-  std::size_t open_ = 0;
+  const Size size_;
+  const std::shared_ptr<Quota> quota_;
+  std::mutex& mutex_ = quota_->mutex;
+  bool uses_reserve_ = false;
   bool closed_ = false;
   std::vector<LinkPtr> idle_;  // The newest last.
   boost::container::devector<ClaimPtr> claims_;
   std::map<const Link*, cache::Waker> lingering_;
+  std::map<const Link*, std::string_view> pinned_;
 };
 
 }  // namespace cistern::pool

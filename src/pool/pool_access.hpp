@@ -5,7 +5,7 @@
 
 namespace cistern::pool {
 
-// What a session with `--users` asks of the code that owns the sockets. The defaults describe a pool that never
+// What a session with a checked login asks of the code that owns the sockets. The defaults describe a pool that never
 // answers.
 class PoolAccess {
  public:
@@ -23,6 +23,10 @@ class PoolAccess {
   virtual void give_back() {}
   // Whether nobody is waiting for the connection. If so, the session is woken when somebody does.
   virtual bool may_linger() { return false; }
+  // Whether a client is waiting for one of this pool's connections.
+  [[nodiscard]] virtual bool is_wanted() const { return false; }
+  // Why the client keeps its connection outside a transaction. Empty once it no longer does.
+  virtual void set_pinned(std::string_view /*reason*/) {}
   // Cancels what the connection is running. `Session::interrupted` follows.
   virtual void interrupt(const CheckoutRequest& /*request*/) {}
 

@@ -23,10 +23,13 @@ struct PooledConnection {
   std::uint64_t server_connection = 0;
   std::string secret;  // PostgreSQL's key for cancelling, or MySQL's nonce.
   invalidation::Stamp opened{};
+  std::chrono::steady_clock::time_point opened_at;
   ResetLoss reset_loss = ResetLoss::nothing;
   bool is_replica = false;
-  bool reports_gtids = false;  // MariaDB.
-  bool reusable = true;        // By another client.
+  bool reports_gtids = false;  // MariaDB, like the next two.
+  bool has_binary_log = false;
+  std::string last_gtid;
+  bool reusable = true;  // By another client.
 
   std::shared_ptr<const Settings> settings;  // Null for those of a fresh login.
   std::uint64_t last_checkout = 0;           // Each has a number of its own.
@@ -70,6 +73,7 @@ struct CheckoutRequest {
   bool yields = false;              // To every client that waits.
   std::uint64_t last_checkout = 0;  // The client's, so that it can get the same connection again.
   std::optional<std::chrono::steady_clock::time_point> replica_since;  // A replica will do if it is as new as this.
+  bool tries_secret = false;  // Only a new login can show that the server accepts it.
 };
 
 // Whether `wanted` has a value for each setting that a connection `has`.

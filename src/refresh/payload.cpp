@@ -13,9 +13,8 @@ constexpr char version = 1;
 constexpr std::size_t signature_size = 32;
 
 // Empty for an unknown user.
-std::string signature(std::string_view body, const std::string& name, const config::Users& users) {
-  const auto found = users.find(name);
-  return found == users.end() ? std::string() : protocol::hmac_sha256(found->second.signing_key, body);
+std::string signature(std::string_view body, const std::string& key) {
+  return key.empty() ? std::string() : protocol::hmac_sha256(key, body);
 }
 
 void put(std::string& out, std::string_view text) {
@@ -44,7 +43,7 @@ policy::Settings read_settings(Reader& reader) {
 
 }  // namespace
 
-std::string encode(const Work& work, const config::Users& users) {
+std::string encode(const Work& work, const KeyOf& key_of) {
   const policy::RefreshRequest& request = work.request;
   const policy::Account& account = request.account;
   std::string body(1, version);
@@ -58,10 +57,10 @@ std::string encode(const Work& work, const config::Users& users) {
   put_little_endian(body, account.collation, 1);
   put_little_endian(body, request.parameter_count, 8);
   put_little_endian(body, request.max_age.count(), 8);
-  return body + signature(body, account.user, users);
+  return body + signature(body, key_of(work));
 }
 
-std::optional<Work> decode(std::string_view payload, const config::Users& users) {
+std::optional<Work> decode(std::string_view payload, const KeyOf& key_of) {
   Reader reader(payload);
   Work work;
   policy::RefreshRequest& request = work.request;
@@ -80,7 +79,7 @@ std::optional<Work> decode(std::string_view payload, const config::Users& users)
   request.max_age = std::chrono::milliseconds(reader.little_endian(8));
   const std::string_view given = reader.bytes(signature_size);
   if (!reader.at_end() ||
-      !protocol::same_secret(given, signature(payload.substr(0, payload.size() - signature_size), account.user, users)))
+      !protocol::same_secret(given, signature(payload.substr(0, payload.size() - signature_size), key_of(work))))
     return std::nullopt;
   return work;
 }

@@ -27,14 +27,9 @@ milliseconds until(cache::Instant due) { return std::max(0ms, std::chrono::ceil<
 
 std::string id_of(std::uint64_t key) { return fmt::format("{:016x}", key); }
 
-// As a client with default options would log in.
 policy::Account plain_account(const config::Backend& backend, const rules::Rule& rule) {
-  constexpr std::uint8_t utf8mb4 = 45;
-  policy::Account account{
-      *rule.user,
-      rule.database.value_or(backend.engine == Engine::postgres ? catalog::home_database(backend) : backend.database)};
-  if (backend.engine == Engine::mysql) std::tie(account.capabilities, account.collation) = std::pair(1U, utf8mb4);
-  return account;
+  const std::string usual = backend.engine == Engine::postgres ? catalog::home_database(backend) : backend.database;
+  return policy::plain_account(backend.engine, *rule.user, rule.database.value_or(usual));
 }
 
 }  // namespace
@@ -70,7 +65,7 @@ std::vector<Scheduler::DeadLetter> Scheduler::dead_letters() {
   std::vector<DeadLetter> letters;
   for (const Source& source : sources_) {
     for (const Job& job : source.queue->dead_letters()) {
-      const Work work = decode(job.payload, *users()).value_or(Work());
+      const Work work = decode(job.payload, key_of_).value_or(Work());
       letters.push_back(
           {work.backend, work.request.account.user, work.request.account.database, work.request.label, job.error});
     }
@@ -129,7 +124,7 @@ void Scheduler::take_renewals(const std::vector<Renewal>& renewals) {
   std::vector<Job> own;
   std::vector<Job> shared;
   for (const Renewal& renewal : renewals) {
-    const Job job{id_of(renewal.key), encode({renewal.backend->name, renewal.request}, *users()), until(renewal.due)};
+    const Job job{id_of(renewal.key), encode({renewal.backend->name, renewal.request}, key_of_), until(renewal.due)};
     (renewal.entry ? shared : own).push_back(job);
     if (!renewal.entry || watches_.size() >= max_watches) continue;
     const cache::EntryPtr tags =
@@ -174,7 +169,7 @@ void Scheduler::load_warm_queries() {
                                          .text = text,
                                          .max_age = rule.ttl,
                                          .label = "a warm query of rule " + rules::quote(rule.name)}},
-                                       *users());
+                                       key_of_);
           const std::uint64_t key = protocol::hash(payload);
           if (warmed_.size() < max_warmed && warmed_.insert(key).second)
             jobs.push_back({id_of(key), std::move(payload)});
@@ -192,7 +187,7 @@ void Scheduler::start_jobs(Source& source) {
   source.next_claim = Clock::now() + std::min<milliseconds>(claimed.next.value_or(chore_interval), chore_interval);
   for (Job& job : claimed.jobs) {
     if (!source.running.insert(job.id).second) continue;
-    std::optional<Work> work = decode(job.payload, *users());
+    std::optional<Work> work = decode(job.payload, key_of_);
     const auto backend = std::ranges::find(backends_, work ? work->backend : std::string(), &policy::Backend::name);
     if (backend == backends_.end()) {
       settle({&source, job, {Kind::failed, "the job is damaged, or its user's password has changed"}});
@@ -221,6 +216,13 @@ void Scheduler::settle(Finished finished) {
   if (job.failures >= max_failures)
     spdlog::warn("gave up a background query after {} failures: {}", job.failures, job.error);
   source->queue->settle(job, job.failures >= max_failures ? Queue::Verdict::dead : Queue::Verdict::retry);
+}
+
+std::string Scheduler::signing_key(const Work& work) const {
+  const auto backend = std::ranges::find(backends_, work.backend, &policy::Backend::name);
+  if (backend == backends_.end()) return {};
+  const auto user = logins_[backend - backends_.begin()]->directory.wait_for(work.request.account.user).user;
+  return user ? user->signing_key : std::string();
 }
 
 std::size_t Scheduler::running() const {

@@ -97,12 +97,13 @@ class Scheduler {
   void settle(Finished finished);
   Source& shared_source() { return sources_.back(); }
   [[nodiscard]] std::size_t running() const;
-  [[nodiscard]] std::shared_ptr<const config::Users> users() const { return logins_.front()->users(); }
+  [[nodiscard]] std::string signing_key(const Work& work) const;
 
   const config::Settings& settings_;
   std::vector<policy::Backend*> backends_;
   std::vector<pool::Logins*> logins_;
   Run run_;
+  const KeyOf key_of_ = [this](const Work& work) { return signing_key(work); };
   std::list<BackendRefresher> refreshers_;
 
   std::mutex work_mutex_;      // Over the rest of this group.

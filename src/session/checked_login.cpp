@@ -12,8 +12,19 @@ Step refuse_login(SessionContext& context, const pool::PoolLease& lease, std::st
                   const Refusal& refusal) {
   const std::string host = context.transport.client_host();
   lease.logins().throttle.failed(host + std::string(user), context.worker.now);
+  lease.logins().directory.doubt(std::string(user));
   spdlog::warn("refused a login as {} from {}", rules::quote(user), host);
   return context.end_with(refusal);
+}
+
+std::optional<std::shared_ptr<const config::User>> await_user(SessionContext& context, pool::PoolLease& lease,
+                                                              const std::string& name) {
+  std::optional<pool::UserDirectory::Answer> answer = lease.find_user(name);
+  if (!answer) return std::nullopt;
+  const std::string& obstacle = answer->user ? answer->user->obstacle : answer->failure;
+  if (obstacle.empty()) return std::move(answer->user);
+  context.end_with(answer->user ? Refusal::of_login(obstacle) : Refusal{"08006", 1158, "Cistern: " + obstacle});
+  return std::nullopt;
 }
 
 std::shared_ptr<const pool::LoginResult> await_server_login(SessionContext& context, pool::PoolLease& lease) {

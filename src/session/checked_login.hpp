@@ -7,6 +7,9 @@
 
 namespace cistern::session {
 
+// Absent while the login has to wait, or if it has been ended. Null for an unknown user.
+std::optional<std::shared_ptr<const config::User>> await_user(SessionContext& context, pool::PoolLease& lease,
+                                                              const std::string& name);
 bool login_must_wait(SessionContext& context, const pool::PoolLease& lease, std::string_view user);
 // Ends the session, and counts the failure.
 Step refuse_login(SessionContext& context, const pool::PoolLease& lease, std::string_view user, const Refusal& refusal);

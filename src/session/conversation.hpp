@@ -31,7 +31,9 @@ class Conversation : public ErrorEncoder {
   [[nodiscard]] virtual policy::ServerConnection& server() const = 0;
   // The server has answered everything, and nothing is half sent.
   [[nodiscard]] bool is_quiet() const { return !(login_ && login_->awaits_server()) && commands_are_answered(); }
-  [[nodiscard]] virtual bool is_filling() const = 0;
+  // Null unless a reply is being stored.
+  [[nodiscard]] virtual const policy::Fill* running_fill() const = 0;
+  [[nodiscard]] bool is_filling() const { return running_fill() != nullptr; }
   virtual void refuse_fills(analysis::Reason reason) = 0;
   // Sends something harmless, and hides the answer. Only while it is quiet.
   virtual void ping() = 0;

@@ -15,7 +15,7 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   Refusal take_refusal() final { return {}; }
   [[nodiscard]] bool is_attached() const final { return true; }
   [[nodiscard]] std::uint64_t id() const final { return id_; }
-  void sent(const analysis::Plan& /*plan*/) final {}
+  void sent(const analysis::Plan& /*plan*/, std::span<const analysis::Parameter> /*parameters*/) final {}
   void answered(const analysis::Plan& /*plan*/, policy::Verdict /*verdict*/) final {}
   void answered_locally(const analysis::Plan& /*plan*/) final {}
   void settings_changed() final {}
@@ -41,6 +41,8 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   bool release_if_idle(Client /*client*/) final { return false; }
   [[nodiscard]] bool is_saving_state() const final { return false; }
   bool handle_interrupts() final { return false; }
+  [[nodiscard]] bool runs_only_reads() const final { return false; }
+  void interrupt() final {}
   [[nodiscard]] bool user_was_removed() const final { return false; }
   [[nodiscard]] std::string_view pin_reason() const final { return {}; }
 

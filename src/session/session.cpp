@@ -19,6 +19,8 @@ constexpr std::chrono::seconds idle_before_shrinking{1};
 // A client may send a write and close at once. This is time enough to open a connection for it, and no later than a
 // slow network would deliver it.
 constexpr std::chrono::milliseconds brief_wait{250};
+// Most reads end by themselves in this time, and a client that has only closed its output may still want the rows.
+constexpr std::chrono::milliseconds wait_before_cancel{500};
 
 std::unique_ptr<Conversation> make_conversation(SessionContext& context, pool::Logins* logins) {
   if (context.worker.backend.engine == Engine::postgres)
@@ -38,12 +40,11 @@ Session::Session(policy::WorkerContext& worker, cache::Waker waker, Transport& t
 
 void Session::begin_background(const policy::RefreshRequest& request, bool yields) {
   assert(context_.lease != nullptr);
-  pool::Logins& logins = context_.lease->logins();
   context_.background = std::make_unique<policy::BackgroundRead>(policy::BackgroundRead{request.max_age});
-  if (!logins.users()->contains(request.account.user))
+  if (context_.lease->logins().directory.has_removed(request.account.user))
     return end_with(Refusal::of_login("the user is not in the users file"));
-  const std::shared_ptr<const pool::Secret> secret = logins.account_states.find(request.account)->secret.get();
-  context_.lease->open(request.account, secret ? *secret : pool::Secret(), request.settings, yields);
+  if (!context_.lease->open_in_background(request.account, request.settings, yields))
+    return end_with(Refusal::unreachable("no client of this user has logged in yet"));
   conversation_->begin_background();
   client_sent(to_messages(request, context_.worker.backend.engine));
   client_lost();
@@ -87,12 +88,12 @@ void Session::server_sent(std::string_view bytes) {
 }
 
 void Session::client_ended() {
-  client_ = std::max(client_, Client::ended);
+  note_departure(Client::ended);
   resume();
 }
 
 void Session::client_lost() {
-  client_ = Client::lost;
+  note_departure(Client::lost);
   context_.to_client.clear();
   resume();
 }
@@ -121,6 +122,11 @@ void Session::end_with(const Refusal& refusal) {
   settle();
 }
 
+void Session::kill() {
+  server_.interrupt();
+  fail(Fault::shutting_down, "the connection was killed from the console");
+}
+
 void Session::resume() {
   if (server_.handle_interrupts()) context_.fail(Fault::server_lost, "the connection was killed");
   if (is_abandoned()) drop_input();
@@ -134,6 +140,7 @@ void Session::resume() {
 bool Session::tick() {
   if (over()) return false;
   if (enforce_deadlines()) return true;
+  if (runs_read_for_nobody()) server_.interrupt();
   if (is_worth_resuming()) {
     resume();
     return true;
@@ -161,16 +168,22 @@ void Session::checkout_refused(Refusal refusal) {
 
 void Session::interrupted() {
   context_.lease->interrupted();
+  // A connection that has died without a word would never answer.
+  if (runs_read_for_nobody()) context_.end();
   resume();
 }
 
 Summary Session::summary() const {
-  Summary summary{.backend = context_.worker.backend.name, .state = "logging in", .connected = started_};
+  Summary summary{.backend = context_.worker.backend.name,
+                  .state = "logging in",
+                  .connected = started_,
+                  .waiting_since = waiting_since_};
   if (!logged_in()) return summary;
   const policy::Policy& policy = *context_.policy;
   summary.user = policy.state().user;
   summary.database = policy.state().database;
   summary.state = policy.activity();
+  summary.digest = policy.current_digest();
   summary.server_connection = server_.id();
   summary.pinned = server_.pin_reason();
   summary.tls = context_.transport.client_security().tls;
@@ -208,10 +221,25 @@ bool Session::is_abandoned() const {
          context_.transport.client_hung_up();
 }
 
+bool Session::runs_read_for_nobody() const {
+  if (!has_lost_client() || now() - departed_ < wait_before_cancel || !server_.runs_only_reads()) return false;
+  // MySQL's goodbye waits for its turn behind the read.
+  const std::string_view unread = from_client_.view();
+  if (!unread.empty() && unread != pool::mysql_exchanges.goodbye) return false;
+  // A result that will be stored is worth waiting for, unless that only keeps others from the connection.
+  const policy::Fill* const fill = conversation_->running_fill();
+  return fill == nullptr || (!fill->has_waiters() && context_.transport.is_wanted());
+}
+
+void Session::note_departure(Client how) {
+  if (client_ == Client::connected) departed_ = now();
+  client_ = std::max(client_, how);
+}
+
 void Session::drop_input() {
   waiting_since_.reset();
   from_client_.clear();
-  client_ = std::max(client_, Client::ended);
+  note_departure(Client::ended);
   if (logged_in()) context_.policy->withdraw();
   // It may still be reading.
   if (!over() && conversation_->is_quiet()) {
@@ -231,7 +259,7 @@ std::size_t Session::run_client(std::string_view input) {
       waiting_since_ = now();
     }
     if (step.next == Step::Next::goodbye) {
-      client_ = std::max(client_, Client::ended);
+      note_departure(Client::ended);
       return input.size();
     }
     consumed += step.consumed;
@@ -257,7 +285,7 @@ void Session::settle() {
   // Otherwise the server is told by the end of its input, and closes when it has answered.
   if (client_done() && !server_.is_in_use()) context_.end();
   if (client_ == Client::lost && wants_server_shutdown() && context_.to_server.empty() &&
-      !(logged_in() && context_.policy->commit_unanswered())) {
+      !(logged_in() && context_.policy->commit_unanswered()) && !(has_lost_client() && server_.runs_only_reads())) {
     context_.end();
   }
   if (over()) conversation_->refuse_fills(analysis::Reason::result_is_error);

@@ -34,6 +34,8 @@ class Session {
   void server_closed(std::string_view cause = {});
   void fail(Fault fault, std::string_view cause);
   void end_with(const Refusal& refusal);
+  // For the console. It also cancels what the server is running, where Cistern has the means.
+  void kill();
   // After a wake-up, or when an outbox that was full has drained.
   void resume();
   // Call a few times a second. Returns true if it did something that the owner must act on.
@@ -50,6 +52,7 @@ class Session {
   // Nothing would be lost if it ended now.
   [[nodiscard]] bool is_between_transactions() const;
   [[nodiscard]] bool logged_in() const { return context_.policy != nullptr; }
+  [[nodiscard]] bool has_lost_client() const { return client_ != Client::connected && !context_.background; }
   // How long the server has waited for the client's next message.
   [[nodiscard]] cache::Instant::duration silence() const {
     return server_heard_ < client_heard_ ? cache::Instant::duration() : now() - server_heard_;
@@ -85,6 +88,8 @@ class Session {
   [[nodiscard]] bool waits_for_policy() const { return logged_in() && context_.policy->waiting(); }
   [[nodiscard]] bool waits_for_cistern() const;
   [[nodiscard]] bool is_abandoned() const;
+  [[nodiscard]] bool runs_read_for_nobody() const;
+  void note_departure(Client how);
   void drop_input();
   std::size_t run_client(std::string_view input);
   void settle();
@@ -105,6 +110,7 @@ class Session {
   cache::Instant login_began_;  // At the latest. COM_CHANGE_USER begins another.
   cache::Instant client_heard_;
   cache::Instant server_heard_;
+  cache::Instant departed_;
   std::optional<cache::Instant> waiting_since_;  // Of the message at the head of the input, for Cistern itself.
 };
 

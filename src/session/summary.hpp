@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ struct Summary {
   std::uint64_t statements = 0;
   std::uint64_t hits = 0;
   cache::Instant connected;
+  std::uint64_t id = 0;
+  std::optional<std::uint64_t> digest;
+  std::optional<cache::Instant> waiting_since;
 };
 
 }  // namespace cistern::session

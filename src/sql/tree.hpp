@@ -259,6 +259,7 @@ struct Command {
     deallocate,    // No name stands for all.
     declare_cursor,
     use_cursor,
+    close_cursor,
     copy_in,  // Also LOAD DATA.
     copy_out,
     truncate,
@@ -274,6 +275,7 @@ struct Command {
     flush,
     kill,
     listen,
+    unlisten,
     load_library,
     handler,
     maintain,  // VACUUM, OPTIMIZE and their kin.

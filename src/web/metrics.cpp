@@ -135,6 +135,8 @@ void add_connections(Page& page, const admin::ProxyView& proxy) {
   };
   page.by_backend("pool_open_connections", "Server connections of Cistern's own.", pooled(&net::Pool::Usage::open));
   page.by_backend("pool_idle_connections", "Those that are not lent.", pooled(&net::Pool::Usage::idle));
+  page.by_backend("pool_pinned_connections", "Those that a client cannot give back.",
+                  pooled(&net::Pool::Usage::pinned));
   page.by_backend("pool_waiting_clients", "Clients that wait for one.", pooled(&net::Pool::Usage::waiting));
 }
 

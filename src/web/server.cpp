@@ -14,6 +14,8 @@
 #include <sstream>
 #include <thread>
 
+#include "net/tune.hpp"
+
 namespace cistern::web {
 namespace {
 
@@ -134,6 +136,7 @@ Server::Server(Routes routes) : parts_(new Parts{std::move(routes)}) {}
 Server::~Server() { parts_->sockets.stop(); }
 
 void Server::adopt(net::Protocol protocol, int descriptor) {
+  net::tune(descriptor);
   asio::post(parts_->sockets.context, [&parts = *parts_, protocol, descriptor] {
     net::Socket socket(parts.sockets.context.get_executor());
     ErrorCode error;

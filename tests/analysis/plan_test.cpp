@@ -51,15 +51,15 @@ TEST_CASE("a digest keeps no value, comment, spacing or letter case") {
 TEST_CASE("what cannot follow a client to another connection is named") {
   const Shop postgres;
   const Shop mysql(Engine::mysql);
-  CHECK(postgres.plan("LISTEN news").effects.pin == PinReason::listen);
-  CHECK(postgres.plan("CREATE TEMP TABLE t (a int)").effects.pin == PinReason::temporary_object);
-  CHECK(postgres.plan("DECLARE c CURSOR WITH HOLD FOR TABLE item").effects.pin == PinReason::held_cursor);
+  CHECK(postgres.plan("LISTEN news").effects.pins == PinReasons{PinReason::listen});
+  CHECK(postgres.plan("CREATE TEMP TABLE t (a int)").effects.pins == PinReasons{PinReason::temporary_object});
+  CHECK(postgres.plan("DECLARE c CURSOR WITH HOLD FOR TABLE item").effects.pins == PinReasons{PinReason::held_cursor});
   CHECK(postgres.plan("SET app.tenant = '7'").effects.sets == Names{"app.tenant"});
-  CHECK(mysql.plan("SET @a = 1").effects.pin == PinReason::user_variable);
-  CHECK(mysql.plan("SELECT GET_LOCK('a', 0)").effects.pin == PinReason::named_lock);
-  CHECK(mysql.plan("SET time_zone = '+01:00'").effects.pin == PinReason::none);
-  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXTVAL(s)").effects.pin == PinReason::other);
-  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXT VALUE FOR s").effects.pin == PinReason::other);
+  CHECK(mysql.plan("SET @A = 1, @`b` = @c := 2").effects.assigns == Names{"@a", "@b", "@c"});
+  CHECK(mysql.plan("SELECT GET_LOCK('a', 0)").effects.pins == PinReasons{PinReason::named_lock});
+  CHECK(mysql.plan("SET time_zone = '+01:00'").effects.pins == PinReasons());
+  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXTVAL(s)").effects.pins == PinReasons{PinReason::other});
+  CHECK(mysql.plan("ALTER TABLE item ADD n int DEFAULT NEXT VALUE FOR s").effects.pins == PinReasons{PinReason::other});
   CHECK(mysql.plan("LOAD DATA INFILE 'f' INTO TABLE item SET qty = LAST_INSERT_ID()").effects.reads_last_id);
 }
 

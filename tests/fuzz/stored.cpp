@@ -15,6 +15,5 @@ void cistern::fuzz(std::string_view input) {
   if (fleet::encode(fleet::decode_record(record)) != record) std::abort();
   if (const auto entry = fleet::decode_entry(sealed); entry && !fleet::decode_entry(fleet::encode(*entry)))
     std::abort();
-  static const config::Users users{{"a", {.signing_key = "key"}}};
-  if (refresh::decode(input, users)) std::abort();
+  if (refresh::decode(input, [](const refresh::Work&) { return "key"; })) std::abort();
 }

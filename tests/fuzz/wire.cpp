@@ -33,9 +33,9 @@ class Catalog final : public catalog::Source {
 
 std::shared_ptr<const config::Users> the_user() {
   static const auto users = std::make_shared<const config::Users>(
-      config::Users{{Client::user,
-                     {Client::password, protocol::postgres::ScramVerifier::from_password(Client::password, "salt", 1),
-                      protocol::mysql::PasswordHashes::from_password(Client::password)}}});
+      config::Users{{{Client::user,
+                      {Client::password, protocol::postgres::ScramVerifier::from_password(Client::password, "salt", 1),
+                       protocol::mysql::PasswordHashes::from_password(Client::password)}}}});
   return users;
 }
 
@@ -50,7 +50,8 @@ struct World {
   invalidation::Versions versions;
   Catalog catalog;
   rules::RuleBook rules;
-  pool::Logins logins{the_user};
+  pool::FileDirectory directory{the_user};
+  pool::Logins logins{directory};
   policy::Backend backend;
   cache::FrontCache front{store};
   stats::Recorder recorder;

@@ -86,8 +86,10 @@ std::optional<Result> SqlSession::run_own_query(const std::string& sql) {
     row.resize(40, "default");
     return one_row(row);
   }
-  if (has(sql, "@@GLOBAL.init_connect")) return one_row({"0", "1", "1"});
+  if (has(sql, "@@GLOBAL.init_connect")) return one_row({"0", "1", "1", "0"});
   if (has(sql, "@@max_connect_errors")) return one_row({"100"});
+  if (has(sql, "NOT EXISTS (SELECT FROM"))
+    return one_row(Result::Row(5, database_.holds_objects ? std::string(1, '\0') : "\1"));
   if (has(sql, "pg_event_trigger")) return Result{std::vector<Result::Row>()};
   if (has(sql, "string_agg(name")) return one_row({zone_ == "UTC" ? "" : "TimeZone x" + protocol::to_hex(zone_)});
   if (has(sql, "CONCAT(_binary '='")) {
@@ -101,7 +103,7 @@ std::optional<Result> SqlSession::run_own_query(const std::string& sql) {
     if (!written_.empty()) protocol::put_big_endian(bytes, database_.commits + 1, 8);
     return one_row({bytes});
   }
-  if (has(sql, "LAST_INSERT_ID(0)")) return one_row({std::to_string(std::exchange(last_id_, 0)), "0"});
+  if (has(sql, "LAST_INSERT_ID(0)")) return one_row({std::to_string(std::exchange(last_id_, 0)), "0", ""});
   if (sql.starts_with("DO IF(LAST_INSERT_ID()")) {
     if (last_id_ == 0) last_id_ = std::stoull(between(sql, "0, LAST_INSERT_ID(", ')'));
     return Result();
@@ -121,7 +123,8 @@ std::optional<Result> SqlSession::run_setting(const std::string& sql) {
   if (sql == "SHOW TimeZone" || sql == "SELECT @@time_zone") return one_row({zone_});
   if (sql == "SELECT LAST_INSERT_ID()") return one_row({std::to_string(last_id_)});
   if (has(sql, "FOUND_ROWS()")) return one_row({std::to_string(std::exchange(found_rows_, 1))});
-  if (sql == "SHOW WARNINGS") return has_warning_ ? one_row({"a warning"}) : Result{std::vector<Result::Row>()};
+  if (sql == "SHOW WARNINGS")
+    return has_warning_ ? one_row({"Warning", "1", "a warning"}) : Result{std::vector<Result::Row>()};
   return std::nullopt;
 }
 

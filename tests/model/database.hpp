@@ -34,6 +34,7 @@ struct Database {
   std::uint32_t connections = 0;
   std::uint64_t commits = 0;
   std::uint64_t last_id = 100;
+  bool holds_objects = true;  // What PostgreSQL says when it is asked whether a pin is still needed.
 };
 
 struct Result {

@@ -17,7 +17,7 @@ std::string drain(session::Outbox& outbox) {
 std::shared_ptr<const config::Users> usual_users() {
   static const config::User user{password, protocol::postgres::ScramVerifier::from_password(password, "salt", 1),
                                  protocol::mysql::PasswordHashes::from_password(password)};
-  static const auto users = std::make_shared<const config::Users>(config::Users{{"app", user}, {"reader", user}});
+  static const auto users = std::make_shared<const config::Users>(config::Users{{{"app", user}, {"reader", user}}});
   return users;
 }
 
@@ -72,7 +72,9 @@ World::World(const Setup& setup)
   spdlog::set_level(spdlog::level::off);
   worker.now = cache::Instant(std::chrono::hours(1));
   rules.replace(std::make_shared<rules::RuleSet>(std::vector{setup.rule}));
-  if (setup.pool_size > 0) pool = std::make_shared<Pool>(setup.pool_size);
+  if (setup.pool_size > 0)
+    pool =
+        std::make_shared<Pool>(Pool::Size{setup.pool_size}, std::make_shared<pool::Quota>(pool::Quota::Caps()), "shop");
   auto schema = std::make_shared<catalog::Schema>(catalog::schema_of(
       {{.name = {"shop", "item"},
         .id = invalidation::table_id("shop", "shop", "item"),

@@ -68,9 +68,7 @@ struct World : LoneBackend {
   World& operator=(const World&) = delete;
   ~World();
 
-  [[nodiscard]] const pool::Exchanges& exchanges() const {
-    return backend.engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges;
-  }
+  [[nodiscard]] const pool::Exchanges& exchanges() const { return pool::exchanges_of(backend.engine); }
   [[nodiscard]] std::size_t reads_run() const { return database.runs("qty FROM item"); }
   // Publishes the schema anew, after `edit` has changed it.
   void change_schema(const std::function<void(catalog::Schema&)>& edit);
@@ -79,7 +77,8 @@ struct World : LoneBackend {
 
   Database database;
   std::shared_ptr<const config::Users> users;
-  pool::Logins logins{[this] { return users; }};
+  pool::FileDirectory directory{[this] { return users; }};
+  pool::Logins logins{directory};
   Thread thread;
   std::shared_ptr<Pool> pool;              // Null for relayed logins.
   std::optional<policy::Refusal> refusal;  // While it is set, every checkout gets it.
@@ -149,6 +148,8 @@ class Client final : public session::Transport {
   [[nodiscard]] bool is_queued() const override;
   void give_back() override { world_.pool->give_back(std::exchange(link_, nullptr)); }
   bool may_linger() override { return world_.pool->may_linger(*link_, waker()); }
+  [[nodiscard]] bool is_wanted() const override { return world_.pool->usage().waiting > 0; }
+  void set_pinned(std::string_view reason) override { world_.pool->set_pinned(*link_, reason); }
   void interrupt(const pool::CheckoutRequest& request) override;
   [[nodiscard]] bool server_is_down() const override { return false; }
   void run_in_background(const policy::RefreshRequest& request, const policy::OnRefreshed& done) override;

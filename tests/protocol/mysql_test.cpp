@@ -64,9 +64,9 @@ TEST_CASE("an update's matched rows are read from its message") {
 
 TEST_CASE("a result set ends at its EOF, or at the OK that replaces it") {
   CHECK(follow(Reply::Shape::results, 0, {"\1", "def", eof, "\0"s, eof}) ==
-        std::vector{Part::other, Part::other, Part::ending, Part::row, Part::ending});
+        std::vector{Part::other, Part::column, Part::ending, Part::row, Part::ending});
   CHECK(follow(Reply::Shape::results, capability::deprecate_eof, {"\1", "def", "\0"s, "\xfe\0\0\2\0\0\0"s}) ==
-        std::vector{Part::other, Part::other, Part::row, Part::ending});
+        std::vector{Part::other, Part::column, Part::row, Part::ending});
 }
 
 TEST_CASE("more results follow when the status says so, and a cursor's rows do not") {

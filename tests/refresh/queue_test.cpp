@@ -54,12 +54,13 @@ TEST_CASE_FIXTURE(Clocked, "a job that is put while it runs is due again afterwa
 }
 
 TEST_CASE("a job is read only with the secret that signed it, and only whole") {
-  const config::Users users{{"app", {.signing_key = "one"}}};
-  const std::string payload = encode({"main", {.account = {"app", "shop"}, .text = "SELECT 1"}}, users);
-  CHECK(decode(payload, users).value_or(Work()).request.text == "SELECT 1");
-  CHECK_FALSE(decode(payload, {{"app", {.signing_key = "two"}}}));
-  CHECK_FALSE(decode(payload, {}));
-  CHECK_FALSE(decode(std::string(payload).replace(payload.find("SELECT"), 6, "DELETE"), users));
+  const auto key = [](const char* text) { return [text](const Work&) { return text; }; };
+  const KeyOf own_key = key("one");
+  const std::string payload = encode({"main", {.account = {"app", "shop"}, .text = "SELECT 1"}}, own_key);
+  CHECK(decode(payload, own_key).value_or(Work()).request.text == "SELECT 1");
+  CHECK_FALSE(decode(payload, key("two")));
+  CHECK_FALSE(decode(payload, key("")));
+  CHECK_FALSE(decode(std::string(payload).replace(payload.find("SELECT"), 6, "DELETE"), own_key));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/mysql/tls_first.hpp"
+#include "net/tune.hpp"
 
 namespace cistern::catalog::mysql {
 namespace {
@@ -57,6 +58,7 @@ Rows rows_of(MYSQL_RES* result) {
 Connection::Connection(const config::Backend& backend, const std::string& database, std::stop_token stop)
     : handle_(new_handle(), &mysql_close), stop_(std::move(stop)), destination_(backend) {
   connect(backend, database);
+  net::tune(static_cast<int>(mysql_get_socket(handle())));
   query(std::string("SET NAMES utf8mb4, sql_mode = 'NO_BACKSLASH_ESCAPES', time_zone = '+00:00', autocommit = 1, "
                     "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_quote_show_create = 1, "
                     "lock_wait_timeout = 1, ") +

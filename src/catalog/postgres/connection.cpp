@@ -10,6 +10,7 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/names.hpp"
+#include "net/tune.hpp"
 
 namespace cistern::catalog::postgres {
 namespace {
@@ -92,6 +93,7 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(handle(), [](void*, const char*) {}, nullptr);
   finish_connecting(backend, "GRANT CONNECT ON DATABASE " + enclosed(database, '"') + " TO " + enclosed(user, '"'));
+  net::tune(PQsocket(handle()));
   PQsetErrorVerbosity(handle(), PQERRORS_TERSE);
   PQsetnonblocking(handle(), 1);
   // Whatever the role's or the database's defaults, text must come out the same and be lexed the same.

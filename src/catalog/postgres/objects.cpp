@@ -81,9 +81,10 @@ void add_column(Relation& relation, const Row& row) {
                               .kind = value_kind(row.text(3)),
                               .auto_increment = row.flag(4),
                               .generated = row.flag(5),
-                              .type_name = row.text(6)});
-  relation.has_column_grants |= row.flag(9);
-  relation.access = protocol::hash(row.text(1), relation.access + row.hash(7));
+                              .type_name = row.text(7),
+                              .sequence = row.text(6)});
+  relation.has_column_grants |= row.flag(10);
+  relation.access = protocol::hash(row.text(1), relation.access + row.hash(8));
 }
 
 void add_index_column(Relation& relation, const Row& row) {

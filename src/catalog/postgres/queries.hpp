@@ -170,7 +170,7 @@ SELECT c.oid, nspname, relname, relkind, relpersistence, c.oid, relowner, relacl
     ARRAY(SELECT xmin::text FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno)
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1::oid[]))";
 
-// From the eighth field on is part of `access`: a grant, or a rewrite by ALTER COLUMN, writes the pg_attribute row.
+// From the ninth field on is part of `access`: a grant, or a rewrite by ALTER COLUMN, writes the pg_attribute row.
 inline constexpr const char* columns = R"(
 SELECT attrelid, attname,
     format_type(atttypid, atttypmod)
@@ -183,6 +183,11 @@ SELECT attrelid, attname,
     attidentity <> '' OR atthasdef AND (SELECT strpos(adbin::text, ':funcid ' || 'nextval'::regproc::oid || ' ') > 0
       FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum),
     attgenerated <> '',
+    CASE WHEN attidentity <> '' THEN (SELECT min(objid) FROM pg_depend WHERE refclassid = 'pg_class'::regclass
+        AND refobjid = attrelid AND refobjsubid = attnum AND classid = 'pg_class'::regclass AND deptype = 'i')
+      WHEN atthasdef THEN (SELECT min(refobjid) FROM pg_attrdef d JOIN pg_depend ON objid = d.oid
+        WHERE adrelid = attrelid AND adnum = attnum AND classid = 'pg_attrdef'::regclass
+          AND refclassid = 'pg_class'::regclass AND refobjid <> attrelid HAVING count(*) = 1) END,
     coalesce((SELECT e.typname FROM pg_type e WHERE e.typarray = t.oid AND e.oid = t.typelem), typname), a.xmin,
     CASE WHEN typrelid <> 0 THEN ARRAY(SELECT f.xmin::text FROM pg_attribute f WHERE f.attrelid = typrelid
       ORDER BY f.attnum) END,

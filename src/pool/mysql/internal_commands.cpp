@@ -28,6 +28,8 @@ void collect(InternalQueries& queries, const protocol::mysql::Packet& packet, Re
   InternalResult& result = queries.result();
   if (part == Reply::Part::row && queries.keeps() == InternalQuery::Keep::row)
     result.row = protocol::mysql::decode_row(packet.payload()).value_or(std::vector<std::string>());
+  if (part == Reply::Part::column && queries.keeps() == InternalQuery::Keep::row)
+    result.columns.emplace_back(packet.payload());
   if (part == Reply::Part::error) result.error = packet.payload();
   result.rows = reply.rows();
   result.statement_id = reply.statement_id();

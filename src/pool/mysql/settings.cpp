@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/names.hpp"
+#include "pool/mysql/user_variables.hpp"
 #include "protocol/crypto.hpp"
 
 namespace cistern::pool::mysql {
@@ -37,22 +38,39 @@ std::shared_ptr<const Settings> settings_after(Reset reset, const Settings* befo
 std::string export_query(const std::set<std::string>& names) {
   const auto column = [](const std::string& value) { return "CONCAT(_binary '=', CAST(" + value + " AS BINARY)) c"; };
   std::string query = "SELECT " + column("DATABASE()");
-  for (const std::string& name : names)
-    query += ", " + column(name == role_setting ? "CURRENT_ROLE()" : "@@SESSION." + name);
+  for (const std::string& name : names) {
+    query += ", ";
+    query += name.starts_with('@') ? variable_columns(name)
+                                   : column(name == role_setting ? "CURRENT_ROLE()" : "@@SESSION." + name);
+  }
   return query + " LIMIT 1";
 }
 
-std::optional<Settings> read_export(const std::set<std::string>& names, std::span<const std::string> row,
+std::optional<Settings> read_export(const std::set<std::string>& names, const InternalResult& result,
                                     const PooledConnection& connection) {
   const Account& account = connection.account_state->account;
+  const std::span<const std::string> row = result.row;
+  std::size_t columns = 1;
+  for (const std::string& name : names) columns += name.starts_with('@') ? columns_of_variable : 1;
   // Nothing but a DROP leaves a connection without a database.
-  if (row.size() != names.size() + 1 || (row[0].empty() && !account.database.empty())) return std::nullopt;
+  if (row.size() != columns || result.columns.size() != columns || (row[0].empty() && !account.database.empty()))
+    return std::nullopt;
   Settings settings;
   if (lists(connection.settings.get(), reset_setting)) settings.insert(*connection.settings->find(reset_setting));
   // init_connect may have chosen another.
   if (!row[0].empty() && (row[0].substr(1) != account.database || connection.reset_loss == ResetLoss::login))
     settings[database_setting] = row[0];
-  for (std::size_t column = 0; const std::string& name : names) settings[name] = row[++column];
+  for (std::size_t column = 1; const std::string& name : names) {
+    if (!name.starts_with('@')) {
+      settings[name] = row[column++];
+      continue;
+    }
+    const std::optional<std::string> value =
+        read_variable(row.subspan(column), std::span(result.columns).subspan(column));
+    if (!value) return std::nullopt;
+    settings[name] = '=' + *value;
+    column += columns_of_variable;
+  }
   return settings;
 }
 
@@ -90,14 +108,15 @@ std::vector<std::string> restore_queries(const Settings& wanted, const Settings*
       // MySQL gives a list that is quoted already.
       const std::string roles = flavour == Flavour::mariadb ? catalog::enclosed(value, '`') : value;
       queries.push_back("SET ROLE " + (value.empty() ? "NONE" : roles));
+    } else if (name.starts_with('@')) {
+      assignments.append(", ").append(name).append(" = ").append(value);
     } else {
-      assignments += (assignments.empty() ? "SET @@SESSION." : ", @@SESSION.") + name + " = ";
-      assignments += marked.empty() ? "NULL" : to_value(value);
+      assignments.append(", @@SESSION.").append(name).append(" = ").append(marked.empty() ? "NULL" : to_value(value));
     }
   }
   // A role may be what lets it into the database.
   std::ranges::reverse(queries);
-  if (!assignments.empty()) queries.push_back(assignments);
+  if (!assignments.empty()) queries.push_back("SET" + assignments.substr(1));
   return queries;
 }
 

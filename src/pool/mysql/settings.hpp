@@ -1,11 +1,12 @@
 // How a client's settings are read from one server connection and given to another. A value is empty for NULL, and
-// else follows an equals sign.
+// else follows an equals sign. That of a user variable is an expression.
 #pragma once
 
 #include <set>
 #include <span>
 #include <string>
 
+#include "pool/internal_queries.hpp"
 #include "pool/pooled_connection.hpp"
 
 namespace cistern::pool::mysql {
@@ -22,7 +23,7 @@ Reset reset_in(const Settings* settings);
 std::shared_ptr<const Settings> settings_after(Reset reset, const Settings* before, ResetLoss loss);
 
 std::string export_query(const std::set<std::string>& names);
-std::optional<Settings> read_export(const std::set<std::string>& names, std::span<const std::string> row,
+std::optional<Settings> read_export(const std::set<std::string>& names, const InternalResult& result,
                                     const PooledConnection& connection);
 // Whether the connection has something that setting `wanted` would not replace.
 bool needs_reset(const PooledConnection& connection, const Settings* wanted);

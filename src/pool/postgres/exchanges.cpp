@@ -62,15 +62,20 @@ Task open(ServerExchange& exchange) {
 }
 
 std::string answer_without_scram(Request request, std::string_view salt, const std::string& user,
-                                 const std::string& secret) {
-  if (request != Request::password && request != Request::md5)
-    throw Refusal::of_login("the database asks for a kind of login that --users cannot give; leave --users out");
-  if (secret.empty())
+                                 const Secret& secret) {
+  const std::string& password = secret.keys.password;
+  if (request != Request::password && request != Request::md5) {
     throw Refusal::of_login(
-        "the database does not ask for SCRAM, so the users file must give a password, not a verifier");
-  return (request == Request::password ? secret
-                                       : "md5" + protocol::md5_hex(protocol::md5_hex(secret + user).append(salt))) +
-         '\0';
+        "the database asks for GSSAPI or SSPI, which Cistern cannot use on connections of its own; "
+        "change pg_hba.conf, or relay the logins");
+  }
+  if (password.empty() && (request == Request::password || secret.md5_hash.empty())) {
+    throw Refusal::of_login(std::string("the database asks for ") +
+                            (request == Request::md5 ? "md5" : "the password itself") +
+                            ", and Cistern has only another kind of verifier; give the password in a users file");
+  }
+  if (request == Request::password) return password + '\0';
+  return wire::md5_proof(password.empty() ? secret.md5_hash : protocol::md5_hex(password + user), salt) + '\0';
 }
 
 Task authenticate(ServerExchange& exchange, const Secret& secret, const std::string& user) {
@@ -85,7 +90,7 @@ Task authenticate(ServerExchange& exchange, const Secret& secret, const std::str
     if (request == Request::sasl) {
       answer = scram.emplace(secret.keys, wire::make_nonce(), exchange.transport.server_binding()).start(reader.rest());
     } else if (!scram) {
-      answer = answer_without_scram(request, reader.rest(), user, secret.keys.password);
+      answer = answer_without_scram(request, reader.rest(), user, secret);
     } else if (request == Request::challenge) {
       answer = scram->answer(reader.rest());
     } else if (request == Request::signature && scram->trusts(reader.rest())) {
@@ -94,8 +99,8 @@ Task authenticate(ServerExchange& exchange, const Secret& secret, const std::str
     }
     if (!answer)
       throw Refusal::of_login(
-          "the database does not have the verifier that the users file gives; copy it from pg_authid, or give a "
-          "password");
+          "the database has another verifier than the one that the client was checked against; after a change of "
+          "password log in again, and in a users file copy the verifier from pg_authid");
     exchange.send(wire::encode('p', *answer));
   }
 }

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "protocol/crypto.hpp"
+#include "protocol/hash.hpp"
 #include "protocol/postgres/messages.hpp"
 
 namespace cistern::pool::postgres {
@@ -72,7 +73,9 @@ std::optional<Settings> read_export(std::span<const std::string> row) {
   return settings;
 }
 
-void mark_unnamed(Settings& settings) { settings["cistern.unnamed_settings"] = ""; }
+void mark_unnamed(Settings& settings, std::string_view client) {
+  settings["cistern.unnamed_" + std::to_string(protocol::hash(client))] = "";
+}
 
 bool can_restore(const PooledConnection& connection, const Settings* wanted) {
   const Settings* const has = connection.settings.get();

@@ -12,8 +12,8 @@ namespace cistern::pool::postgres {
 // `custom` are the names that the server does not list.
 std::string export_query(const std::set<std::string>& custom);
 std::optional<Settings> read_export(std::span<const std::string> row);
-// Keeps a connection that has custom settings of unknown names from the clients that have set none such.
-void mark_unnamed(Settings& settings);
+// Keeps a connection that has custom settings of unknown names from other clients than this one.
+void mark_unnamed(Settings& settings, std::string_view client);
 bool can_restore(const PooledConnection& connection, const Settings* wanted);
 std::string restore_query(const Settings* has, const Settings* wanted);
 

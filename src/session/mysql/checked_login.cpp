@@ -19,7 +19,10 @@ std::unique_ptr<Login> send_greeting(SessionState& state, PooledServer& server) 
   std::uint32_t id = 0;
   std::from_chars(key.data(), key.data() + key.size(), id);
   const std::string nonce = wire::make_nonce();
-  const bool offers_tls = state.context.transport.client_tls() != TlsDemand::none;
+  // Clients give a password itself only over TLS, so Cistern offers that as MySQL does, unless it would hide a plain
+  // leg.
+  const bool may_need_tls = !info->is_mariadb && info->is_private && server.logins().directory.may_need_passwords();
+  const bool offers_tls = state.context.transport.client_tls() != TlsDemand::none || may_need_tls;
   state.channel.capabilities = info->capabilities;
   state.channel.greet(wire::encode(wire::ServerGreeting{info->version, id,
                                                         info->capabilities | (offers_tls ? wire::capability::tls : 0),
@@ -85,8 +88,15 @@ std::optional<Step> CheckedLogin::authenticate(const wire::Packet& packet) {
   using Verdict = wire::ServerLogin::Verdict;
   const std::string& user = opening_.credentials.user;
   if (login_must_wait(state_.context, server_, user)) return stalled;
-  const bool is_first = std::exchange(stage_, Stage::authenticating) == Stage::opening;
-  const wire::ServerLogin::Step step = is_first ? start_check() : check_->receive(packet.payload());
+  const bool is_first = stage_ == Stage::opening;
+  const auto entry = is_first ? await_user(state_.context, server_, user) : std::shared_ptr<const config::User>();
+  if (!entry) return stalled;
+  if (*entry && (*entry)->hashes.is_kept_elsewhere && !state_.context.transport.client_security().is_private()) {
+    return state_.context.end_with(Refusal::of_login(
+        "the account uses mysql_clear_password, which sends the password as it is; connect with TLS"));
+  }
+  stage_ = Stage::authenticating;
+  const wire::ServerLogin::Step step = is_first ? start_check(entry->get()) : check_->receive(packet.payload());
   if (!step.payload.empty()) state_.channel.write(step.payload);
   if (step.verdict == Verdict::refused)
     return refuse_login(state_.context, server_, user, {"28000", 1045, "Access denied for user " + rules::quote(user)});
@@ -94,19 +104,29 @@ std::optional<Step> CheckedLogin::authenticate(const wire::Packet& packet) {
 }
 
 // An unknown user is checked against a random password, so that names cannot be tried out.
-wire::ServerLogin::Step CheckedLogin::start_check() {
-  const auto users = server_.logins().users();
-  const auto user = users->find(opening_.credentials.user);
-  const bool is_known = user != users->end();
-  if (is_known) secret_.keys.password = user->second.password;
-  check_.emplace(is_known ? user->second.hashes : wire::PasswordHashes::from_password(wire::make_nonce()),
-                 opening_.nonce);
+wire::ServerLogin::Step CheckedLogin::start_check(const config::User* user) {
+  using Check = pool::Secret::Check;
+  wire::PasswordHashes hashes =
+      user != nullptr ? user->hashes : wire::PasswordHashes::from_password(wire::make_nonce());
+  if (user != nullptr) {
+    const Check check = user->is_likely_account ? Check::by_likely_account : Check::complete;
+    secret_ = {
+        .keys = {user->password}, .check = hashes.is_kept_elsewhere ? Check::none : check, .origin = user->signing_key};
+  }
+  // Once one client has given the password, the others need only prove that they know it.
+  const auto earlier = hashes.salted ? server_.logins().secret_of(opening_.credentials.user) : nullptr;
+  if (earlier && earlier->origin == secret_.origin) {
+    secret_.keys.password = earlier->keys.password;
+    hashes.sha2 = wire::PasswordHashes::from_password(earlier->keys.password).sha2;
+  }
+  check_.emplace(std::move(hashes), opening_.nonce, state_.context.transport.client_security().is_private());
   return check_->start(opening_.credentials);
 }
 
 void CheckedLogin::open_lease() {
   const wire::Credentials& credentials = opening_.credentials;
   if (check_->plugin() == wire::native_plugin) secret_.native_hash = check_->first_hash();
+  if (!check_->password().empty()) secret_.keys.password = check_->password();
   state_.channel.capabilities = credentials.capabilities;
   server_.start_session(
       {credentials.user, credentials.database, {}, credentials.capabilities & ~of_login, credentials.collation},

@@ -1,4 +1,4 @@
-// Logins that Cistern checks against the users file.
+// Logins that Cistern checks itself.
 #pragma once
 
 #include "protocol/mysql/server_login.hpp"
@@ -29,7 +29,7 @@ class CheckedLogin final : public Login {
 
   // Nothing once the client has proved its password.
   std::optional<Step> authenticate(const wire::Packet& packet);
-  wire::ServerLogin::Step start_check();
+  wire::ServerLogin::Step start_check(const config::User* user);
   void open_lease();
 
   SessionState& state_;

@@ -28,9 +28,9 @@ std::uint16_t code_of(Fault fault) {
 MysqlConversation::MysqlConversation(SessionContext& context, pool::Logins* logins)
     : Conversation(context), state_(context), server_(make_server(state_, logins)) {}
 
-bool MysqlConversation::is_filling() const {
+const policy::Fill* MysqlConversation::running_fill() const {
   const std::unique_ptr<policy::Fill>& fill = state_.running.statement.fill;
-  return fill && fill->running();
+  return fill && fill->running() ? fill.get() : nullptr;
 }
 
 void MysqlConversation::refuse_fills(analysis::Reason reason) {

@@ -45,7 +45,7 @@ DedicatedServer::Availability DedicatedServer::set_up(const Statement& statement
 
 bool DedicatedServer::ensure_prepared(Prepared& prepared) {
   if (prepared.server_id != 0) return true;
-  late_.advance(prepared, [&prepared](std::uint32_t id) { prepared.server_id = id; });
+  late_.advance(prepared, prepared.text, [&prepared](std::uint32_t id) { prepared.server_id = id; });
   return false;
 }
 

@@ -2,9 +2,13 @@
 
 namespace cistern::session::mysql {
 
-// It reads no stored table, yet clears the warnings.
 std::string Diagnostics::replay(std::uint64_t rows, bool is_mariadb) {
   *this = {.server_found_rows = rows};
+  return read_finding(rows, is_mariadb);
+}
+
+// It reads no stored table, yet clears the warnings.
+std::string Diagnostics::read_finding(std::uint64_t rows, bool is_mariadb) {
   // The session's max_join_size must not refuse it.
   std::string query = is_mariadb ? "SET STATEMENT sql_big_selects = 1 FOR SELECT 1 FROM (SELECT 1) t"
                                  : "SELECT /*+ SET_VAR(sql_big_selects = 1) */ 1 FROM (SELECT 1) t";

@@ -22,7 +22,9 @@ struct Diagnostics {
   };
   using Count = std::variant<Unknown, std::uint64_t>;
 
-  // A query that leaves the server as a read would that found so many rows. It counts as sent.
+  // A query that leaves the server as a read would that found so many rows.
+  static std::string read_finding(std::uint64_t rows, bool is_mariadb);
+  // The same, and it counts as sent.
   std::string replay(std::uint64_t rows, bool is_mariadb);
   // A statement that only sets ROW_COUNT() to zero. MySQL runs DO as a read, which would set FOUND_ROWS().
   static std::string empty_statement(bool is_mariadb) { return is_mariadb ? "DO 0" : "SET @cistern = @cistern"; }

@@ -14,7 +14,7 @@ void note_error(Prepared& prepared, const pool::InternalResult& result) {
 }  // namespace
 
 // No command of the client's is read until these are answered, so `prepared` outlives them.
-void LatePreparation::advance(Prepared& prepared, std::function<void(std::uint32_t id)> done) {
+void LatePreparation::advance(Prepared& prepared, const std::string& text, std::function<void(std::uint32_t id)> done) {
   const policy::State& now = state_.policy().state();
   // FOUND_ROWS() means the same in every state, and a probe would replace its value.
   const bool asks_for_count =
@@ -28,7 +28,7 @@ void LatePreparation::advance(Prepared& prepared, std::function<void(std::uint32
     result.succeeded ? done(result.statement_id) : note_error(prepared, result);
   };
   const auto has_no_error = [&prepared] { return prepared.late_error.empty(); };
-  channel_.run({.kind = InternalQuery::Kind::prepare, .text = prepared.text, .done = finish, .only_if = has_no_error});
+  channel_.run({.kind = InternalQuery::Kind::prepare, .text = text, .done = finish, .only_if = has_no_error});
   switch_meaning(then, now, prepared);
 }
 

@@ -14,7 +14,7 @@ class LatePreparation {
 
   // Sends the next step, after which the client's command is offered again. `done` gets the server's id.
   // An error goes to `Prepared::late_error`.
-  void advance(Prepared& prepared, std::function<void(std::uint32_t id)> done);
+  void advance(Prepared& prepared, const std::string& text, std::function<void(std::uint32_t id)> done);
 
  private:
   void switch_meaning(const policy::State& from, const policy::State& to, Prepared& prepared);

@@ -2,12 +2,15 @@
 
 #include "protocol/mysql/client_login.hpp"
 #include "protocol/mysql/packets.hpp"
+#include "protocol/mysql/server_login.hpp"
 
 namespace cistern::session::mysql {
 
 void PasswordEvidence::server_sent(std::string_view payload) {
-  const bool wants_password = payload == protocol::mysql::full_login_needed;
-  if (!wants_password && !protocol::mysql::decode_plugin_switch(payload)) return;
+  const auto change = protocol::mysql::decode_plugin_switch(payload);
+  const bool wants_password =
+      payload == protocol::mysql::full_login_needed || (change && change->plugin == protocol::mysql::sha256_plugin);
+  if (!wants_password && !change) return;
   // What the client has sent so far did not count.
   asked_ = wants_password ? Asked::password : Asked::proof;
   verdict_ = Verdict::none;

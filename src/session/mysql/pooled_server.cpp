@@ -3,6 +3,7 @@
 #include "protocol/mysql/answers.hpp"
 #include "session/checked_login.hpp"
 #include "session/mysql/checked_login.hpp"
+#include "session/mysql/pin_check.hpp"
 
 namespace cistern::session::mysql {
 
@@ -34,16 +35,16 @@ void PooledServer::accept_client(const pool::LoginResult& login) {
                      .cancel_key = cancel_key(),
                      .login_ran_code = kept_settings || login.reset_loss == pool::ResetLoss::login};
   channel_.status = {static_cast<std::uint16_t>(login.status & wire::status::of_connection), true};
-  carried_.clear();
   statements_.clear();
   state_.start_afresh(*this, state_.context.worker.backend.versions.now());
+  carried_.clear();
   state_.policy().ready({.autocommit = channel_.status.has(wire::status::autocommit)});
   channel_.write(wire::ok_payload(channel_.status.flags));
 }
 
 void PooledServer::accept_after_reset(pool::LoginResult login, Reset reset, const Settings* before) {
   const std::shared_ptr<const Settings> kept = pool::mysql::settings_after(reset, before, login.reset_loss);
-  if (is_attached() && can_be_lost() && carried_.last_id_is_saved()) give_back();
+  if (is_attached() && can_be_lost() && carried_.is_saved()) give_back();
   start_over(kept);
   // The greeting shows the server's defaults, before init_connect.
   if (pool::mysql::reset_in(kept.get()) != Reset::none) login.status = logins().server_info.get()->status;
@@ -104,10 +105,12 @@ void PooledServer::keep_for_good() {
 std::optional<Step> PooledServer::intercept(const wire::Packet& packet, Statement& statement) {
   const analysis::Effects& effects = state_.policy().planner().plan(statement).effects;
   if (effects.kills) return kill(packet, *effects.kills, !effects.kills_query);
-  // The saved reply is a text result.
-  if (!effects.shows_warnings || carried_.warnings().empty() || state_.statements.executing != nullptr)
-    return std::nullopt;
-  state_.context.to_client.append(carried_.warnings());
+  if (!effects.shows_warnings || carried_.warnings().empty()) return std::nullopt;
+  const std::optional<std::string> reply =
+      carried_.warnings().show(statement, {state_.statements.executing != nullptr, channel_.status.of_connection()});
+  if (!reply) return std::nullopt;
+  carried_.warnings_shown();
+  state_.context.to_client.append(*reply);
   return Step{packet.size};
 }
 
@@ -129,23 +132,29 @@ PooledServer::Availability PooledServer::set_up(const Statement& statement) {
   Prepared* const prepared = state_.statements.executing;
   if (prepared != nullptr && !statements_.ensure_prepared(*prepared)) return Availability::waiting;
   if (!plan.effects.reads_found_rows && ask_for_gtids(plan)) return Availability::waiting;
-  if (carried_.restore_last_id(plan.effects)) return Availability::waiting;
-  switch (carried_.diagnose(plan)) {
-    case CarriedState::Diagnosis::intact: keep_found_rows_through(plan); return Availability::ready;
-    case CarriedState::Diagnosis::needs_replay:
+  if (carried_.prepare_for(plan.effects)) return Availability::waiting;
+  switch (carried_.diagnose(statement)) {
+    case CarriedState::Need::nothing: break;
+    case CarriedState::Need::substitution:
+      if (prepared != nullptr && !statements_.ensure_prepared(*prepared)) return Availability::waiting;
+      break;
+    case CarriedState::Need::replay:
       replay_hits();
       carried_.replayed();
       return Availability::waiting;
-    case CarriedState::Diagnosis::lost: break;
+    case CarriedState::Need::lost:
+      return refuse_statement({"HY000", 1105,
+                               "Cistern: a routine or GET DIAGNOSTICS asks about a statement whose server connection "
+                               "has been lent to another client; ask inside a transaction"});
   }
-  request().account_state->asks_about_last_statement = true;
-  return refuse_statement({"HY000", 1105,
-                           "Cistern: the server connection of the last statement has been lent to another client; "
-                           "ask inside a transaction"});
+  if (analysis::writes_or_redefines(plan)) carried_.will_write();
+  keep_found_rows_through(plan);
+  return Availability::ready;
 }
 
 std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
-  if (!state_.context.policy || !channel_.status.certain) return std::nullopt;
+  if (!state_.context.policy || !channel_.status.certain || changed_settings().has_user_variables())
+    return std::nullopt;
   const policy::Place& place = state_.policy().tracker().place();
   std::optional<std::string> key = policy::graph_key(state_.context.worker.backend.versions, place.best());
   if (!key) return std::nullopt;
@@ -158,7 +167,13 @@ std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
 bool PooledServer::holds_connection() const {
   if (channel_.status.certain && channel_.status.has(wire::status::in_transaction))
     return !deferred().has_transaction();
-  return statements_.holds_connection() || (state_.context.policy && state_.policy().transaction().awaits_begin());
+  return statements_.holds_connection() || awaits_begin();
+}
+
+void PooledServer::ask_about_pins() {
+  if (carried_.save()) return;
+  state_.diagnostics.keep_known_count();
+  check_pins(state_, pins());
 }
 
 bool PooledServer::save_session_state() { return state_.context.policy && (carried_.save() || save_settings()); }
@@ -172,7 +187,9 @@ void PooledServer::connection_left() {
 bool PooledServer::save_settings() {
   if (!changed_settings().are_unsaved()) return false;
   const auto keep = [this](const pool::InternalResult& result) {
-    settings_saved(pool::mysql::read_export(changed_settings().names(), result.row, connection()));
+    settings_saved(
+        pool::mysql::read_export(changed_settings().names(), result, connection()),
+        changed_settings().has_user_variables() ? pool::PinReason::large_variable : pool::PinReason::settings);
   };
   channel_.run(pool::InternalQuery::asking(pool::mysql::export_query(changed_settings().names()), keep));
   return true;
@@ -180,7 +197,7 @@ bool PooledServer::save_settings() {
 
 // A reset keeps the role and perhaps the database, so they must be known.
 bool PooledServer::save_settings_before_reset() {
-  return is_attached() && pinned().reason() != analysis::PinReason::settings && save_settings();
+  return is_attached() && !pins().has(pool::PinReason::settings) && save_settings();
 }
 
 }  // namespace cistern::session::mysql

@@ -47,18 +47,25 @@ class PooledServer final : public Server, public pool::PoolLease {
   }
 
   void saw_insert_id() override { carried_.saw_insert_id(); }
+  void saw_gtid(std::string_view gtid) override { carried_.saw_gtid(gtid); }
   void command_finished(bool succeeded) override;
 
  private:
   bool& reports_gtids() override { return connection().reports_gtids; }
   std::optional<std::uint64_t> found_rows_to_replay() override { return carried_.found_rows_to_replay(); }
-  [[nodiscard]] bool expects_questions() const override { return request().account_state->asks_about_last_statement; }
 
   std::optional<Step> intercept(const wire::Packet& packet, Statement& statement) override;
   Availability set_up(const Statement& statement) override;
   [[nodiscard]] std::optional<SettingsKey> settings_key() const override;
   [[nodiscard]] bool is_quiet() const override { return channel_.is_quiet(); }
   [[nodiscard]] bool holds_connection() const override;
+  [[nodiscard]] bool awaits_begin() const override {
+    return state_.context.policy && state_.policy().transaction().awaits_begin();
+  }
+  [[nodiscard]] bool goes_on_lingering(const analysis::Effects& effects) const override {
+    return effects.reads_diagnostics;
+  }
+  void ask_about_pins() override;
   bool save_session_state() override;
   void connection_left() override;
 

@@ -1,6 +1,7 @@
 #include "session/mysql/pooled_statements.hpp"
 
 #include "protocol/crypto.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::session::mysql {
 
@@ -16,7 +17,8 @@ std::uint32_t PooledStatements::prepared(const Prepared& prepared, std::uint32_t
 
 bool PooledStatements::ensure_prepared(Prepared& prepared) {
   if (find(prepared) != nullptr) return true;
-  late_.advance(prepared, [this, key = key_of(prepared)](std::uint32_t id) { place(key, id); });
+  late_.advance(prepared, state_.substitution ? state_.substitution->text : prepared.text,
+                [this, key = key_of(prepared)](std::uint32_t id) { place(key, id); });
   return false;
 }
 
@@ -52,13 +54,15 @@ void PooledStatements::command_finished(bool succeeded) {
 
 // A cursor and long data belong to the server's statement, and so does a reading of it under other settings.
 std::uint64_t PooledStatements::key_of(const Prepared& prepared) const {
+  if (state_.substitution) return protocol::hash(state_.substitution->text, prepared.own_key);
   const bool is_private =
       prepared.needs_own_copy || holding_.contains(prepared.id) || prepared.statement.origin->outdated;
   return prepared.shared_key == 0 || is_private ? prepared.own_key : prepared.shared_key;
 }
 
 pool::PooledConnection::Prepared* PooledStatements::find(const Prepared& prepared) {
-  return lease_.connection().find(key_of(prepared), prepared.shared_key);
+  const std::uint64_t key = key_of(prepared);
+  return lease_.connection().find(key, state_.substitution ? key : prepared.shared_key);
 }
 
 void PooledStatements::place(std::uint64_t key, std::uint32_t server_id) {

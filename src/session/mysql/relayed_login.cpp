@@ -4,6 +4,7 @@
 
 #include "pool/mysql/gtid_reports.hpp"
 #include "protocol/mysql/client_login.hpp"
+#include "protocol/mysql/server_login.hpp"
 #include "protocol/mysql/session_tracking.hpp"
 #include "session/lent_identity.hpp"
 #include "session/mysql/handshake.hpp"
@@ -95,21 +96,21 @@ Step RelayedLogin::open(const wire::Packet& packet) {
   return {packet.size};
 }
 
-// For a full caching_sha2_password login, a private leg carries the password as it is, and any other carries it by RSA.
+// For a full login, a private leg carries the password as it is, and any other carries it by RSA.
 void RelayedLogin::on_answer(std::string_view payload) {
   const bool is_client_private = context_.transport.client_security().is_private();
   const Turn turn = std::exchange(turn_, Turn::server);
   if (turn == Turn::client || is_client_private == context_.transport.server_security().is_private()) {
     evidence_.client_sent(payload, is_client_private);
     send(payload);
-  } else if (payload == wire::key_request) {
+  } else if (payload == wire::key_request_of(plugin_)) {
     state_.channel.write('\1' + wire::own_public_key());
     turn_ = Turn::client_password;
   } else if (is_client_private && turn == Turn::client_full_login) {
     evidence_.client_sent(payload, true);
     password_ = payload;
     turn_ = Turn::server_key;
-    send(wire::key_request);
+    send(wire::key_request_of(plugin_));
   } else if (const auto password = wire::decrypt_password(payload, server_.nonce)) {
     evidence_.client_sent(*password, true);
     send(*password);
@@ -140,9 +141,19 @@ std::optional<std::size_t> RelayedLogin::step_server(std::string_view input) {
 }
 
 void RelayedLogin::on_request(std::string_view payload) {
-  if (const auto change = wire::decode_plugin_switch(payload)) server_.nonce = change->nonce;
+  const std::optional<wire::PluginSwitch> change = wire::decode_plugin_switch(payload);
+  if (change) std::tie(plugin_, server_.nonce) = std::pair(change->plugin, change->nonce);
+  const Transport& transport = context_.transport;
+  if (change && plugin_ == wire::clear_plugin &&
+      !(transport.client_security().is_private() && transport.server_security().is_private())) {
+    context_.end_with(
+        Refusal::of_login("the account uses mysql_clear_password, which sends the password as it is; "
+                          "connect to Cistern with TLS, and have Cistern use TLS to the database"));
+    return;
+  }
   evidence_.server_sent(payload);
-  turn_ = payload == wire::full_login_needed ? Turn::client_full_login : Turn::client;
+  const bool is_full = payload == wire::full_login_needed || (change && plugin_ == wire::sha256_plugin);
+  turn_ = is_full ? Turn::client_full_login : Turn::client;
   state_.channel.write(payload);
 }
 

@@ -38,7 +38,7 @@ class RelayedLogin final : public Login {
   [[nodiscard]] bool awaits_server() const override { return true; }
 
  private:
-  // Whose packet is due. A full caching_sha2_password login may take Cistern's help.
+  // Whose packet is due. A full caching_sha2_password login, or one by sha256_password, may take Cistern's help.
   enum class Turn : std::uint8_t {
     opening,
     server,
@@ -65,6 +65,7 @@ class RelayedLogin final : public Login {
   Turn turn_ = Turn::opening;
   std::uint8_t server_sequence_ = 1;
   PasswordEvidence evidence_;
+  std::string plugin_;    // The last that the server asked for.
   std::string password_;  // Until the server's key has come.
   std::string ok_;        // The server's, until the client may have it.
 };

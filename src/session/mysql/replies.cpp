@@ -37,6 +37,8 @@ std::size_t ReplyHandler::step(std::string_view input) {
   std::string rewritten;
   if (part == Part::ending) rewritten = on_ending(*packet);
   if (gives_statement_id && part != Part::error) rewritten = on_statement_id(*packet);
+  if (part == Part::column && state_.substitution && channel_.purpose == Purpose::statement)
+    rewritten = wire::frame(packet->sequence, state_.substitution->restore_name(packet->payload()));
   if (part == Part::file_request) channel_.input = Channel::Input::file;
   if (channel_.purpose == Purpose::statement) note_part(part, *packet);
 
@@ -88,6 +90,7 @@ std::string ReplyHandler::on_ending(const wire::Packet& packet) {
   std::string rewritten;
   if ((ending.status & wire::status::state_changed) != 0 && state_.is_mariadb()) {
     const auto gtid = wire::tracked_variable(packet.payload(), ending, pool::mysql::gtid_variable);
+    if (gtid) server_.saw_gtid(*gtid);
     if (gtid && channel_.purpose == Purpose::statement)
       state_.policy().writes().commit_identified(policy::CommitKey::gtid, protocol::hash(*gtid));
     if ((channel_.capabilities & wire::capability::session_track) == 0) {

@@ -30,6 +30,7 @@ Step RequestHandler::step(std::string_view input) {
   if (!channel_.is_answered() || !context_.policy) return stalled;
 
   state_.statements.executing = nullptr;
+  state_.substitution.reset();
   channel_.next_sequence = packet->sequence + 1;
   context_.note_relayed(false);
   if (packet->sequence != 0) return context_.reject("the client sent a packet out of order");
@@ -129,7 +130,11 @@ Step RequestHandler::on_query(const wire::Packet& packet) {
 Step RequestHandler::run_text(const wire::Packet& packet, const policy::Request& request) {
   if (const std::optional<Step> step = offer(packet, context_.worker.statement, request)) return *step;
   channel_.expect(Shape::results, Purpose::statement);
-  return channel_.forward(packet);
+  if (!state_.substitution) return channel_.forward(packet);
+  // The query's attributes come before its text.
+  std::string payload(packet.payload().substr(0, packet.payload().size() - context_.worker.statement.text.size()));
+  context_.send(wire::frame(0, payload.append(state_.substitution->text)));
+  return channel_.drop(packet);
 }
 
 Step RequestHandler::on_prepare(const wire::Packet& packet) {

@@ -43,7 +43,7 @@ void Server::keep_found_rows_through(const analysis::Plan& plan) {
   const analysis::Effects& effects = plan.effects;
   const bool may_set = effects.found_rows == analysis::FoundRows::unknown;
   const bool counts_rows = effects.private_view && !plan.is_read && !plan.change && !diagnostics.server_has_warnings &&
-                           (diagnostics.found_rows || expects_questions());
+                           diagnostics.found_rows;
   if (effects.reads_diagnostics || !(may_set || counts_rows) || diagnostics.count_is_unread()) return;
   const std::optional<std::uint64_t> rows = found_rows_to_replay();
   if (rows && !diagnostics.server_gives(*rows))

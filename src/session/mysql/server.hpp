@@ -62,6 +62,7 @@ class Server : public virtual policy::ServerConnection {
   virtual Step statement_command(const wire::Packet& packet, Prepared* prepared) = 0;
 
   virtual void saw_insert_id() {}
+  virtual void saw_gtid(std::string_view /*gtid*/) {}
   // The reply to a command of the client's has ended. It comes before the policy hears of that.
   virtual void command_finished(bool succeeded) = 0;
 
@@ -75,8 +76,6 @@ class Server : public virtual policy::ServerConnection {
   virtual bool& reports_gtids() = 0;
   // Absent if the server cannot have lost the client's count.
   virtual std::optional<std::uint64_t> found_rows_to_replay() = 0;
-  // Whether a connection that others have used should get the client's count before each write.
-  [[nodiscard]] virtual bool expects_questions() const { return false; }
 
   SessionState& state_;
   Channel& channel_;

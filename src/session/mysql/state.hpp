@@ -3,6 +3,7 @@
 #include "session/mysql/channel.hpp"
 #include "session/mysql/diagnostics.hpp"
 #include "session/mysql/statements.hpp"
+#include "session/mysql/substitution.hpp"
 
 namespace cistern::session::mysql {
 
@@ -47,6 +48,7 @@ struct SessionState {
   Statements statements;
   Diagnostics diagnostics;
   Running running;
+  std::unique_ptr<Substitution> substitution;  // For the present command, if another text runs in its place.
 };
 
 }  // namespace cistern::session::mysql

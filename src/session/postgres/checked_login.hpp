@@ -5,11 +5,11 @@
 
 namespace cistern::session::postgres {
 
-// A login that Cistern checks against the users file, by SCRAM.
+// A login that Cistern checks itself: by SCRAM, or by md5 if that is the only verifier.
 class CheckedLogin final : public Login {
  public:
-  // It asks the client for its proof.
-  CheckedLogin(SessionContext& context, PooledServer& server, const wire::Startup& startup);
+  // It asks the client for its proof. `user` is null for an unknown one.
+  CheckedLogin(SessionContext& context, PooledServer& server, const wire::Startup& startup, const config::User* user);
 
   Step step_client(std::string_view input) override;
 
@@ -19,6 +19,8 @@ class CheckedLogin final : public Login {
   // Nothing once the client has proved its password.
   std::optional<Step> authenticate(const wire::Message& message);
 
+  [[nodiscard]] wire::ScramServer::Verdict check_md5(std::string_view answer) const;
+
   SessionContext& context_;
   PooledServer& server_;
   Stage stage_ = Stage::authenticating;
@@ -26,6 +28,7 @@ class CheckedLogin final : public Login {
   std::string application_;
   pool::Secret secret_;
   wire::ScramServer scram_;
+  std::string md5_salt_;  // Empty for SCRAM.
 };
 
 }  // namespace cistern::session::postgres

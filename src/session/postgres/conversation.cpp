@@ -1,7 +1,5 @@
 #include "session/postgres/conversation.hpp"
 
-#include <algorithm>
-
 #include "session/postgres/dedicated_server.hpp"
 #include "session/postgres/pooled_server.hpp"
 #include "session/postgres/startup.hpp"
@@ -21,10 +19,11 @@ PostgresConversation::PostgresConversation(SessionContext& context, pool::Logins
 
 void PostgresConversation::begin() { start_login(std::make_unique<Startup>(state_.context, *server_)); }
 
-bool PostgresConversation::is_filling() const {
-  return std::ranges::any_of(state_.pipeline.pending, [](const PendingReply& pending) {
-    return pending.statement.fill && pending.statement.fill->running();
-  });
+const policy::Fill* PostgresConversation::running_fill() const {
+  for (const PendingReply& pending : state_.pipeline.pending) {
+    if (pending.statement.fill && pending.statement.fill->running()) return pending.statement.fill.get();
+  }
+  return nullptr;
 }
 
 void PostgresConversation::refuse_fills(analysis::Reason reason) {

@@ -14,7 +14,7 @@ class PostgresConversation final : public Conversation {
   void begin() override;
   void begin_background() override { start_login(server_->start_background_login()); }
   [[nodiscard]] policy::ServerConnection& server() const override { return *server_; }
-  [[nodiscard]] bool is_filling() const override;
+  [[nodiscard]] const policy::Fill* running_fill() const override;
   void refuse_fills(analysis::Reason reason) override;
   void ping() override { state_.pipeline.ping(); }
   [[nodiscard]] bool ends_with_goodbye(std::string_view input) const override;

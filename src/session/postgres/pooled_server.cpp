@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pool/postgres/held_objects.hpp"
 #include "pool/postgres/settings.hpp"
 #include "protocol/crypto.hpp"
 #include "protocol/hash.hpp"
@@ -25,6 +26,8 @@ PooledServer::PooledServer(SessionState& state, pool::Logins& logins)
 
 void PooledServer::accept_client(const pool::LoginResult& login, const std::string& application) {
   SessionContext& context = state_.context;
+  const auto usual_name = login.parameters.find("application_name");
+  if (request().settings && usual_name != login.parameters.end()) name_.logged_in(application, usual_name->second);
   context.to_client.append(wire::authentication_ok);
   for (const auto& [name, value] : login.parameters) {
     const std::string status = wire::encode_parameter_status(name, name == "application_name" ? application : value);
@@ -55,8 +58,10 @@ std::unique_ptr<Login> PooledServer::start_login(const wire::Startup& startup, s
     state_.context.reject("a replication connection cannot be pooled; connect to the database itself");
     return nullptr;
   }
+  const auto user = await_user(state_.context, *this, std::string(startup.user));
+  if (!user) return nullptr;
   state_.context.to_client.append(wire::negotiate_version(packet));
-  return std::make_unique<CheckedLogin>(state_.context, *this, startup);
+  return std::make_unique<CheckedLogin>(state_.context, *this, startup, user->get());
 }
 
 std::unique_ptr<Login> PooledServer::start_cancel(const wire::Startup& startup, std::string_view /*packet*/) {
@@ -130,13 +135,32 @@ void PooledServer::placed(std::uint64_t key, bool succeeded) {
   succeeded ? found->second.pending.reset() : statements.erase(found);
 }
 
+void PooledServer::sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) {
+  PoolLease::sent(plan, parameters);
+  sequences_.sent(plan.effects);
+  name_.sent(plan.effects);
+}
+
+void PooledServer::answered(const analysis::Plan& plan, policy::Verdict verdict) {
+  PoolLease::answered(plan, verdict);
+  verdict == policy::Verdict::succeeded ? sequences_.succeeded(plan.effects) : name_.undone();
+}
+
+void PooledServer::send_deferred(const policy::Deferred& statement) {
+  Server::send_deferred(statement);
+  if (statement.planned && name_.deferred_sent(statement.planned->plan.effects)) ++deferred().unanswered;
+}
+
 PooledServer::Availability PooledServer::set_up(const Statement& statement) {
-  if (pipeline_.status == 'E') return Availability::ready;
+  sequences_.forget_substitute();
+  if (pipeline_.status == 'E') {
+    name_.undone();
+    return Availability::ready;
+  }
   const analysis::Plan& plan = statement.planned->plan;
   const analysis::Effects& effects = plan.effects;
-  const bool uses_sequences =
-      effects.reads_last_id || effects.moves_sequence || effects.private_view || !plan.table_writes.empty();
-  if (uses_sequences && claim_sequences()) pipeline_.run({.text = "DISCARD SEQUENCES"});
+  name_.restore();
+  if (!sequences_.set_up(statement)) return Availability::waiting;
   if (effects.leaves_plans) {
     const policy::State& state = state_.policy().state();
     const bool is_known = state.known && !effects.mixes_plans && !plan.lacks_usage;
@@ -174,7 +198,17 @@ std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
   return has_all_names && is_known ? std::optional(std::move(result)) : std::nullopt;
 }
 
+void PooledServer::ask_about_pins() {
+  const pool::PinReasons doubts = pins().doubts();
+  pins().asked();
+  const auto release = [this](const pool::InternalResult& result) {
+    pins().release(pool::postgres::read_released(result.row));
+  };
+  pipeline_.run(pool::InternalQuery::asking(pool::postgres::held_objects_query(doubts), release));
+}
+
 bool PooledServer::save_session_state() {
+  if (sequences_.save()) return true;
   if (!changed_settings().are_unsaved()) return false;
   std::set<std::string> names = changed_settings().names();
   // Some were named by a parameter.
@@ -182,7 +216,8 @@ bool PooledServer::save_session_state() {
   names.insert(created.names().begin(), created.names().end());
   const auto keep = [this, has_unnamed = created.has_unnamed()](const pool::InternalResult& result) {
     std::optional<pool::Settings> settings = pool::postgres::read_export(result.row);
-    if (settings && has_unnamed) pool::postgres::mark_unnamed(*settings);
+    if (settings && has_unnamed) pool::postgres::mark_unnamed(*settings, cancel_key());
+    if (settings) name_.check(*settings);
     settings_saved(std::move(settings));
   };
   pipeline_.run(pool::InternalQuery::asking(pool::postgres::export_query(names), keep));
@@ -192,7 +227,7 @@ bool PooledServer::save_session_state() {
 
 bool PooledServer::parse_under_own_name(std::string_view name, const PreparedPtr& prepared) {
   if (prepared->parse.empty() || !state_.statements.has_room(*prepared)) {
-    pin(analysis::PinReason::prepared_statement);
+    pin(pool::PinReason::statement_overflow);
     return false;
   }
   if (name.empty()) return false;

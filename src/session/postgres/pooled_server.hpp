@@ -1,6 +1,8 @@
 #pragma once
 
 #include "pool/lease.hpp"
+#include "session/postgres/carried_sequences.hpp"
+#include "session/postgres/login_name.hpp"
 #include "session/postgres/server.hpp"
 
 namespace cistern::session::postgres {
@@ -23,8 +25,13 @@ class PooledServer final : public Server, public pool::PoolLease {
   void placed(std::uint64_t key, bool succeeded) override;
   void deallocated_all() override { connection().statements.clear(); }
   [[nodiscard]] bool needs_prepare_state() const override { return false; }
+  [[nodiscard]] const std::string* substitute() const override { return sequences_.substitute(); }
+  [[nodiscard]] std::string own_report(const wire::Message& report) const override { return name_.own_report(report); }
+  void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) override;
+  void answered(const analysis::Plan& plan, policy::Verdict verdict) override;
 
  private:
+  void send_deferred(const policy::Deferred& statement) override;
   Availability set_up(const Statement& statement) override;
   [[nodiscard]] std::optional<SettingsKey> settings_key() const override;
   std::string prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages) override;
@@ -32,6 +39,11 @@ class PooledServer final : public Server, public pool::PoolLease {
   [[nodiscard]] bool holds_connection() const override {
     return pipeline_.status != 'I' && !deferred().has_transaction();
   }
+  [[nodiscard]] bool goes_on_lingering(const analysis::Effects& /*effects*/) const override {
+    return sequences_.are_unsaved();
+  }
+  bool complete_statement() override { return name_.restore(); }
+  void ask_about_pins() override;
   bool save_session_state() override;
   void connection_left() override { state_.statements.forget_server(); }
 
@@ -39,6 +51,9 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool parse_under_own_name(std::string_view name, const PreparedPtr& prepared);
   // Prepares it on the connection, and returns its name there.
   std::string place(const PreparedPtr& prepared, std::uint64_t key, Disposition disposition);
+
+  CarriedSequences sequences_{pipeline_, *this};
+  LoginName name_{state_};
 };
 
 }  // namespace cistern::session::postgres

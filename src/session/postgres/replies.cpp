@@ -46,7 +46,7 @@ bool ReplyHandler::must_read_whole(char type) const {
   if (std::string_view("ZSKCsI").find(type) != std::string_view::npos) return true;
   if (pipeline_.pending.empty()) return false;
   const PendingReply& oldest = pipeline_.pending.front();
-  return oldest.describes || oldest.statement.recording || (type == 'D' && oldest.is_internal);
+  return oldest.describes || oldest.statement.recording || ((type == 'D' || type == 'N') && oldest.is_internal);
 }
 
 void ReplyHandler::route(std::string_view bytes) {
@@ -58,14 +58,10 @@ void ReplyHandler::on_message(const wire::Message& message) {
   bool& is_forwarded = context_.server_rest.is_forwarded;
   if (message.type != 'A' && !pipeline_.pending.empty() && pipeline_.pending.front().is_deferred())
     return on_deferred_reply(message);
-  if (message.type == 'S') {
-    state_.policy().parameter_reported(message.bytes);
-    if (state_.note_parameter(message.body())) state_.policy().syntax_reported(state_.syntax);
-  }
   if (message.type == 'S' || message.type == 'A') {
     // Between a statement's end and ReadyForQuery, these come only after the commit.
     context_.to_client.append(std::exchange(held_completion_, {}));
-    return route(message.bytes);
+    return message.type == 'S' ? on_report(server_.own_report(message)) : route(message.bytes);
   }
   if (pipeline_.pending.empty()) {
     // The server says why it is about to close.
@@ -75,11 +71,22 @@ void ReplyHandler::on_message(const wire::Message& message) {
   const Disposition disposition = pipeline_.pending.front().disposition;
   is_forwarded = disposition == Disposition::relay || disposition == Disposition::as_query;
   switch (message.type) {
-    case 'N': had_notice_ = had_notice_ || is_forwarded; return route(message.bytes);
+    case 'N':
+      if (pipeline_.pending.front().is_internal)
+        pipeline_.internal_queries.result().notice = wire::error_field(message.body(), 'M');
+      had_notice_ = had_notice_ || is_forwarded;
+      return route(message.bytes);
     case 'E': return on_error(message);
     case 'Z': return on_ready(message);
     default: return on_result(message);
   }
+}
+
+void ReplyHandler::on_report(std::string_view report) {
+  if (report.empty()) return;
+  state_.policy().parameter_reported(report);
+  if (state_.note_parameter(report.substr(wire::header_size))) state_.policy().syntax_reported(state_.syntax);
+  route(report);
 }
 
 void ReplyHandler::on_deferred_reply(const wire::Message& message) {

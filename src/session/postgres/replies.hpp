@@ -19,6 +19,7 @@ class ReplyHandler {
   [[nodiscard]] bool must_read_whole(char type) const;
   void route(std::string_view bytes);
   void on_message(const wire::Message& message);
+  void on_report(std::string_view report);
   void on_deferred_reply(const wire::Message& message);
   void on_result(const wire::Message& message);
   void on_completion(PendingReply& pending, std::string_view tag);

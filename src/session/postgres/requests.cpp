@@ -112,7 +112,13 @@ Step RequestHandler::on_query(const wire::Message& message) {
     state_.write_ready();
     return {message.size};
   }
-  if (decision.action == Action::relay) return relay_query(message, std::move(decision.relayed), pipelined);
+  if (decision.action == Action::relay) {
+    const std::string* const substitute = server_.substitute();
+    if (substitute == nullptr) return relay_query(message, statement.text, std::move(decision.relayed), pipelined);
+    const std::string query = wire::encode_query(*substitute);
+    relay_query({'Q', query.size(), query}, *substitute, std::move(decision.relayed), pipelined);
+    return {message.size};
+  }
   if (decision.action != Action::cancel || fails_without_server()) return obey(decision.action, message);
   if (const auto step = await_server(message)) return *step;
   // A Query that fails puts the server's transaction where a cancelled one would.
@@ -122,9 +128,10 @@ Step RequestHandler::on_query(const wire::Message& message) {
   return pipeline_.drop(message);
 }
 
-Step RequestHandler::relay_query(const wire::Message& message, policy::InFlightStatement statement, bool pipelined) {
+Step RequestHandler::relay_query(const wire::Message& message, std::string_view text,
+                                 policy::InFlightStatement statement, bool pipelined) {
   state_.portals.forget_unnamed();
-  if (!pipelined && CommitIds(state_).send_query(context_.worker.statement.text, statement)) return {message.size};
+  if (!pipelined && CommitIds(state_).send_query(text, statement)) return {message.size};
   const bool drops_unnamed = message.type == 'Q' && state_.statements.may_have_unnamed();
   if (drops_unnamed) state_.statements.propose({}, nullptr, pipeline_.batch.number);
   send_execute(message, Kind::query, std::move(statement));
@@ -157,7 +164,7 @@ Step RequestHandler::on_bind(const wire::Message& message) {
   if (found.unsettled) return pipeline_.drain();
   if (const auto step = await_server(message)) return *step;
   if (const auto step = check_columns(message, found)) return *step;
-  send_bind(message, *binding, found);
+  send_bind(message, *binding, found, nullptr);
   return {message.bytes.size()};
 }
 
@@ -201,7 +208,7 @@ Step RequestHandler::on_close(const wire::Message& message) {
   const Statements::Found found =
       target->is_portal ? Statements::Found() : state_.statements.find(name, pipeline_.batch.number);
   const bool is_kept_here = target->is_portal ? state_.portals.is_unsent(name)
-                                              : found.prepared && (!found.on_server || found.prepared->pooled);
+                                              : found.prepared && (!found.on_server || found.prepared->is_kept_here());
   const bool is_local = !server_.is_attached() || (is_kept_here && pipeline_.pending.empty());
   if (const auto step = is_local ? std::nullopt : await_server(message)) return *step;
   if (target->is_portal) {
@@ -270,7 +277,7 @@ Step RequestHandler::on_run(const Run& run) {
   }
 
   if (run.parse) send_parse(*run.parse, {}, found.prepared);
-  send_bind(run.bind, run.binding, found);
+  send_bind(run.bind, run.binding, found, server_.substitute());
   if (run.describe)
     pipeline_.inject(run.describe->bytes, Kind::describe, Disposition::relay).copy = decision.relayed.copy();
   send_execute(run.execute, Kind::execute, std::move(decision.relayed));
@@ -406,13 +413,20 @@ void RequestHandler::send_parse(const wire::Message& message, std::string_view n
   policy().sent_preparation();
 }
 
-void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& binding,
-                               const Statements::Found& found) {
+void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found,
+                               const std::string* substitute) {
   server_.restore_statement(binding.statement, found);
   if (!binding.portal.empty()) restore_portal(binding.portal);
   state_.portals.bind(binding.portal, found.prepared);
   policy().sent_preparation();
-  server_.send_for_statement(message, binding.statement, found.prepared);
+  if (substitute == nullptr) {
+    server_.send_for_statement(message, binding.statement, found.prepared);
+  } else {
+    pipeline_.inject(wire::encode_close({false, own_name}), Kind::close, Disposition::errors_only);
+    pipeline_.inject(wire::encode(wire::Parse{own_name, *substitute, found.prepared->parameter_types()}), Kind::parse,
+                     Disposition::errors_only);
+    context_.send(wire::encode(wire::Bind{binding.portal, own_name, binding.arguments}));
+  }
   pipeline_.expect(Kind::bind);
 }
 

@@ -17,7 +17,8 @@ class RequestHandler {
   Step on_message(const wire::Message& message, std::string_view input);
   Step on_copy_message(const wire::Message& message);
   Step on_query(const wire::Message& message);
-  Step relay_query(const wire::Message& message, policy::InFlightStatement statement, bool pipelined);
+  Step relay_query(const wire::Message& message, std::string_view text, policy::InFlightStatement statement,
+                   bool pipelined);
   Step on_parse(const wire::Message& message);
   Step on_bind(const wire::Message& message);
   Step on_describe(const wire::Message& message);
@@ -40,7 +41,8 @@ class RequestHandler {
 
   bool read_parse(const wire::Message& message, Prepared& prepared);
   void send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared);
-  void send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found);
+  void send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found,
+                 const std::string* substitute);
   void send_execute(const wire::Message& message, Kind kind, policy::InFlightStatement statement);
   std::optional<Step> restore_portals_for(Statement& statement, const wire::Message& message);
   void restore_portal(std::string_view name);

@@ -13,6 +13,7 @@ class Server : public virtual policy::ServerConnection {
   explicit Server(SessionState& state) : state_(state), pipeline_(state.pipeline) {}
 
   // Each takes the startup packet, which the returned stage does not see again.
+  // Null if the packet must wait, or has been refused.
   virtual std::unique_ptr<Login> start_login(const wire::Startup& startup, std::string_view packet) = 0;
   // Null if the request has been dealt with.
   virtual std::unique_ptr<Login> start_cancel(const wire::Startup& startup, std::string_view packet) = 0;
@@ -35,6 +36,11 @@ class Server : public virtual policy::ServerConnection {
   // For an execution that Cistern has answered. The client had the statement under this name.
   std::string encode_deferred_run(std::string_view name, const PreparedPtr& prepared, std::string_view arguments);
 
+  // The text to run in place of the statement that the policy has just let through. Null for its own.
+  [[nodiscard]] virtual const std::string* substitute() const { return nullptr; }
+  // What the client is to get for a ParameterStatus. It may be empty.
+  [[nodiscard]] virtual std::string own_report(const wire::Message& report) const { return std::string(report.bytes); }
+
   // For pending replies with `places`.
   virtual void placed(std::uint64_t /*key*/, bool /*succeeded*/) {}
   virtual void deallocated_all() {}
@@ -43,7 +49,7 @@ class Server : public virtual policy::ServerConnection {
   // Gives a named statement's name on the server, and adds the messages that put it there. If they fail, the session
   // ends.
   virtual std::string prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages);
-  void send_deferred(const policy::Deferred& statement) final;
+  void send_deferred(const policy::Deferred& statement) override;
 
   SessionState& state_;
   Pipeline& pipeline_;

@@ -29,7 +29,9 @@ Step Startup::step_client(std::string_view input) {
   }
   if (context_.transport.lacks_required_tls())
     return context_.fail(Fault::not_allowed, "TLS is required; connect with sslmode=require");
-  finish(server_.start_login(*startup, packet));
+  std::unique_ptr<Login> next = server_.start_login(*startup, packet);
+  if (!next) return stalled;
+  finish(std::move(next));
   return {size};
 }
 

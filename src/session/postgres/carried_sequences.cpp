@@ -1,0 +1,143 @@
+#include "session/postgres/carried_sequences.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "protocol/crypto.hpp"
+#include "sql/edits.hpp"
+#include "sql/tokens.hpp"
+
+namespace cistern::session::postgres {
+namespace {
+
+constexpr std::size_t max_sequences = 256;
+
+std::string regclass(const std::string& name) {
+  return "pg_catalog.convert_from(pg_catalog.decode('" + protocol::to_hex(name) +
+         "', 'hex'), 'UTF8')::pg_catalog.regclass";
+}
+
+std::string bigint(std::int64_t value) { return '\'' + std::to_string(value) + "'::pg_catalog.int8"; }
+
+// Each function fails if it has no value, and only a routine can go on after that. Its notice is `kept`, `gone` or the
+// last value, and then each sequence's number and value.
+std::string save_query(const std::set<std::string>& sequences) {
+  const auto attempt = [](const std::string& statement) {
+    return " BEGIN " + statement +
+           "v := pg_catalog.concat_ws(' ', v, s, pg_catalog.currval(s)); EXCEPTION WHEN OTHERS THEN END;";
+  };
+  std::string query =
+      "DO $$ DECLARE v pg_catalog.text := 'kept'; s pg_catalog.oid; BEGIN BEGIN v := pg_catalog.lastval(); EXCEPTION "
+      "WHEN object_not_in_prerequisite_state THEN WHEN OTHERS THEN v := 'gone'; END;";
+  if (sequences.contains("")) {
+    query += " FOR s IN SELECT oid FROM pg_catalog.pg_class WHERE relkind OPERATOR(pg_catalog.=) 'S' LOOP" +
+             attempt("") + " END LOOP;";
+  } else {
+    for (const std::string& name : sequences) query += attempt("s := " + regclass(name) + "; ");
+  }
+  return query + " RAISE INFO '%', v; END $$";
+}
+
+// Where a call of one of the server's own functions begins, if this token is its name.
+std::optional<std::size_t> start_of_call(const sql::Tokens& tokens, std::size_t at, std::string_view name) {
+  if (!tokens.is_name(at) || tokens.name(at) != name || !tokens.is(at + 1, "(")) return std::nullopt;
+  const bool is_qualified = tokens.is(at - 1, ".");
+  if (is_qualified && tokens.name(at - 2) != "pg_catalog") return std::nullopt;
+  const std::size_t start = is_qualified ? at - 2 : at;
+  // A subquery could not stand there without an alias.
+  const bool is_source = tokens.is_any(start - 1, {"from", "join"}) && !tokens.is(start - 2, "distinct");
+  return is_source ? std::nullopt : std::optional(start);
+}
+
+}  // namespace
+
+bool CarriedSequences::set_up(const Statement& statement) {
+  const analysis::Plan& plan = statement.planned->plan;
+  const analysis::Effects& effects = plan.effects;
+  if (!effects.reads_last_id && !effects.private_view && effects.sequences.empty() && plan.table_writes.empty())
+    return true;
+  // What the connection has from another checkout is another client's, or out of date.
+  pool::PooledConnection& connection = lease_.connection();
+  if (connection.sequence_checkout != 0 && connection.sequence_checkout != checkout_)
+    pipeline_.run({.text = "DISCARD SEQUENCES"});
+  connection.sequence_checkout = checkout_ = connection.last_checkout;
+
+  if (!effects.reads_last_id || (!last_value_ && current_values_.empty())) return true;
+  if (save() || is_saving_) return false;
+  substitute_ = with_values(statement);
+  return true;
+}
+
+void CarriedSequences::sent(const analysis::Effects& effects) {
+  moved_.insert(effects.sequences.begin(), effects.sequences.end());
+  // A name may come to mean another sequence.
+  const auto is_name = [](const std::string& each) {
+    return each.find_first_not_of("0123456789") != std::string::npos;
+  };
+  const bool loses_names = effects.state != analysis::StateChange::none && std::ranges::any_of(moved_, is_name);
+  if (loses_names || moved_.size() > max_sequences) moved_ = {""};
+}
+
+void CarriedSequences::succeeded(const analysis::Effects& effects) {
+  if (!effects.discards_sequences) return;
+  last_value_.reset();
+  current_values_.clear();
+}
+
+bool CarriedSequences::save() {
+  if (moved_.empty()) return false;
+  is_saving_ = true;
+  pipeline_.run({.text = save_query(std::exchange(moved_, {})), .done = [this](const auto& result) { keep(result); }});
+  pipeline_.drain();
+  return true;
+}
+
+// What is forgotten makes the call fail, which is better than an older value.
+void CarriedSequences::keep(const pool::InternalResult& result) {
+  is_saving_ = false;
+  std::istringstream words(result.notice);
+  std::string last;
+  if (!(words >> last) || last == "gone") last_value_.reset();
+  if (!result.succeeded || current_values_.size() >= max_sequences) current_values_.clear();
+  if (!last.empty() && last != "gone" && last != "kept") last_value_ = std::strtoll(last.c_str(), nullptr, 10);
+  for (std::pair<std::uint32_t, std::int64_t> each; words >> each.first >> each.second;)
+    current_values_[each.first] = each.second;
+}
+
+// A call is left alone where the statement may move its sequence first. The connection then has the client's new value,
+// or none.
+std::optional<std::string> CarriedSequences::with_values(const Statement& statement) const {
+  const analysis::Plan& plan = statement.planned->plan;
+  const std::vector<std::string>& moved = plan.effects.sequences;
+  const sql::Tokens tokens(statement.text, statement.syntax);
+  if (plan.change || plan.effects.discards_sequences || tokens.abridged() || std::ranges::count(moved, "") > 0)
+    return std::nullopt;
+  std::vector<sql::Edit> edits;
+  bool is_query = false;
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    if (at == 0 || tokens.is(at - 1, ";"))
+      is_query = tokens.is_any(at, {"(", "delete", "insert", "merge", "select", "update", "values", "with"});
+    if (!is_query) continue;
+    // A subquery of one column gives it its own column's name.
+    if (const auto start = start_of_call(tokens, at, "lastval"); start && last_value_ && moved.empty())
+      edits.push_back({tokens.text(*start, tokens.after(at + 1)), "(SELECT " + bigint(*last_value_) + " AS lastval)"});
+    if (const auto start = start_of_call(tokens, at, "currval"); start && !current_values_.empty()) {
+      edits.push_back(
+          {tokens.text(*start, at + 2), "(SELECT " + choice_of_value(moved) + " AS currval FROM (SELECT ("});
+      edits.push_back(
+          {tokens.text(tokens.after(at + 1) - 1), ")::pg_catalog.regclass::pg_catalog.oid AS s) AS given)"});
+    }
+  }
+  return edits.empty() ? std::nullopt : std::optional(sql::apply_edits(statement.text, std::move(edits)));
+}
+
+std::string CarriedSequences::choice_of_value(const std::vector<std::string>& moved) const {
+  const std::string from_server = "pg_catalog.currval(s)";
+  std::string choice = "CASE s";
+  for (const std::string& name : moved) choice += " WHEN " + regclass(name) + " THEN " + from_server;
+  for (const auto& [sequence, value] : current_values_)
+    choice += " WHEN '" + std::to_string(sequence) + "' THEN " + bigint(value);
+  return choice + " ELSE " + from_server + " END";
+}
+
+}  // namespace cistern::session::postgres
