@@ -9,7 +9,8 @@ from harness import (CACHE_EVERYTHING, SERVERS, USERS, Cistern, MySQLServer, Pos
                      exit_on_signals)
 from harness.mysql_server import is_mariadb
 
-collect_ignore = ["test_mysql_sha2_login.py"] if is_mariadb() else []  # MariaDB lacks caching_sha2_password.
+# Each server lacks the other's login plugins.
+collect_ignore = ["test_mysql_sha2_login.py" if is_mariadb() else "test_mariadb_plugins.py"]
 
 serial_numbers = itertools.count()
 

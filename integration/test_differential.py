@@ -29,9 +29,9 @@ def test_so_is_every_answer_of_a_strict_fleet(rig):
     assert tally.hits > 0.2 * tally.reads, tally
 
 
-def test_so_is_every_answer_through_a_pool(rig):
-    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "8", "--epoll"])],
-                     Options(seed=3, statements=5_000, round_size=5_000))
+def test_so_is_every_answer_through_a_pool_that_is_smaller_than_its_clients(rig):
+    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "2", "--epoll"])],
+                     Options(seed=3, statements=5_000, round_size=5_000, transactions=1))
     assert tally.hits > 0.2 * tally.reads, tally
 
 

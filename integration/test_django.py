@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection, connections, transaction
 from django.db.models import Count, F, Sum
 
-from harness import PASSWORD
+from harness import PASSWORD, eventually
 
 settings.configure(USE_TZ=True, DEFAULT_AUTO_FIELD="django.db.models.AutoField",
                    INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth", "django_shop"])
@@ -21,13 +21,18 @@ def migrate(*target):
     call_command("migrate", *target, verbosity=0)
 
 
+@pytest.fixture
+def cistern(start_cistern):
+    return start_cistern()
+
+
 @pytest.fixture(autouse=True)
-def shop(engine, start_cistern, make_database):
+def shop(engine, cistern, make_database):
     connection.close()
     del connections["default"]
     connections.databases["default"] = {
         "ENGINE": "django.db.backends." + {"postgres": "postgresql", "mysql": "mysql"}[engine],
-        "NAME": make_database(), "USER": "app", "PASSWORD": PASSWORD, "HOST": "127.0.0.1", "PORT": start_cistern().port,
+        "NAME": make_database(), "USER": "app", "PASSWORD": PASSWORD, "HOST": "127.0.0.1", "PORT": cistern.port,
     }
     migrate("django_shop")
     for name, titles in {"Austen": ["Emma", "Persuasion"], "Eliot": ["Middlemarch"]}.items():
@@ -101,3 +106,18 @@ def test_reads_follow_migrations(settles_on):
     settles_on(users.count, 0, "auth_user")
     joined = users.create_user("ada").date_joined
     settles_on(lambda: users.get(username="ada").date_joined, joined, "auth_user")
+
+
+class TestPooled:
+    @pytest.fixture
+    def cistern(self, start_pool):
+        return start_pool(flags=["--pool-reserve", "0"])
+
+    @pytest.mark.only("postgres")
+    def test_a_server_side_cursor_pins_until_it_is_read(self, cistern):
+        admin = cistern.admin()
+        books = Book.objects.order_by("title").iterator(chunk_size=1)
+        assert next(books).title == "Emma"
+        assert admin.rows("SELECT pinned FROM connections") == [("held_cursor",)]
+        assert [book.title for book in books] == ["Middlemarch", "Persuasion"]
+        eventually(lambda: admin.rows("SELECT pinned FROM connections") == [(None,)], "the pin to end")

@@ -1,4 +1,4 @@
-"""caching_sha2_password is relayed. Only MySQL has it, so conftest.py does not collect this file on MariaDB."""
+"""MySQL's SHA-256 logins. conftest.py does not collect this file on MariaDB."""
 
 import pymysql
 import pytest
@@ -42,3 +42,22 @@ def test_the_stock_client_logs_in_with_no_option_while_the_server_has_no_cached_
 def test_a_wrong_password_gets_the_servers_error(proxy):
     with pytest.raises(pymysql.OperationalError, match="1045"):
         pymysql.connect(**mysql_login(proxy) | {"user": "by_sha2", "password": "wrong"})
+
+
+@pytest.mark.parametrize("plugin", ["caching_sha2_password", "sha256_password"])
+@pytest.mark.parametrize("source", ["relayed", "password", "verifier", "database"])
+@pytest.mark.parametrize("server_tls", ["DISABLED", "REQUIRED"])
+def test_each_plugin_works_with_each_source_of_passwords(server, start_pool, apple, plugin, source, server_tls):
+    server.administer(f"ALTER USER by_sha2 IDENTIFIED WITH {plugin} BY '{PASSWORD}'")
+    stored = server.superuser().value("SELECT HEX(authentication_string) FROM mysql.user WHERE user = 'by_sha2'")
+    secret = {"password": PASSWORD, "verifier": f"0x{stored}"}.get(source)
+    proxy = start_pool(0 if source == "relayed" else 1, backend=f"{server.url('monitor')}?ssl-mode={server_tls}",
+                       users=secret and f'[[user]]\nname = "by_sha2"\n{source} = "{secret}"\n')
+    login = mysql_login(proxy) | {"user": "by_sha2"}
+    for _ in range(2):
+        with pytest.raises(pymysql.OperationalError, match="1045"):
+            pymysql.connect(**login | {"password": "wrong"})
+        with pymysql.connect(**login) as connection:
+            assert connection.cursor().execute(apple + " FOR UPDATE") == 1
+    client = mysql_tool(server, "mysql", proxy, "--get-server-public-key", "--skip-column-names", user="by_sha2")
+    assert run(client, "SELECT CURRENT_USER()") == "by_sha2@%\n"

@@ -19,22 +19,13 @@ SETTINGS = [
     ("postgres", "SET ROLE reader", "SELECT current_user"),
     ("postgres", "SET application_name = 'first'", "SHOW application_name"),
     ("postgres", "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY", "SHOW transaction_read_only"),
+    ("mysql", "SET @mine = 'a', @Yours = 2", "SELECT @mine, @yours"),
     ("mysql", "SET time_zone = '+09:00', sql_select_limit = 7", "SELECT @@time_zone, @@sql_select_limit"),
     ("mysql", "SET NAMES latin1 COLLATE latin1_bin", "SELECT @@character_set_results, @@collation_connection"),
     ("mysql", "SET sql_mode = '', character_set_results = NULL", "SELECT @@sql_mode, @@character_set_results"),
     ("mysql", "SET autocommit = 0", "SELECT @@autocommit"),
     ("mysql", "USE information_schema", "SELECT DATABASE()"),
     ("mysql", "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", "SHOW VARIABLES LIKE '%_isolation'"),
-]
-
-PINS = [
-    ("postgres", "CREATE TEMP TABLE scratch (a int)", "temporary_table", "SELECT * FROM scratch"),
-    ("postgres", "LISTEN news", "listen", "SELECT 1 / count(*) FROM pg_listening_channels()"),
-    ("postgres", "SELECT pg_advisory_lock(1)", "named_lock", "SELECT 1 / pg_advisory_unlock(1)::int"),
-    ("postgres", "DECLARE c CURSOR WITH HOLD FOR SELECT 1", "held_cursor", "FETCH c"),
-    ("postgres", "PREPARE p AS SELECT 1", "prepared_statement", "EXECUTE p"),
-    ("mysql", "CREATE TEMPORARY TABLE scratch (a int)", "temporary_table", "SELECT * FROM scratch"),
-    ("mysql", "SET @query = 'SELECT 1'", "user_variable", "PREPARE p FROM @query"),
 ]
 
 
@@ -82,19 +73,6 @@ def test_so_does_a_mysql_role(server, pool):
     first.run("SET ROLE clerk")
     assert "clerk" not in str(second.rows("SELECT CURRENT_ROLE()"))
     assert "clerk" in first.value("SELECT CURRENT_ROLE()")
-
-
-@pytest.mark.parametrize("engine, make, reason, use", PINS)
-def test_what_cannot_follow_pins_the_connection(pool, make, reason, use):
-    first, second, admin = pool.connect(), pool.connect(), pool.admin()
-    first.run(make)
-    second.send(use)
-    eventually(lambda: admin.value("SELECT waiting FROM pools") == "1", "the second to wait")
-    assert admin.rows("SELECT pinned FROM connections WHERE pinned IS NOT NULL") == [(reason,)]
-    first.run(use)
-    first.close()
-    with pytest.raises(DatabaseError):
-        second.receive()
 
 
 def test_an_open_transaction_ends_with_its_client(pool, table, apple):
@@ -286,21 +264,6 @@ def test_a_procedure_counts_the_rows_of_its_own_write(pool, table):
     second.run("DO 1")
     first.send(f"CALL empty_{table}()")
     assert first.receive_all()[0].rows == [("3",)]
-
-
-@pytest.mark.parametrize("engine, ask, right", [("postgres", "SELECT lastval()", "1"),
-                                                ("mysql", "SELECT ROW_COUNT()", "1")])
-def test_what_only_the_line_knows_is_right_or_an_error(pool, table, ask, right):
-    first, second = pool.connect(), pool.connect()
-    if pool.engine == "postgres":
-        first.run(f"CREATE SEQUENCE {table}_n OWNED BY {table}.id")
-    write = f"UPDATE {table} SET stock = " + (f"nextval('{table}_n')" if pool.engine == "postgres" else "stock + 1")
-    first.run(f"{write} WHERE id = 1")
-    assert first.value(ask) == right
-    first.run(f"{write} WHERE id = 1")
-    second.run(write)
-    with pytest.raises(DatabaseError, match="55000|another client"):
-        first.run(ask)
 
 
 @pytest.mark.only("mysql")

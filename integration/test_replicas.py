@@ -8,14 +8,17 @@ RULES = '[[rule]]\nname = "routed"\npattern = "routed"\ncache = false\nroute = "
 ROUTED, CACHED = "SELECT name AS routed FROM fruit WHERE id = 1", "SELECT name FROM fruit WHERE id = 1"
 
 
-@pytest.mark.parametrize("engine", SERVERS)
-def test_routing_lag_death_and_promotion(engine):
+@pytest.mark.parametrize("engine, users", [("postgres", USERS), ("mysql", USERS), ("postgres", None), ("mysql", None)],
+                         ids=["postgres", "mysql", "postgres without a file", "mysql without a file"])
+def test_routing_lag_death_and_promotion(engine, users):
     with SERVERS[engine](SERVERS[engine].CHANGE_FEED) as primary, primary.replica() as replica:
         primary.connect().script("CREATE TABLE fruit (id int PRIMARY KEY, name text)",
                                  "INSERT INTO fruit VALUES (1, 'apple')")
+        if engine == "postgres":
+            primary.administer("GRANT pg_read_all_data TO monitor")
         backend = replica.url("monitor").replace("/shop", f",127.0.0.1:{primary.port}/shop")
         with Cistern(primary, RULES + 'route = "replica"\n', ["--pool-size", "2", "--replica-lag", "2s"],
-                     backend=backend, console=True, users=USERS) as proxy:
+                     backend=backend, console=True, users=users) as proxy:
             writer, other, admin = proxy.connect(), proxy.connect(prepared=True), proxy.admin()
 
             def ask(client, sql=ROUTED):

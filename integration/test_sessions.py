@@ -109,8 +109,8 @@ def both_ways(server, proxy, converse):
 @pytest.mark.only("postgres")
 @pytest.mark.parametrize("steps", [
     ["SET app.t = E'1\\0002'"], ["SET app.t = N'1'"], ["SELECT set_config('app.t', N'1  ', false)"],
-    ["SELECT current_schemas(true)", "CREATE TEMPORARY TABLE own ()", "DROP TABLE own", "SELECT 1 FROM {table}",
-     "SELECT cardinality(current_schemas(true))"],
+    ["SELECT current_schemas(true)", "CREATE TEMPORARY TABLE own (); LISTEN news", "DROP TABLE own",
+     "SELECT 1 FROM {table}", "SELECT cardinality(current_schemas(true))", "UNLISTEN news"],
 ], ids=["zero byte", "national SET", "national set_config", "temporary schema"])
 def test_what_only_resembles_a_known_statement_is_relayed(server, table, watched, steps):
     both_ways(server, watched[0], lambda client: [

@@ -34,6 +34,18 @@ def test_the_documented_file_a_secret_file_and_a_verifier_work(server, start_poo
     assert [pool.connect(user).value(apple) for user in ("app", "reader")] == ["apple"] * 2
 
 
+@pytest.mark.only("postgres")
+def test_pgbouncers_user_list_works_with_each_kind_of_secret(server, start_pool, apple):
+    server.administer("SET password_encryption = md5",
+                      f"CREATE USER listed PASSWORD '{PASSWORD}' IN ROLE reader, md5_logins")
+    secrets = dict(server.superuser().rows("SELECT usename, passwd FROM pg_shadow")) | {"reader": PASSWORD}
+    users = ["app", "listed", "reader"]
+    pool = start_pool(users="; PgBouncer\r\n" + "".join(f'"{name}" "{secrets[name]}" ""\r\n' for name in users))
+    for name in users:
+        assert pool.connect(name).value(apple) == "apple"
+        assert "28P01" in refusal(pool, name, secrets["listed"])
+
+
 @pytest.mark.parametrize("text, cause", [
     ("password = hunter2", "users.toml:3"), ('password = "hunter2', "users.toml:3"), ('password = ""', "empty"),
     ('verifier = "hunter2"', "a verifier is"), ('pasword = "hunter2"', 'did you mean "password"'), ("", "a password")])
@@ -50,6 +62,8 @@ def test_the_file_reloads_and_a_removed_user_is_disconnected(start_pool, apple):
     reader = pool.connect("reader")
     pool.users_file.write_text("[[user")
     eventually(lambda: "old users stay" in pool.process.output(), "the error")
+    pool.users_file.write_text("# Nobody.\n")
+    eventually(lambda: "has no user" in pool.process.output(), "the second error")
     assert reader.value(apple) == "apple"
     pool.users_file.write_text(USERS.replace("reader", "monitor"))
     with pytest.raises(DatabaseError, match="removed"):

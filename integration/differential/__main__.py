@@ -19,6 +19,7 @@ def main() -> int:
     parser.add_argument("--instances", type=int, default=1, help="more than one make a strict fleet")
     parser.add_argument("--direct-writes", type=float, default=0, help="the share of writes that pass by Cistern")
     parser.add_argument("--lag", type=float, default=0, help="seconds for which a read may be out of date")
+    parser.add_argument("--transactions", type=int, default=Options.transactions, help="most that are open at once")
     parser.add_argument("flags", nargs="*", default=["--threads", "2"], help="Cistern's flags, after --")
     arguments = parser.parse_args()
     options = Options(**{option.name: getattr(arguments, option.name) for option in fields(Options)})

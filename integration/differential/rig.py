@@ -105,5 +105,5 @@ class Rig:
             "The last statements other than SELECT:", *(f"  {line}" for line in changes[-12:]),
             f"The whole round is in {file.name}. To play it again:",
             f"  scripts/differential --engine {self._engine} --seed {options.seed} --first-round {number} "
-            f"--round-size {options.round_size} --statements 1",
+            f"--round-size {options.round_size} --transactions {options.transactions} --statements 1",
         ])

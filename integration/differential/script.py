@@ -26,6 +26,7 @@ class Options:
     first_round: int = 0
     direct_writes: float = 0  # The share of the writes outside transactions that pass by Cistern.
     lag: float = 0            # For how many seconds after any other statement a read may be out of date.
+    transactions: int = len(USERS)  # How many may be open at once. A pool needs one connection more.
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,9 @@ class Script:
         self._locker = connection if connection.in_transaction else None
         return True
 
+    def _may_begin(self) -> bool:
+        return sum(each.in_transaction for each in self._connections) < self._options.transactions
+
     def _form(self, connection: Connection) -> bool:
         return connection.prepared != (self._random.random() < 0.05)
 
@@ -169,6 +173,8 @@ class Script:
     def _serve(self, connection: Connection) -> Iterator[Step]:
         """A request as applications make them, which mostly hits."""
         yield from self._reconnect(connection) if self._random.random() < 0.3 else self._end(connection)
+        if not self._may_begin():
+            return
         connection.in_transaction = connection.unsettled = True
         yield from self._in_any_form(connection, "{request}")
         for _ in range(self._random.randrange(3)):
@@ -206,7 +212,7 @@ class Script:
     def _transact(self, connection: Connection) -> Iterator[Send]:
         if connection.in_transaction:
             yield from self._noting_level(connection, "{inside}")
-        elif self._random.random() < 0.5:
+        elif self._random.random() < 0.5 and self._may_begin():
             connection.in_transaction = True
             yield from self._in_any_form(connection, "{begin}")
 

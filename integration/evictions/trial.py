@@ -117,7 +117,8 @@ class Round:
                 client.run(statement[0], *statement[1])
 
     def _wait_for_feed(self) -> None:
-        """The feed shows commits in their order."""
+        """The feed shows commits in their order. A miss would give the new number without it."""
+        eventually(lambda: self._count_misses([((BARRIER, ()), False)]) == 0, "a hit")
         self._direct.script("UPDATE barrier SET n = n + 1")
         wanted = self._direct.value(BARRIER)
         eventually(lambda: self._reader.value(BARRIER) == wanted, "the feed to show a write")

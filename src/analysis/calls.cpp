@@ -96,6 +96,10 @@ bool note_postgres_call(std::string_view name, const sql::Expressions& arguments
   // Inside a query it is too late to set the transaction's own modes.
   const bool set_transaction = findings.plan.effects.sets_transaction;
   set_parameter(sql::folded(setting.value_or("")), findings);
+  findings.plan.effects.resets_application_name |= setting == "application_name" && arguments.size() == 3 &&
+                                                   arguments[1].is(sql::Expression::Kind::constant, "null") &&
+                                                   arguments[2].is(sql::Expression::Kind::constant, "false") &&
+                                                   scope.code.origin == Origin::client;
   if (!setting && is_local) findings.plan.effects.sets_transaction = set_transaction;
   return true;
 }

@@ -98,6 +98,7 @@ struct Effects {
   std::vector<std::string> deallocates;  // An empty name stands for all.
 
   PinReasons pins;                       // That it may leave.
+  std::vector<PinReasons> pins_so_far;   // After each of the first statements, if there are several.
   PinReasons unpins;                     // That are gone for certain, if the text succeeds.
   PinReasons may_unpin;                  // That only the server can say are gone.
   std::vector<HeldObject> held;          // MySQL: what `pins` are for.

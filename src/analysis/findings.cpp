@@ -87,6 +87,7 @@ void Findings::write_something() {
 void Findings::write_anywhere() {
   write_something();
   writes_anywhere = true;
+  if (engine == Engine::postgres) plan.effects.sequences.emplace_back();
 }
 
 void Findings::run_unknown_function() {
@@ -96,7 +97,6 @@ void Findings::run_unknown_function() {
   pin_connection(PinReason::unknown_code);
   if (engine == Engine::mysql) return;
   redefine_everything();
-  plan.effects.sequences.emplace_back();
   changes_meaning = plan.effects.leaves_plans = plan.effects.uses_cursors = plan.effects.sets_any = true;
   // It may write through another connection.
   weaken(Atomicity::partial);
@@ -113,6 +113,7 @@ void Findings::not_understood(std::string_view text) {
   bypass(Reason::not_understood);
   weaken(Atomicity::partial);
   Effects& effects = plan.effects;
+  effects.pins_so_far.clear();
   effects.may_begin = effects.may_commit = effects.may_roll_back = true;
   effects.sets_transaction = effects.hides_isolation = effects.bars_reads = true;
   if (engine == Engine::postgres) return;

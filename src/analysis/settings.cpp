@@ -145,7 +145,8 @@ void read_variable(std::string_view spelled, const Scope& scope) {
   Effects& effects = scope.effects();
   scope.findings().bypass(Reason::connection_value);
   if (!spelled.starts_with("@@")) return void(effects.reads_user_variables = true);
-  const std::string_view name = system_variable(spelled);
+  std::string name = sql::folded(system_variable(spelled));
+  std::erase(name, '`');
   if (name == "warning_count" || name == "error_count") note_diagnostic_read(&Effects::reads_warnings, scope);
   if (name == "last_gtid") {
     effects.reads_last_gtid = true;

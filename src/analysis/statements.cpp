@@ -13,6 +13,7 @@ namespace cistern::analysis {
 namespace {
 
 constexpr unsigned deepest_statement = 4;
+constexpr std::size_t most_counted_statements = 64;
 
 ScopeVariable declare(const std::string& name, const sql::Type& type, const Scope& scope) {
   Reach& reach = scope.reach;
@@ -182,6 +183,8 @@ bool analyse_script(const sql::Tokens& tokens, Reach& reach, Code code,
     while (const std::optional<Body> body = reach.next_body())
       analyse_nested(body->text, body->form, reach, body->code);
     if (alone && inspect) inspect(statement);
+    if (!alone && is_certain && count <= most_counted_statements)
+      findings.plan.effects.pins_so_far.push_back(effects.pins);
   });
   if (count == 0 && code.origin == Origin::client) findings.bypass(Reason::not_a_read);
   return is_parsed && !is_misread && !reach.is_exhausted();

@@ -224,7 +224,7 @@ void Policy::answered(InFlightStatement& statement, Verdict verdict) {
   judge_writes(statement, verdict);
   counter_.answered(statement, succeeded);
   if (client_.background != nullptr) client_.background->result = result_of_fill(statement.reason);
-  client_.server.answered(plan, verdict);
+  client_.server.answered(plan, verdict, statement.results);
   client_.tracker.answered(plan, verdict, statement.meaning);
   local_.answered(statement, verdict);
   if (verdict == Verdict::not_run) client_.transaction->not_run();

@@ -67,6 +67,7 @@ struct InFlightStatement {
   // The protocol counts these.
   stats::Traffic traffic{.calls = 1};
   std::uint64_t affected = 0;
+  std::uint32_t results = 0;  // So far. At most so many of its statements have ended well.
 
   [[nodiscard]] ReplyCopy* copy() const { return fill ? static_cast<ReplyCopy*>(fill.get()) : recording.get(); }
 };

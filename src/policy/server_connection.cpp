@@ -18,7 +18,7 @@ ServerConnection::Availability ServerConnection::acquire(const Statement* statem
     send_deferred(each);
     if (!each.planned) continue;
     sent(each.planned->plan, {});
-    answered(each.planned->plan, Verdict::succeeded);
+    answered(each.planned->plan, Verdict::succeeded, 1);
   }
   if (statement == nullptr) return Availability::ready;
   if (deferred_.unanswered > 0 && !leaves_no_trace(statement->planned->plan)) return Availability::waiting;

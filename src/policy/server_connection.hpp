@@ -49,7 +49,7 @@ class ServerConnection {
 
   // What the session's statements do to the connection. Each needs `is_attached`.
   virtual void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) = 0;
-  virtual void answered(const analysis::Plan& plan, Verdict verdict) = 0;
+  virtual void answered(const analysis::Plan& plan, Verdict verdict, std::uint32_t results) = 0;
   virtual void settings_changed() = 0;
 
   // Whether a changed default or privilege reaches this session, as it does when its next connection is a new login.

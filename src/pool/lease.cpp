@@ -122,7 +122,7 @@ void PoolLease::sent(const analysis::Plan& plan, std::span<const analysis::Param
   if (!settings_.sent(plan, *connection_)) pin(PinReason::settings);
 }
 
-void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict) {
+void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) {
   assert(is_attached());
   const analysis::Effects& effects = plan.effects;
   --use_.running;
@@ -132,11 +132,12 @@ void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict) {
   // Settings often come in a row, and a lock is soon released. Then the server needs to be asked only once.
   if (wrote || effects.pins.any() || (settings_.are_unsaved() && (!plan.is_read || !effects.assigns.empty()))) linger();
   if (!settings_.answered(plan, verdict, *connection_)) pin(PinReason::settings);
+  const PinReasons made = pins_made_by(plan, verdict, results);
   // No reset is known to undo these.
-  if (effects.pins.has(PinReason::other) ||
-      (effects.pins.has(PinReason::unknown_code) && may_have_run_unknown_code(plan, verdict)))
-    connection_->reusable = false;
-  pins_.answered(plan, verdict);
+  if (made.has(PinReason::other) || made.has(PinReason::unknown_code)) connection_->reusable = false;
+  pins_.answered(effects, made, verdict);
+  // A rollback would undo it.
+  if (verdict == policy::Verdict::succeeded && !holds_connection()) pins_.release_if_drivers_reset(effects);
 }
 
 // No cached read uses a user variable, so their values need not reach a job.
@@ -170,7 +171,6 @@ std::optional<Settings> PoolLease::known_settings() const {
   const auto known = wanted ? worker_.backend.graph.portable_settings.find(wanted->key, worker_.now) : std::nullopt;
   if (!known) return std::nullopt;
   Settings settings = std::move(wanted->own);
-  std::erase_if(settings, [](const auto& each) { return each.first == "application_name" && each.second.empty(); });
   settings.insert((*known)->begin(), (*known)->end());
   return settings;
 }
@@ -178,7 +178,8 @@ std::optional<Settings> PoolLease::known_settings() const {
 void PoolLease::remember(Settings settings) const {
   std::optional<SettingsKey> key = deferred().empty() && !has_old_privileges() ? settings_key() : std::nullopt;
   if (!key) return;
-  std::erase_if(settings, [&](const auto& each) { return key->own.contains(each.first); });
+  std::erase_if(settings,
+                [&](const auto& each) { return key->own.contains(each.first) || each.first == "application_name"; });
   std::size_t bytes = 0;
   for (const auto& [name, value] : settings) bytes += sizeof(Settings::value_type) + name.size() + value.size();
   worker_.backend.graph.portable_settings.put(

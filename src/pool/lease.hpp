@@ -60,7 +60,7 @@ class PoolLease : public virtual policy::ServerConnection {
   [[nodiscard]] bool is_attached() const final { return connection_ != nullptr; }
   [[nodiscard]] std::uint64_t id() const final { return is_attached() ? connection_->server_connection : 0; }
   void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) override;
-  void answered(const analysis::Plan& plan, policy::Verdict verdict) override;
+  void answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) override;
   void answered_locally(const analysis::Plan& plan) final;
   void settings_changed() final { settings_.mark_unsaved(); }
 

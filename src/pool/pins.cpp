@@ -18,12 +18,6 @@ std::string name_in(const HeldObject& object, std::span<const analysis::Paramete
   return is_text ? std::string(parameters[*object.parameter].bytes) : std::string();
 }
 
-// As asyncpg and Npgsql spell out DISCARD ALL, to keep their prepared statements.
-bool is_drivers_reset(const analysis::Effects& effects) {
-  constexpr PinReasons released{PinReason::listen, PinReason::named_lock, PinReason::held_cursor};
-  return effects.resets_all && (effects.may_unpin & released) == released && !effects.pins.any();
-}
-
 }  // namespace
 
 std::string_view name_of(PinReason reason) {
@@ -50,6 +44,15 @@ std::string_view name_of(PinReason reason) {
   return "other";
 }
 
+PinReasons pins_made_by(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) {
+  const std::vector<PinReasons>& so_far = plan.effects.pins_so_far;
+  const bool was_cut_short = verdict != policy::Verdict::succeeded && results < so_far.size();
+  PinReasons made = was_cut_short ? so_far[results] : plan.effects.pins;
+  if (!may_have_run_unknown_code(plan, verdict)) made.remove({PinReason::unknown_code});
+  if (changed_nothing(plan, verdict)) made.remove({PinReason::table_lock, PinReason::read_lock, PinReason::xa});
+  return made;
+}
+
 void Pins::sent(const analysis::Effects& effects, std::span<const analysis::Parameter> parameters) {
   constexpr std::size_t longest_name = 200;
   for (const HeldObject& object : effects.held) {
@@ -60,12 +63,8 @@ void Pins::sent(const analysis::Effects& effects, std::span<const analysis::Para
   }
 }
 
-void Pins::answered(const analysis::Plan& plan, policy::Verdict verdict) {
-  const analysis::Effects& effects = plan.effects;
-  PinReasons made = effects.pins;
+void Pins::answered(const analysis::Effects& effects, PinReasons made, policy::Verdict verdict) {
   if (verdict == policy::Verdict::not_run) made = made & askable();
-  if (!may_have_run_unknown_code(plan, verdict)) made.remove({PinReason::unknown_code});
-  if (changed_nothing(plan, verdict)) made.remove({PinReason::table_lock, PinReason::read_lock, PinReason::xa});
   std::erase_if(objects_, [&](const HeldObject& object) { return !(reasons_ | made).has(object.kind); });
   reasons_.add(made);
   doubts_.add(made | effects.may_unpin);
@@ -76,7 +75,12 @@ void Pins::answered(const analysis::Plan& plan, policy::Verdict verdict) {
 
   release(effects.unpins);
   for (const std::string& name : effects.deallocated) release(HeldObject{PinReason::prepared_statement, name});
-  if (!is_drivers_reset(effects)) return;
+}
+
+void Pins::release_if_drivers_reset(const analysis::Effects& effects) {
+  constexpr PinReasons released{PinReason::listen, PinReason::named_lock, PinReason::held_cursor};
+  if (!effects.resets_all || (effects.may_unpin & released) != released || effects.pins.any() || effects.may_begin)
+    return;
   if (has(PinReason::unknown_code)) {
     reasons_.add(listed_by_postgres);
     doubts_.add(listed_by_postgres);

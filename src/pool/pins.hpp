@@ -16,6 +16,9 @@ using analysis::PinReasons;
 // As the console shows it.
 std::string_view name_of(PinReason reason);
 
+// Those that a text may have left, by the server's answer. It skips what follows a statement that fails.
+PinReasons pins_made_by(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results);
+
 // Why a client cannot give its connection back.
 //
 // A statement's text does not show whether a lock was granted, or a table dropped. So where the server can say what the
@@ -26,7 +29,9 @@ class Pins {
 
   void add(PinReason reason) { reasons_.add({reason}); }
   void sent(const analysis::Effects& effects, std::span<const analysis::Parameter> parameters);
-  void answered(const analysis::Plan& plan, policy::Verdict verdict);
+  void answered(const analysis::Effects& effects, PinReasons made, policy::Verdict verdict);
+  // asyncpg and Npgsql spell out DISCARD ALL, to keep their prepared statements.
+  void release_if_drivers_reset(const analysis::Effects& effects);
 
   [[nodiscard]] bool any() const { return reasons_.any(); }
   [[nodiscard]] bool has(PinReason reason) const { return reasons_.has(reason); }

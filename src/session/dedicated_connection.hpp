@@ -16,7 +16,7 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   [[nodiscard]] bool is_attached() const final { return true; }
   [[nodiscard]] std::uint64_t id() const final { return id_; }
   void sent(const analysis::Plan& /*plan*/, std::span<const analysis::Parameter> /*parameters*/) final {}
-  void answered(const analysis::Plan& /*plan*/, policy::Verdict /*verdict*/) final {}
+  void answered(const analysis::Plan& /*plan*/, policy::Verdict /*verdict*/, std::uint32_t /*results*/) final {}
   void answered_locally(const analysis::Plan& /*plan*/) final {}
   void settings_changed() final {}
 

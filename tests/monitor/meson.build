@@ -1,4 +1,4 @@
 suites += {'monitor': {
-  'sources': files('catalog_manager_test.cpp', 'publisher_test.cpp', 'server_check_test.cpp'),
+  'sources': files('catalog_manager_test.cpp', 'database_directory_test.cpp', 'publisher_test.cpp', 'server_check_test.cpp'),
   'dependencies': [monitor_dep],
 }}

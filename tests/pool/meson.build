@@ -1,1 +1,1 @@
-suites += {'pool': {'sources': files('pool_test.cpp'), 'dependencies': [model_dep]}}
+suites += {'pool': {'sources': files('pins_test.cpp', 'pool_test.cpp', 'quota_test.cpp'), 'dependencies': [model_dep]}}

@@ -33,7 +33,8 @@ TEST_CASE("what pins a connection, and what ends the pin") {
       {Engine::postgres, "PREPARE s AS SELECT 1", "prepared_statement", "DISCARD ALL"},
       {Engine::mysql, "LOCK TABLES item READ", "table_lock", "UNLOCK TABLES"},
       {Engine::mysql, "FLUSH TABLES WITH READ LOCK", "table_lock", "UNLOCK TABLES"},
-      {Engine::mysql, "SET @a = 1", "user_variable"},
+      {Engine::mysql, "SET @`a b` = 1", "user_variable"},
+      {Engine::mysql, "PREPARE s FROM 'SELECT 1'", "prepared_statement", "DEALLOCATE PREPARE s"},
       {Engine::mysql, "SELECT CONNECTION_ID()", "connection_id"},
       {Engine::mysql, "CALL unheard_of()", "unknown_code"},
   };

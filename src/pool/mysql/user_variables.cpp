@@ -15,10 +15,11 @@ constexpr std::uint8_t decimal_type = 246;
 
 }  // namespace
 
+// In MariaDB's Oracle mode CONCAT leaves a NULL out.
 std::string variable_columns(const std::string& name) {
-  return "IF(0, " + name + ", NULL) c, CONCAT(_binary '=', LEFT(CAST(" + name + " AS BINARY), " +
-         std::to_string(largest_value + 1) + ")) c, CAST(CHARSET(" + name + ") AS BINARY) c, CAST(COLLATION(" + name +
-         ") AS BINARY) c";
+  return "IF(0, " + name + ", NULL) c, IF(ISNULL(" + name + "), NULL, CONCAT(_binary '=', LEFT(CAST(" + name +
+         " AS BINARY), " + std::to_string(largest_value + 1) + "))) c, CAST(CHARSET(" + name +
+         ") AS BINARY) c, CAST(COLLATION(" + name + ") AS BINARY) c";
 }
 
 std::optional<std::string> read_variable(std::span<const std::string> values, std::span<const std::string> columns) {

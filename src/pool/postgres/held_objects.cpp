@@ -28,7 +28,7 @@ std::string held_objects_query(analysis::PinReasons reasons) {
     query += query.empty() ? "SELECT " : ", ";
     query += reasons.has(reason) ? "NOT EXISTS (SELECT FROM " + std::string(source) + ')' : "false";
   }
-  return query;
+  return query + ", pg_catalog.pg_my_temp_schema() OPERATOR(pg_catalog.<>) 0";
 }
 
 analysis::PinReasons read_released(std::span<const std::string> row) {
@@ -38,5 +38,7 @@ analysis::PinReasons read_released(std::span<const std::string> row) {
   }
   return released;
 }
+
+bool has_temporary_schema(std::span<const std::string> row) { return !row.empty() && row.back() == "\1"; }
 
 }  // namespace cistern::pool::postgres

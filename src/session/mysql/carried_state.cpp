@@ -38,7 +38,7 @@ void CarriedState::save_warnings() {
   const auto keep = [this](const pool::InternalResult& result) {
     state_.diagnostics.server_has_warnings = false;
     values_.warnings = SavedWarnings(result.reply, state_.channel.capabilities, values_.warning_count);
-    values_.must_clear_warnings = result.rows > 0;
+    values_.must_clear_warnings = result.rows > 0 || values_.warning_count > 0;  // max_error_count may hide them.
     if (!result.succeeded) lease_.pin(analysis::PinReason::other);
   };
   state_.channel.run({.text = "SHOW WARNINGS", .keep = pool::InternalQuery::Keep::reply, .done = keep});
@@ -105,7 +105,11 @@ OwnValues CarriedState::values_missing_for(const analysis::Effects& effects) con
                              state_.channel.internal_queries_sent() == values_.internal_queries_before;
   OwnValues missing;
   if (effects.counts_rows && !has_row_count) missing.row_count = values_.row_count;
-  if (effects.reads_warnings && !values_.warnings.empty()) missing.conditions = values_.warnings.counts();
+  if (effects.reads_warnings && !values_.warnings.empty()) {
+    // MySQL shows a statement's own variables the counts of the one before.
+    const bool clears_them = (state_.is_mariadb() || effects.hides_reads) && values_.opens_table;
+    if (!clears_them) missing.conditions = values_.warnings.counts();
+  }
   if (effects.reads_last_gtid && values_.last_gtid != lease_.connection().last_gtid)
     missing.last_gtid = values_.last_gtid;
   return missing;
@@ -115,6 +119,7 @@ CarriedState::Need CarriedState::diagnose(const Statement& statement) {
   const analysis::Plan& plan = statement.planned->plan;
   const analysis::Effects& effects = plan.effects;
   const Diagnostics& hits = state_.diagnostics;
+  values_.opens_table = !values_.warnings.empty() && begins_by_opening_table(statement);
   const bool has_count = !hits.found_rows && !hits.server_gives(Diagnostics::Unknown::unrelated);
   if (effects.reads_found_rows && !has_count && !values_.is_replayed) {
     const bool knows_count = hits.found_rows || values_.found_rows;
@@ -172,8 +177,9 @@ void CarriedState::statement_finished(bool succeeded) {
     // The client's next statement usually makes it needless to read it.
     if (rows == nullptr) lease_.linger();
   }
-  // MariaDB keeps them through a statement that uses no table.
-  if (state_.is_mariadb() ? plan.effects.uses_tables : !plan.effects.shows_warnings) values_.warnings = {};
+  if (!values_.warnings.empty() && !plan.effects.shows_warnings &&
+      (!state_.is_mariadb() || plan.effects.uses_tables || values_.opens_table))
+    values_.warnings = {};
   // Only the OK packet of a plain write shows a new id.
   const bool may_hide_id = !succeeded || !plan.user_code.empty() || (plan.effects.private_view && had_result_set);
   if (plan.effects.moves_sequence || (!plan.is_read && may_hide_id)) saw_insert_id();

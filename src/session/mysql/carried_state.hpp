@@ -58,6 +58,7 @@ class CarriedState {
     SavedWarnings warnings;
     std::uint16_t warning_count = 0;              // Of the last statement that had any.
     bool must_clear_warnings = false;             // They have been saved, and the connection still has them.
+    bool opens_table = false;                     // The statement at hand does, if there are saved warnings.
     std::optional<std::uint64_t> found_rows = 0;  // Absent if only the server knows.
     std::int64_t row_count = 0;
     std::string last_gtid;

@@ -148,6 +148,7 @@ void ReplyHandler::note_part(Part part, const wire::Packet& packet) {
       packet.payload().find('\0') != std::string_view::npos && packet.marker() != 0)
     statement.recording->refuse(analysis::Reason::unknown_state);
   if (part == Part::ending) {
+    ++statement.results;
     statement.affected += channel_.reply.ending().affected;
     if (statement.planned->plan.effects.found_rows == analysis::FoundRows::matched)
       running.matched_rows = wire::matched_rows(packet.payload(), channel_.reply.ending());

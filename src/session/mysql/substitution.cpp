@@ -5,15 +5,17 @@
 #include "protocol/mysql/packets.hpp"
 #include "sql/edits.hpp"
 #include "sql/tokens.hpp"
+#include "sql/words.hpp"
 
 namespace cistern::session::mysql {
 namespace {
 
 std::string unsigned_number(std::uint64_t value) { return "CAST(" + std::to_string(value) + " AS UNSIGNED)"; }
 
-std::optional<std::string> value_of_variable(std::string_view name, const OwnValues& values) {
-  if (!name.starts_with("@@")) return std::nullopt;
-  name.remove_prefix(name.find_last_of("@.") + 1);
+std::optional<std::string> value_of_variable(std::string_view spelled, const OwnValues& values) {
+  if (!spelled.starts_with("@@")) return std::nullopt;
+  std::string name = sql::folded(spelled.substr(spelled.find_last_of("@.") + 1));
+  std::erase(name, '`');
   if (name == "warning_count" && values.conditions) return unsigned_number(values.conditions->all);
   if (name == "error_count" && values.conditions) return unsigned_number(values.conditions->errors);
   if (name != "last_gtid" || !values.last_gtid) return std::nullopt;
@@ -41,8 +43,9 @@ std::optional<Substitution> Substitution::make(const policy::Statement& statemen
   bool is_first_statement = true;
   for (std::size_t at = 0; at < tokens.size(); ++at) {
     is_first_statement &= !tokens.is(at, ";");
-    const bool counts_rows = values.row_count && is_first_statement && tokens.is(at, "row_count") &&
-                             tokens.is(at + 1, "(") && !tokens.is(at - 1, ".");
+    const bool counts_rows = values.row_count && is_first_statement && tokens.is_name(at) &&
+                             sql::folded(tokens.name(at)) == "row_count" && tokens.is(at + 1, "(") &&
+                             !tokens.is(at - 1, ".");
     const auto value = counts_rows ? std::to_string(*values.row_count) : value_of_variable(tokens.word(at), values);
     if (!value) continue;
     // The statements before it may have changed the value, or left it.
@@ -52,6 +55,7 @@ std::optional<Substitution> Substitution::make(const policy::Statement& statemen
     edits.push_back({original, "(IF(0," + std::string(original) + ',' + *value + "))"});
     result.originals.emplace_back(edits.back().new_text, original);
   }
+  if (edits.empty()) return std::nullopt;
   result.text = sql::apply_edits(statement.text, std::move(edits));
   return result;
 }

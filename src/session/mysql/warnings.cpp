@@ -47,7 +47,28 @@ std::string encode_row(const std::vector<std::string>& row, bool is_binary) {
   return payload;
 }
 
+// FROM also stands inside some functions' brackets.
+bool has_from_clause(const sql::Tokens& tokens, std::size_t at, std::size_t end) {
+  const bool is_query = at == 0 || tokens.is_any(at, {"select", "with"});
+  for (; at < end && !tokens.is(at, ";"); at = tokens.after(at)) {
+    if (is_query && tokens.is(at, "from") && !tokens.is(at + 1, "dual")) return true;
+    if (tokens.is(at, "(") && has_from_clause(tokens, at + 1, tokens.after(at) - 1)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool begins_by_opening_table(const policy::Statement& statement) {
+  const sql::Tokens tokens(statement.text, statement.syntax);
+  if (!tokens.readable()) return false;
+  // Most SHOW statements are queries of information_schema.
+  if (tokens.is(0, "show")) {
+    return !tokens.is_any(1, {"warnings", "errors", "count", "grants", "processlist", "master", "slave", "replica"});
+  }
+  return tokens.is_any(0, {"insert", "replace", "update", "delete", "load", "describe", "desc"}) ||
+         has_from_clause(tokens, 0, tokens.size());
+}
 
 SavedWarnings::SavedWarnings(std::string_view reply, std::uint64_t capabilities, std::uint64_t total) : total_(total) {
   wire::Reply follower(wire::Reply::Shape::results, capabilities);

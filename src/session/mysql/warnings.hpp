@@ -8,6 +8,9 @@
 
 namespace cistern::session::mysql {
 
+// MariaDB clears the warnings before a statement that opens a table, even a derived one, and keeps them through others.
+bool begins_by_opening_table(const policy::Statement& statement);
+
 // A client's warnings and errors, as SHOW WARNINGS gave them before its connection was lent to another.
 class SavedWarnings {
  public:

@@ -12,7 +12,10 @@ namespace {
 
 constexpr std::size_t max_sequences = 256;
 
+bool is_name(const std::string& sequence) { return sequence.find_first_not_of("0123456789") != std::string::npos; }
+
 std::string regclass(const std::string& name) {
+  if (!is_name(name)) return '\'' + name + "'::pg_catalog.regclass";
   return "pg_catalog.convert_from(pg_catalog.decode('" + protocol::to_hex(name) +
          "', 'hex'), 'UTF8')::pg_catalog.regclass";
 }
@@ -54,7 +57,8 @@ std::optional<std::size_t> start_of_call(const sql::Tokens& tokens, std::size_t 
 bool CarriedSequences::set_up(const Statement& statement) {
   const analysis::Plan& plan = statement.planned->plan;
   const analysis::Effects& effects = plan.effects;
-  if (!effects.reads_last_id && !effects.private_view && effects.sequences.empty() && plan.table_writes.empty())
+  if (!effects.reads_last_id && !effects.private_view && effects.sequences.empty() && plan.table_writes.empty() &&
+      !plan.change)
     return true;
   // What the connection has from another checkout is another client's, or out of date.
   pool::PooledConnection& connection = lease_.connection();
@@ -68,26 +72,26 @@ bool CarriedSequences::set_up(const Statement& statement) {
   return true;
 }
 
-void CarriedSequences::sent(const analysis::Effects& effects) {
+void CarriedSequences::sent(const analysis::Plan& plan) {
+  const analysis::Effects& effects = plan.effects;
   moved_.insert(effects.sequences.begin(), effects.sequences.end());
-  // A name may come to mean another sequence.
-  const auto is_name = [](const std::string& each) {
-    return each.find_first_not_of("0123456789") != std::string::npos;
-  };
+  // A name may come to mean another sequence, and a new column may take values.
   const bool loses_names = effects.state != analysis::StateChange::none && std::ranges::any_of(moved_, is_name);
-  if (loses_names || moved_.size() > max_sequences) moved_ = {""};
+  if (loses_names || plan.change || moved_.size() > max_sequences) moved_ = {""};
+  // A cursor or a deferred trigger may move them again, under a statement that does not show it.
+  are_unsaved_ = !moved_.empty();
 }
 
-void CarriedSequences::succeeded(const analysis::Effects& effects) {
+void CarriedSequences::ran(const analysis::Effects& effects) {
   if (!effects.discards_sequences) return;
   last_value_.reset();
   current_values_.clear();
 }
 
 bool CarriedSequences::save() {
-  if (moved_.empty()) return false;
+  if (!std::exchange(are_unsaved_, false)) return false;
   is_saving_ = true;
-  pipeline_.run({.text = save_query(std::exchange(moved_, {})), .done = [this](const auto& result) { keep(result); }});
+  pipeline_.run({.text = save_query(moved_), .done = [this](const auto& result) { keep(result); }});
   pipeline_.drain();
   return true;
 }
@@ -100,8 +104,16 @@ void CarriedSequences::keep(const pool::InternalResult& result) {
   if (!(words >> last) || last == "gone") last_value_.reset();
   if (!result.succeeded || current_values_.size() >= max_sequences) current_values_.clear();
   if (!last.empty() && last != "gone" && last != "kept") last_value_ = std::strtoll(last.c_str(), nullptr, 10);
-  for (std::pair<std::uint32_t, std::int64_t> each; words >> each.first >> each.second;)
-    current_values_[each.first] = each.second;
+  const std::optional<std::int64_t> before = last_value_;
+  const auto holds_last = [&](const auto& each) { return each.second == before; };
+  const bool is_ambiguous = std::ranges::count_if(current_values_, holds_last) > 1;
+  for (std::pair<std::uint32_t, std::int64_t> each; words >> each.first >> each.second;) {
+    const auto [known, is_new] = current_values_.insert(each);
+    // setval() changes lastval() too, if its sequence is the last that was used.
+    if (last == "kept" && !is_new && holds_last(*known) && each.second != before)
+      last_value_ = is_ambiguous ? std::nullopt : std::optional(each.second);
+    known->second = each.second;
+  }
 }
 
 // A call is left alone where the statement may move its sequence first. The connection then has the client's new value,

@@ -23,10 +23,14 @@ class CarriedSequences {
   // For that statement. Null if it can run as it is.
   [[nodiscard]] const std::string* substitute() const { return substitute_ ? &*substitute_ : nullptr; }
   void forget_substitute() { substitute_.reset(); }
-  void sent(const analysis::Effects& effects);
-  void succeeded(const analysis::Effects& effects);
+  void sent(const analysis::Plan& plan);
+  void ran(const analysis::Effects& effects);
+  void connection_left() {
+    moved_.clear();
+    are_unsaved_ = false;
+  }
 
-  [[nodiscard]] bool are_unsaved() const { return !moved_.empty(); }
+  [[nodiscard]] bool are_unsaved() const { return are_unsaved_; }
   // Returns true if it has asked the server for them.
   bool save();
 
@@ -37,10 +41,11 @@ class CarriedSequences {
 
   Pipeline& pipeline_;
   pool::PoolLease& lease_;
-  std::set<std::string> moved_;  // Since the last save, as `Effects::sequences` names them.
+  std::set<std::string> moved_;  // On this connection, as `Effects::sequences` names them.
   std::optional<std::int64_t> last_value_;
   std::map<std::uint32_t, std::int64_t> current_values_;
   std::uint64_t checkout_ = 0;  // The last in which it used sequences.
+  bool are_unsaved_ = false;
   bool is_saving_ = false;
   std::optional<std::string> substitute_;
 };

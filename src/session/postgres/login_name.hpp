@@ -15,6 +15,7 @@ class LoginName {
 
   // `of_connections` is what a reset gives on the server.
   void logged_in(std::string name, std::string of_connections);
+  [[nodiscard]] bool exists() const { return !name_.empty(); }
   // Each follows the statement's messages.
   void sent(const analysis::Effects& effects);
   // Returns true if it has sent another deferred batch.

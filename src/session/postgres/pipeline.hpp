@@ -40,7 +40,6 @@ struct PendingReply {
   bool defines = false;      // It has a proposal in `Statements`.
   bool is_internal = false;  // It is the Execute of the oldest unanswered internal query.
   bool failed = false;
-  bool has_completed = false;                          // A statement of its text has.
   policy::Verdict verdict = policy::Verdict::not_run;  // If it does not succeed: the server may skip it.
   std::uint64_t places = 0;                            // The key under which a pooled connection gets a statement.
   PreparedPtr describes;                               // A statement whose `Columns` take the reply.

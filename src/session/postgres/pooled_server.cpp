@@ -137,13 +137,14 @@ void PooledServer::placed(std::uint64_t key, bool succeeded) {
 
 void PooledServer::sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) {
   PoolLease::sent(plan, parameters);
-  sequences_.sent(plan.effects);
+  sequences_.sent(plan);
   name_.sent(plan.effects);
 }
 
-void PooledServer::answered(const analysis::Plan& plan, policy::Verdict verdict) {
-  PoolLease::answered(plan, verdict);
-  verdict == policy::Verdict::succeeded ? sequences_.succeeded(plan.effects) : name_.undone();
+void PooledServer::answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) {
+  PoolLease::answered(plan, verdict, results);
+  if (verdict != policy::Verdict::not_run) sequences_.ran(plan.effects);
+  if (verdict != policy::Verdict::succeeded) name_.undone();
 }
 
 void PooledServer::send_deferred(const policy::Deferred& statement) {
@@ -186,7 +187,8 @@ std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
   const std::string_view application = state_.reports.value("application_name");
   // What a login trigger has set is restored in another way.
   if (!key || tracker.login_ran_code() || !sql::is_ascii(application)) return std::nullopt;
-  SettingsKey result{std::move(*key), {{"application_name", protocol::to_hex(application)}}};
+  SettingsKey result{std::move(*key)};
+  if (!application.empty() || name_.exists()) result.own["application_name"] = protocol::to_hex(application);
   bool is_known = true;
   const bool has_all_names = tracker.named().for_each_set([&](const std::string& name, const Value& value) {
     protocol::put_c_string(result.key, static_cast<char>(value.source) + name);
@@ -203,6 +205,7 @@ void PooledServer::ask_about_pins() {
   pins().asked();
   const auto release = [this](const pool::InternalResult& result) {
     pins().release(pool::postgres::read_released(result.row));
+    if (pool::postgres::has_temporary_schema(result.row)) connection().reusable = false;
   };
   pipeline_.run(pool::InternalQuery::asking(pool::postgres::held_objects_query(doubts), release));
 }

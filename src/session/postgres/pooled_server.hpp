@@ -28,7 +28,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   [[nodiscard]] const std::string* substitute() const override { return sequences_.substitute(); }
   [[nodiscard]] std::string own_report(const wire::Message& report) const override { return name_.own_report(report); }
   void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) override;
-  void answered(const analysis::Plan& plan, policy::Verdict verdict) override;
+  void answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) override;
 
  private:
   void send_deferred(const policy::Deferred& statement) override;
@@ -45,7 +45,10 @@ class PooledServer final : public Server, public pool::PoolLease {
   bool complete_statement() override { return name_.restore(); }
   void ask_about_pins() override;
   bool save_session_state() override;
-  void connection_left() override { state_.statements.forget_server(); }
+  void connection_left() override {
+    state_.statements.forget_server();
+    sequences_.connection_left();
+  }
 
   // Returns false if the client's own Parse is to be sent.
   bool parse_under_own_name(std::string_view name, const PreparedPtr& prepared);

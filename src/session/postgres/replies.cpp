@@ -126,7 +126,7 @@ void ReplyHandler::on_result(const wire::Message& message) {
 }
 
 void ReplyHandler::on_completion(PendingReply& pending, std::string_view tag) {
-  pending.has_completed = true;
+  ++pending.statement.results;
   pending.statement.affected += wire::affected_rows(tag);
   if (!pending.statement.planned || !(tag.starts_with("DEALLOCATE") || tag.starts_with("DISCARD"))) return;
   for (const std::string& name : pending.statement.planned->plan.effects.deallocates) {
@@ -150,7 +150,8 @@ void ReplyHandler::on_error(const wire::Message& message) {
   held_completion_.clear();
   pipeline_.copying_in = false;
   failed.failed = true;
-  failed.verdict = message.complete() && !failed.has_completed ? judge_error(message.body()) : policy::Verdict::failed;
+  failed.verdict =
+      message.complete() && failed.statement.results == 0 ? judge_error(message.body()) : policy::Verdict::failed;
   if (failed.ends_batch()) return;
 
   auto& pending = pipeline_.pending;
