@@ -30,7 +30,7 @@ def test_so_is_every_answer_of_a_strict_fleet(rig):
 
 
 def test_so_is_every_answer_through_a_pool_that_is_smaller_than_its_clients(rig):
-    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "2", "--epoll"])],
+    tally = rig.play([rig.start_cistern(["--threads", "2", "--pool-size", "2", "--pool-reserve", "5", "--epoll"])],
                      Options(seed=3, statements=5_000, round_size=5_000, transactions=1))
     assert tally.hits > 0.2 * tally.reads, tally
 

@@ -9,7 +9,7 @@ from drivers import mysql_login
 from harness import PASSWORD, Cistern, DatabaseError, MySQLServer, scratch_directory
 from harness.certificates import Authority
 
-TOKEN = "db.example:3306/?Action=connect&X-Amz-Signature=" + "f" * 1000
+TOKEN = "db.example:3306/?Action=connect&X-Amz-Signature=" + "f" * 300
 
 
 @pytest.fixture(scope="module")

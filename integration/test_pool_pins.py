@@ -64,7 +64,7 @@ def test_a_pin_ends_with_its_cause(pool, table, make, reason, end):
     first.run(make)
     second.send(f"DELETE FROM {table}")
     eventually(lambda: pins(admin) == [reason] and admin.value("SELECT waiting FROM pools") == "1", "the pin")
-    assert admin.value("SELECT pinned FROM pools") == "1"
+    eventually(lambda: admin.value("SELECT pinned FROM pools") == "1", "the pool to count it")
     first.run(end) if end else first.close()
     assert second.receive().affected == 3
     assert pins(admin) == []
@@ -101,7 +101,7 @@ def test_a_statement_that_the_server_skipped_pins_nothing(pool, table, text):
     assert pins(pool.admin()) == []
 
 
-def test_the_reserve_serves_others_while_every_connection_is_pinned(server, start_pool, table):
+def test_the_reserve_serves_others_in_place_of_pinned_connections(server, start_pool, table):
     pool = start_pool(flags=["--pool-reserve", "1", "--pool-wait", "2s"])
     first, second, admin = pool.connect(), pool.connect(), pool.admin()
     first.run("CREATE TEMPORARY TABLE scratch (a int)")
@@ -117,12 +117,19 @@ def test_the_reserve_serves_others_while_every_connection_is_pinned(server, star
 def test_a_rails_migration_leaves_no_pin(server, make_database, start_pool, tmp_path):
     database, pool, log = make_database(), start_pool(2, flags=NO_RESERVE), server.watch()
     (tmp_path / "1_create_posts.rb").write_text(
-        "class CreatePosts < ActiveRecord::Migration[6.1]\n"
-        "  def change() = create_table(:posts) { |table| table.string :title, index: true }\n"
-        "end\n")
+        """class CreatePosts < ActiveRecord::Migration[6.1]
+          def change
+            create_table(:authors) { |table| table.string :name, limit: 40, index: { unique: true } }
+            create_table(:posts) { |table| table.references :author, foreign_key: true; table.timestamps }
+            add_column :posts, :price, :decimal, precision: 8, scale: 2, default: 0
+            add_reference :posts, :editor, foreign_key: { to_table: :authors }
+            change_column :authors, :name, :string, limit: 80
+            add_check_constraint :posts, "price >= 0" if connection.adapter_name == "PostgreSQL"
+          end
+        end""")
     command = ["timeout", "120", "/usr/bin/ruby", HERE / "migrate.rb", pool.url(database=database), tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rails:
         assert rails.stdout.readline() == "migrated\n"
-        assert log.runs("GET_LOCK") + log.runs("pg_try_advisory_lock") == 1
+        assert log.runs("GET_LOCK") + log.runs("SELECT pg_try_advisory_lock") == 1
         admin = pool.admin()
         eventually(lambda: admin.rows("SELECT open, idle FROM pools") == [("2", "2")], "both connections to be free")

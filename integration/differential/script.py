@@ -26,7 +26,7 @@ class Options:
     first_round: int = 0
     direct_writes: float = 0  # The share of the writes outside transactions that pass by Cistern.
     lag: float = 0            # For how many seconds after any other statement a read may be out of date.
-    transactions: int = len(USERS)  # How many may be open at once. A pool needs one connection more.
+    transactions: int = len(USERS)  # How many may be open at once, beside the connections that are pinned.
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ constexpr std::array table{
     Option{"pool_size", "N", "Server connections for each user and database", set_count<&Settings::pool_size, 10'000>},
     Option{"pool_wait", "DURATION", "How long a statement waits for one (default: 30s)",
            set_duration<&Settings::pool_wait>},
-    Option{"pool_reserve", "N", "Further ones, for when all the others are pinned (default: 4)",
+    Option{"pool_reserve", "N", "Further ones, in place of those that are pinned (default: 4)",
            set_count<&Settings::pool_reserve, 10'000, 0>},
     Option{"pool_idle_timeout", "DURATION", "How long an unused server connection stays open (default: 1m)",
            set_duration<&Settings::pool_idle_timeout>},

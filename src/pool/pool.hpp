@@ -66,7 +66,7 @@ class Pool final : public Quota::Member, public std::enable_shared_from_this<Poo
 
   struct Size {
     std::size_t shared = 1;
-    // So many more may be opened, one at a time, when every other is pinned and no transaction's end can free one.
+    // Once clients have had to wait, so many more may be opened in place of those that are pinned.
     std::size_t reserve = 0;
   };
 
@@ -108,7 +108,7 @@ class Pool final : public Quota::Member, public std::enable_shared_from_this<Poo
   bool reconsider(const Claim& claim, bool may_use_reserve) {
     const std::scoped_lock lock(mutex_);
     if (first_waiter() != claim.ticket) return false;
-    const bool begins = may_use_reserve && size_.reserve > 0 && pinned_.size() >= size_.shared && !uses_reserve_;
+    const bool begins = may_use_reserve && size_.reserve > 0 && !pinned_.empty() && !uses_reserve_;
     uses_reserve_ |= begins;
     quota_->serve(*this);
     quota_->make_room(*this);
@@ -221,12 +221,12 @@ class Pool final : public Quota::Member, public std::enable_shared_from_this<Poo
   }
 
   [[nodiscard]] std::size_t limit() const {
-    return uses_reserve_ ? std::clamp(pinned_.size() + 1, size_.shared, size_.shared + size_.reserve) : size_.shared;
+    return size_.shared + (uses_reserve_ ? std::min(pinned_.size(), size_.reserve) : 0);
   }
 
   void forget(const Link& link) {
     lingering_.erase(&link);
-    if (pinned_.erase(&link) > 0 && pinned_.size() < size_.shared) uses_reserve_ = false;
+    if (pinned_.erase(&link) > 0 && pinned_.empty()) uses_reserve_ = false;
   }
 
   std::optional<std::uint64_t> first_waiter() override {

@@ -1,6 +1,7 @@
 #include "sql/parser.hpp"
 
 #include "sql/grammar.hpp"
+#include "sql/words.hpp"
 
 namespace cistern::sql {
 namespace {
@@ -14,6 +15,20 @@ Statement parse_whole_body(Cursor& cursor, Body form) {
   }
   const bool is_standard = cursor.is("return") || cursor.is("atomic", 1);
   return {Block{.statements = is_standard ? parse_standard_body(cursor) : parse_statements(cursor)}};
+}
+
+// Whether a bracket after this name belongs to PostgreSQL's own syntax. None of these words can name a function.
+bool opens_clause(const Cursor& cursor) {
+  static const WordSet keywords(
+      "all and any as bit char character check coalesce decimal default float from in interval not numeric or time "
+      "timestamp to unique using values varchar where with");
+  const Tokens& tokens = cursor.tokens();
+  const std::size_t before = cursor.position() - 1;
+  return !cursor.mysql() &&
+         (tokens.is(before, "references") ||
+          (cursor.is("(", 1) &&
+           (keywords.contains(cursor.word()) || (cursor.is("key") && tokens.is_any(before, {"primary", "foreign"})) ||
+            (cursor.is("varying") && tokens.is_any(before, {"character", "bit"})))));
 }
 
 }  // namespace
@@ -60,8 +75,9 @@ void parse_remainder(Cursor& cursor, Remainder& out) {
     if (cursor.mysql() && cursor.accept_all({"next", "value", "for"})) {
       out.calls.push_back({.name = "nextval"});
     } else if (cursor.is_name()) {
+      const bool may_be_call = !opens_clause(cursor);
       Name name = cursor.take_name();
-      (cursor.is("(") ? out.calls : out.names).push_back(std::move(name));
+      (may_be_call && cursor.is("(") ? out.calls : out.names).push_back(std::move(name));
     } else if (cursor.accept("(")) {
       ++depth;
     } else if (cursor.accept(")")) {

@@ -13,12 +13,13 @@ struct PinnedSession {
   explicit PinnedSession(Engine engine) : shop(engine), pins(engine) {}
 
   void run(const std::string& text, Verdict verdict = Verdict::succeeded, std::uint32_t results = 0) {
-    const analysis::Plan plan = shop.plan(text);
+    const analysis::Plan plan = shop.plan(text, context);
     pins.sent(plan.effects, {});
     pins.answered(plan.effects, pins_made_by(plan, verdict, results), verdict);
   }
 
   analysis::Shop shop;
+  analysis::Context context;
   Pins pins;
 };
 
@@ -53,6 +54,15 @@ TEST_CASE("MySQL is asked about locks by name, so one whose name is computed las
   session.run("SELECT GET_LOCK(CONCAT('a', 'b'), 0)");
   CHECK(session.pins.any());
   CHECK_FALSE(session.pins.doubts().any());
+}
+
+TEST_CASE("a migration's constraints and types are no calls of unknown code") {
+  PinnedSession session(Engine::postgres);
+  session.context.outdated = true;
+  session.run("ALTER TABLE line ADD note varchar(9) CHECK (id > 0), ADD FOREIGN KEY (id) REFERENCES shop.item (id)");
+  CHECK_FALSE(session.pins.any());
+  session.run("ALTER TABLE line ADD CHECK (key(id))");
+  CHECK(session.pins.name() == "unknown_code");
 }
 
 TEST_CASE("after a driver's reset the server is asked what unknown code has left") {
