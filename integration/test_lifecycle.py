@@ -78,6 +78,33 @@ def test_a_transaction_that_outlasts_the_deadline_is_rolled_back(server, table, 
     assert server.connect().value(f"{apple} FOR UPDATE") == "apple"
 
 
+def test_a_new_process_takes_the_port_over_and_no_request_fails(server, table, apple, start_cistern):
+    old = start_cistern(flags=["--shutdown-delay", "3s"], console=True)
+    with pytest.raises(RuntimeError, match="in use"):
+        run([cistern_binary(), "--backend", server.url("monitor"), "--listen", f"127.0.0.1:{old.port}"], timeout=10)
+    served, has_ended = [], []
+
+    def serve_requests():
+        while not has_ended:
+            with old.connect() as client:
+                served.append(client.value(apple))
+
+    with ThreadPoolExecutor(1) as threads:
+        requests = threads.submit(serve_requests)
+        try:
+            old.expect_death()
+            old.process.send_signal(signal.SIGTERM)
+            eventually(lambda: old.http("/readyz")[0] == 503, "the old process to withdraw")
+            start_cistern(listen=old.port)
+            assert exit_status(old) == 0
+            count = len(served)
+            eventually(lambda: len(served) > count + 5 or requests.done(), "the new process to serve")
+        finally:
+            has_ended.append(True)
+    requests.result()
+    assert set(served) == {"apple"}
+
+
 @pytest.mark.only("postgres")
 def test_each_line_of_a_json_log_is_an_object(table, start_cistern):
     proxy = start_cistern(flags=["--log-format", "json", "--log-level", "debug"])

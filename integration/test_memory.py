@@ -1,10 +1,12 @@
 """Large results, slow readers and many entries pass in bounded memory."""
 
+import resource
+import socket
 import time
 
 import pytest
 
-from harness import eventually
+from harness import DatabaseError, eventually
 from harness import mysql_packets as my
 from harness.sockets import unread_bytes
 
@@ -96,3 +98,31 @@ def test_a_scan_stays_within_the_budget_and_spares_a_hot_entry(start_cistern, ta
         client.run(f"SELECT repeat('x', 70000), {number} FROM {table} WHERE id = 1")
     assert proxy.process.peak_memory() - before < ALLOWED_GROWTH
     assert proxy.runs(client, hot) == 0
+
+
+def test_stalled_readers_of_evicted_results_count_against_the_memory(start_cistern, table, apple):
+    proxy = start_cistern(flags=["--memory", "64MB"])
+    prompt = proxy.connect()
+    proxy.warm(prompt, apple)
+    before = proxy.process.peak_memory()
+    for number in range(30):
+        read = f"SELECT repeat('x', 2000000) FROM {table} WHERE id <> {number + 10}"
+        prompt.run(read)
+        stalled = proxy.connect()
+        stalled.wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16384)
+        stalled.send(read)
+    assert proxy.process.peak_memory() - before < 1.5 * 64 * MB
+    proxy.warm(prompt, f"SELECT stock FROM {table}")
+
+
+def test_a_failed_allocation_ends_one_connection(start_cistern, table, apple):
+    proxy = start_cistern(flags=["--threads", "1"])
+    bystander, greedy = proxy.connect(), proxy.connect()
+    proxy.warm(bystander, apple)
+    status = dict(line.split(":") for line in open(f"/proc/{proxy.process.pid}/status"))
+    limit = int(status["VmData"].split()[0]) * 1024 + 8 * MB
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (limit, limit))
+    with pytest.raises((DatabaseError, OSError)):
+        greedy.run(f"SELECT length('{'x' * 15_000_000}') FROM {table}")
+    assert bystander.value(apple) == "apple"
+    assert "out of memory" in proxy.process.output()

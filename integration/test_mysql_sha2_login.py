@@ -58,6 +58,6 @@ def test_each_plugin_works_with_each_source_of_passwords(server, start_pool, app
         with pytest.raises(pymysql.OperationalError, match="1045"):
             pymysql.connect(**login | {"password": "wrong"})
         with pymysql.connect(**login) as connection:
-            assert connection.cursor().execute(apple + " FOR UPDATE") == 1
+            assert connection.cursor().execute(apple + " AND RAND() < 1") == 1
     client = mysql_tool(server, "mysql", proxy, "--get-server-public-key", "--skip-column-names", user="by_sha2")
     assert run(client, "SELECT CURRENT_USER()") == "by_sha2@%\n"

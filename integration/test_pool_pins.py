@@ -130,6 +130,6 @@ def test_a_rails_migration_leaves_no_pin(server, make_database, start_pool, tmp_
     command = ["timeout", "120", "/usr/bin/ruby", HERE / "migrate.rb", pool.url(database=database), tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rails:
         assert rails.stdout.readline() == "migrated\n"
-        assert log.runs("GET_LOCK") + log.runs("pg_try_advisory_lock(") == 1
+        assert log.runs("GET_LOCK('") + log.runs("pg_try_advisory_lock(") == 1
         admin = pool.admin()
         eventually(lambda: admin.rows("SELECT open, idle FROM pools") == [("2", "2")], "both connections to be free")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import socket
 import ssl
 from contextlib import ExitStack, closing
 
@@ -11,6 +12,7 @@ import pytest
 
 from drivers import DbApi, mysql_login
 from harness import PASSWORD, SERVERS, USERS, Cistern, DatabaseError, cistern_binary, eventually, run, scratch_directory
+from harness import postgres_messages as pg
 from harness.certificates import Authority
 from harness.mysql_server import is_mariadb
 from harness.relay import Relay
@@ -152,3 +154,46 @@ def test_a_server_without_tls_is_told_nothing_where_it_is_required(server, users
             proxy.connect()
         eventually(lambda: re.search("cannot check the server.*(TLS|SSL)", proxy.process.output()), "the monitor")
         assert b"monitor" not in path.sent and b"app" not in path.sent
+
+
+@pytest.mark.only("postgres")
+def test_a_client_may_begin_with_tls_at_once(authority, start_cistern, apple):
+    proxy = start_cistern(flags=["--tls-cert", str(authority.issue("cistern"))], users=USERS)
+    context = ssl.create_default_context(cafile=authority.file)
+
+    def shake_hands(protocol):
+        context.set_alpn_protocols([protocol])
+        return context.wrap_socket(socket.create_connection(("127.0.0.1", proxy.port)), server_hostname="127.0.0.1")
+
+    with shake_hands("postgresql") as link:
+        assert link.selected_alpn_protocol() == "postgresql"
+        link.sendall(pg.startup({"user": "app", "database": "shop"}, pg.PROTOCOL_3_0))
+        assert b"SCRAM-SHA-256-PLUS" in link.recv(1000)
+    with pytest.raises(ssl.SSLError):
+        shake_hands("http/1.1")
+
+
+class BreakingRelay(Relay):
+    """Spoils every TLS handshake."""
+
+    def reply(self, data, client):
+        super().reply(b"\x15\3\3\0\2\2\x28" if data.startswith(b"\x16\3") else data, client)
+
+
+@pytest.mark.parametrize("users", [None, USERS], ids=["relayed", "own"])
+@pytest.mark.parametrize("obstacle", ["pg_hba.conf", "handshake"])
+def test_prefer_falls_back_as_libpq_does(authority, users, obstacle):
+    pem = authority.issue("postgres")
+    with SERVERS["postgres"]({"ssl": "on", "ssl_cert_file": pem, "ssl_key_file": pem}) as server:
+        server.connect().run("CREATE TABLE fruit AS SELECT 1 AS id, 'apple' AS name")
+        if obstacle == "pg_hba.conf":
+            rules = server.directory / "data" / "pg_hba.conf"
+            rules.write_text(rules.read_text().replace("host all", "hostnossl all"))
+            server.stop()
+            server.start()
+        with (Relay if obstacle == "pg_hba.conf" else BreakingRelay)(server) as path:
+            with Cistern(server, backend=path.url("monitor"), users=users) as proxy:
+                assert proxy.warm(proxy.connect(), READ).rows == [("apple",)]
+            with Cistern(server, backend=path.url("monitor") + "?sslmode=require", users=users) as proxy:
+                with pytest.raises(DatabaseError):
+                    proxy.connect()

@@ -59,6 +59,11 @@ def show(answer: Answer) -> str:
                      for columns, rows, affected in answer)
 
 
+def code_of(error: DatabaseError) -> str:
+    """A pooled client whose temporary objects are all gone may have no temporary schema either."""
+    return "42883" if error.code == "3F000" and '"pg_temp"' in str(error) else error.code
+
+
 class Side:
     """The connections to one database."""
 
@@ -80,7 +85,7 @@ class Side:
         try:
             client.send(send.statement.sql + (READ_MARK if send.is_read else ""), *send.statement.parameters)
         except DatabaseError as error:  # From preparing it.
-            self._refused[send.connection] = error.code
+            self._refused[send.connection] = code_of(error)
 
     def receive(self, send: Send) -> Answer:
         if send.connection in self._refused:
@@ -89,7 +94,7 @@ class Side:
             return [(result.columns, Counter(result.rows), result.affected)
                     for result in self._clients[send.connection].receive_all()]
         except DatabaseError as error:
-            return error.code
+            return code_of(error)
         except OSError as error:
             raise Difference(f"{describe(send)}\n  got no answer: {error!r}") from error
 

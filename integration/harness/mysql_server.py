@@ -68,10 +68,10 @@ class MySQLServer(Server):
         first_run.write_text(f"ALTER USER root@localhost IDENTIFIED WITH {NATIVE_PASSWORD.decode()} BY '';\n")
         first_run.chmod(0o644)
         run(unprivileged([program("mysqld"), *self._storage_flags(), "--initialize-insecure",
-                          "--mysql-native-password=ON", f"--init-file={first_run}"]))
+                          "--loose-mysql-native-password=ON", f"--init-file={first_run}"]))
 
     def _spawn(self) -> Process:
-        mysql_only = {"mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0}
+        mysql_only = {"loose-mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0}
         options = {
             "port": self.port, "bind-address": "127.0.0.1", "socket": self.socket_path, "skip-name-resolve": "ON",
             "character-set-server": "utf8mb4", "max-connections": 300, "max-allowed-packet": "128M",

@@ -63,7 +63,8 @@ class Cistern(Endpoint):
             self.process = Process([*self._wrapper, cistern_binary(), "--listen", listen, "--rules", rules,
                                     *self._flags], directory / "cistern.log",
                                    env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
-                                        "CISTERN_DRAIN_TIMEOUT": "200ms", **self._variables})
+                                        "CISTERN_DRAIN_TIMEOUT": "200ms", "CISTERN_SHUTDOWN_DELAY": "0",
+                                        **self._variables})
             addresses = [self.address, *(console.address for console in self.consoles.values()),
                          *([self.http_port] if self.http_port else [])]
             self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")

@@ -1,5 +1,6 @@
-"""Throwaway Redis servers: lone ones, sentinels and clusters."""
+"""Throwaway Redis servers: lone ones, sentinels and clusters. CISTERN_TEST_REDIS can name another program."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
@@ -35,7 +36,8 @@ class RedisServer(Endpoint):
         self._cleanup.close()
 
     def start(self) -> None:
-        self.process = Process(["redis-server", self._directory / "redis.conf", *self._mode], self._directory / "log")
+        program = os.environ.get("CISTERN_TEST_REDIS", "redis-server")
+        self.process = Process([program, self._directory / "redis.conf", *self._mode], self._directory / "log")
         self.process.wait_until(lambda: accepts_connections(self.port), "Redis to listen")
 
     def disconnect(self) -> None:

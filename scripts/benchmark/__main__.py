@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness import SERVERS, exit_on_signals
 
-from . import (expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects, pool, scale,
-               workloads, writes)
+from . import (churn, expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects, pool, scale,
+               tenants, workloads, writes)
 from .measure import Setup
 
 SCENARIOS = {
@@ -21,6 +21,8 @@ SCENARIOS = {
     "large-statements": large_statements,
     "pool": pool,
     "fleet": fleet,
+    "churn": churn,
+    "tenants": tenants,
     "expiry": expiry,
     "jobs": jobs,
     "feed": lag,

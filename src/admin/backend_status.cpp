@@ -8,16 +8,13 @@ namespace {
 using policy::StopCause;
 
 StopCause cause_for(const policy::Backend& backend, const catalog::Published& published) {
-  // In strict mode an idle instance is only as current as its last heartbeat.
-  constexpr std::chrono::milliseconds heartbeat{250};
   const cache::Instant now = std::chrono::steady_clock::now();
   const std::shared_ptr<const catalog::Schema> schema = published.schema();
   if (!schema) return StopCause::catalog_unconfirmed;
   if (backend.engine == Engine::mysql &&
       (schema->privilege_eras.empty() || schema->privilege_eras.back().until != UINT64_MAX))
     return StopCause::missing_grants;
-  if (backend.fleet != nullptr && !backend.fleet->is_current_for(backend.fleet->strict() ? now - heartbeat : now))
-    return StopCause::redis;
+  if (backend.fleet != nullptr && !backend.fleet->is_well()) return StopCause::redis;
   const StopCause missing = policy::missing_proof(published.freshness(), backend.promise(), now);
   if (missing != StopCause::none) return missing;
   if (backend.versions.is_held(invalidation::all_definitions)) return StopCause::schema_changing;

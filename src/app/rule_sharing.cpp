@@ -9,6 +9,7 @@
 namespace cistern::app {
 
 void RuleSharing::exchange() {
+  constexpr std::chrono::milliseconds look_interval{500};
   const auto write = [](const admin::RuleManager::Rules& rules) {
     return rules::rewrite_rules("version = 1\n", *rules);
   };
@@ -17,6 +18,9 @@ void RuleSharing::exchange() {
   };
   try {
     const auto changes = rule_manager_.unshared(version_.empty());
+    const auto now = std::chrono::steady_clock::now();
+    if (!changes && now < next_look_) return;
+    next_look_ = now + look_interval;
     std::optional<fleet::SharedRules> offer;
     if (changes)
       offer = {protocol::to_base64(protocol::random_bytes(12)), write(changes->base), write(changes->edited)};

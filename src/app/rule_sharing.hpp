@@ -16,6 +16,7 @@ class RuleSharing {
  private:
   admin::RuleManager& rule_manager_;
   fleet::Hub& hub_;
+  std::chrono::steady_clock::time_point next_look_;
   std::string version_;
 };
 

@@ -19,6 +19,9 @@ namespace cistern::app {
 namespace {
 
 constexpr std::chrono::milliseconds tick_interval{100};
+constexpr std::chrono::seconds usual_shutdown_delay{5};
+// For clients that connect for each request, and came just before the listener closed.
+constexpr std::chrono::seconds last_requests_time{1};
 
 // Each client takes two descriptors, and the usual soft limit is 1,024.
 void raise_descriptor_limit() {
@@ -106,6 +109,8 @@ class Proxy {
   }
 
  private:
+  enum class Stage : std::uint8_t { serving, withdrawn, closed, draining };
+
   bool listen(std::deque<net::Listener>& listeners, const config::Address& address, const std::string& purpose,
               net::Listener::Handler handler) {
     try {
@@ -147,29 +152,56 @@ class Proxy {
     signals_.async_wait([this](net::ErrorCode, int signal) {
       if (signal == SIGHUP) {
         admin_services_->request_reload();
-      } else if (signal == SIGINT || drain_deadline_) {
+      } else if (signal == SIGINT || stage_ != Stage::serving) {
         context_.stop();
       } else {
-        drain();
+        withdraw();
       }
       await_signal();
     });
   }
 
-  void drain() {
-    spdlog::info("shutting down once the open transactions have ended");
-    for (net::Listener& listener : client_listeners_) listener.close();
-    if (admin_services_->router()) admin_services_->router()->withdraw();
-    for (net::Worker& worker : workers_) worker.drain();
-    if (clients_ == 0) context_.stop();
-    drain_deadline_ = std::chrono::steady_clock::now() + settings_.drain_timeout;
+  // A load balancer needs time to see /readyz fail, and a new process to take the ports over.
+  void withdraw() {
+    const auto& router = admin_services_->router();
+    if (router) admin_services_->router()->withdraw();
+    for (auto* listeners : {&client_listeners_, &admin_listeners_}) {
+      for (net::Listener& listener : *listeners) listener.share_port(true);
+    }
+    const bool is_probed = router && router->was_asked_if_ready();
+    delay_ = settings_.shutdown_delay.value_or(is_probed ? usual_shutdown_delay : std::chrono::seconds());
+    if (delay_.count() > 0)
+      spdlog::info("shutting down in {} ms; a new process can take the ports over", delay_.count());
+    enter(Stage::withdrawn, delay_);
+    follow_shutdown();
+  }
+
+  void enter(Stage stage, std::chrono::milliseconds length) {
+    stage_ = stage;
+    stage_ends_ = std::chrono::steady_clock::now() + length;
+  }
+
+  void follow_shutdown() {
+    const auto has_ended = [this](Stage stage) {
+      return stage_ == stage && std::chrono::steady_clock::now() >= stage_ends_;
+    };
+    if (has_ended(Stage::withdrawn)) {
+      for (net::Listener& listener : client_listeners_) listener.accept_last();
+      enter(Stage::closed, std::min<std::chrono::milliseconds>(delay_, last_requests_time));
+    }
+    if (has_ended(Stage::closed)) {
+      spdlog::info("shutting down once the open transactions have ended");
+      for (net::Worker& worker : workers_) worker.drain();
+      enter(Stage::draining, settings_.drain_timeout);
+    }
+    if (stage_ >= Stage::closed && clients_ == 0) return context_.stop();
+    if (!has_ended(Stage::draining)) return;
+    spdlog::warn("--drain-timeout has passed, so {} clients are cut off", clients_.load());
+    context_.stop();
   }
 
   void tick() {
-    if (drain_deadline_ && (clients_ == 0 || std::chrono::steady_clock::now() >= *drain_deadline_)) {
-      if (clients_ > 0) spdlog::warn("--drain-timeout has passed, so {} clients are cut off", clients_.load());
-      return context_.stop();
-    }
+    if (stage_ != Stage::serving) follow_shutdown();
     for (net::Worker& worker : workers_) worker.tick();
     timer_.expires_after(tick_interval);
     timer_.async_wait([this](net::ErrorCode) { tick(); });
@@ -216,7 +248,9 @@ class Proxy {
   boost::asio::io_context context_;
   boost::asio::signal_set signals_{context_, SIGINT, SIGTERM, SIGHUP};
   boost::asio::steady_timer timer_{context_};
-  std::optional<cache::Instant> drain_deadline_;
+  Stage stage_ = Stage::serving;
+  cache::Instant stage_ends_;
+  std::chrono::milliseconds delay_{};
   std::deque<net::Listener> client_listeners_;
   std::deque<net::Listener> admin_listeners_;
 };

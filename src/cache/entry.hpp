@@ -17,6 +17,9 @@ namespace cistern::cache {
 // The caller's reading of the clock. Nothing in this folder reads one.
 using Instant = std::chrono::steady_clock::time_point;
 
+// From this size, a client reads a reply from its entry, and not from a copy.
+inline constexpr std::size_t large_reply = std::size_t{128} << 10U;
+
 // A moment before the snapshot of a read began.
 struct SnapshotTime {
   invalidation::Stamp stamp{};

@@ -50,7 +50,7 @@ void Store::insert(const Owned& entry, const std::optional<Pin>& pin) {
     pinned_bytes_ += entry->cost();
   } else {
     pins_refused_ += pin ? 1 : 0;
-    while (small_.bytes + main_.bytes + entry->cost() > budget_) evict_one();
+    evict_until_room_for(entry->cost());
     enqueue(*entry, in_main);
   }
   Shard& shard = shards_[shard_of(key.hashed)];
@@ -84,10 +84,36 @@ Store::Usage Store::usage() const {
           pinned_bytes_, pins_refused_};
 }
 
-bool Store::reserve_for_fill(std::size_t bytes) {
-  if (filling_.fetch_add(bytes) + bytes <= budget_ / 2) return true;
-  release_for_fill(bytes);
-  return false;
+bool Store::Reservation::grow_to(std::size_t bytes) {
+  if (bytes > bytes_ && !store_.reserve(bytes - bytes_)) return false;
+  bytes_ = std::max(bytes_, bytes);
+  return true;
+}
+
+bool Store::reserve(std::size_t bytes) {
+  const std::scoped_lock lock(queue_mutex_);
+  const auto has_room = [&] { return reserved_ + bytes_being_read_ + bytes <= budget_ - (budget_ / 8); };
+  forget_unread();
+  if (reserved_ + bytes > budget_ / 2 || !has_room()) return false;
+  evict_until_room_for(bytes);
+  if (!has_room()) return false;
+  reserved_ += bytes;
+  return true;
+}
+
+// Stalled clients cannot take the last eighth from the entries.
+void Store::evict_until_room_for(std::size_t bytes) {
+  const auto room = [this] { return budget_ - std::min(reserved_ + bytes_being_read_, budget_ - (budget_ / 8)); };
+  for (forget_unread(); small_.bytes + main_.bytes > 0 && small_.bytes + main_.bytes + bytes > room(); forget_unread())
+    evict_one();
+}
+
+void Store::forget_unread() const {
+  std::erase_if(being_read_, [this](const Owned& entry) {
+    const bool is_unread = entry->use_count() == 1;
+    if (is_unread) bytes_being_read_ -= entry->cost();
+    return is_unread;
+  });
 }
 
 void Store::enqueue(Entry& entry, bool in_main) {
@@ -110,6 +136,10 @@ void Store::retire(Entry& entry) {
     pinned_bytes_ -= entry.cost();
   } else {
     dequeue(entry);
+  }
+  if (entry.reply().size() >= large_reply) {
+    being_read_.push_back(keep_alive);
+    bytes_being_read_ += entry.cost();
   }
   entry.evicted_ = true;
   ++retirements_;
@@ -152,6 +182,11 @@ void Store::evict_one() {
 }
 
 void FrontCache::sweep() {
+  last_large_.reset();
+  if (store_.bytes_being_read_ > 0) {
+    const std::scoped_lock lock(store_.queue_mutex_);
+    store_.forget_unread();
+  }
   const std::uint64_t retirements = store_.retirements_.load();
   if (std::exchange(swept_retirements_, retirements) == retirements) return;
   for (EntryPtr& slot : slots_) {

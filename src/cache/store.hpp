@@ -1,5 +1,7 @@
 // The entries of all backends, within a byte budget. Whether an entry is still true is for the reader to check.
 //
+// The budget also covers reservations, and evicted entries that clients are still reading.
+//
 // Eviction is S3-FIFO. A new entry joins a small queue, and moves to the main one only if it is read there or was
 // evicted lately, so a scan cannot push out what is in use.
 //
@@ -16,6 +18,7 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cache/entry.hpp"
@@ -64,9 +67,23 @@ class Store {
   void clear();
   [[nodiscard]] Usage usage() const;
 
-  // Replies that are still arriving share a budget of their own, half the size of the store's.
-  [[nodiscard]] bool reserve_for_fill(std::size_t bytes);
-  void release_for_fill(std::size_t bytes) { filling_ -= bytes; }
+  // Memory for a reply that is still arriving, or that its client has yet to read. Entries are evicted for it.
+  class Reservation {
+   public:
+    explicit Reservation(Store& store) : store_(store) {}
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation() { shrink_to(0); }
+
+    [[nodiscard]] bool grow_to(std::size_t bytes);
+    void shrink_to(std::size_t bytes) {
+      if (bytes < bytes_) store_.reserved_ -= std::exchange(bytes_, bytes) - bytes;
+    }
+
+   private:
+    Store& store_;
+    std::size_t bytes_ = 0;
+  };
 
  private:
   friend class FrontCache;
@@ -99,6 +116,9 @@ class Store {
   void dequeue(Entry& entry);
   void retire(Entry& entry);
   void evict_one();
+  bool reserve(std::size_t bytes);
+  void evict_until_room_for(std::size_t bytes);
+  void forget_unread() const;
   bool has_room_to_pin(const Entry& entry);
   std::uint32_t& ghost(const Key& key) { return ghosts_[key.hashed % ghosts_.size()]; }
 
@@ -116,7 +136,10 @@ class Store {
   std::vector<std::uint32_t> ghosts_;  // Part of the hash of keys that left the small queue unread.
   std::uint64_t evictions_ = 0;
   std::atomic<std::uint64_t> retirements_{0};
-  std::atomic<std::size_t> filling_{0};
+  std::atomic<std::size_t> reserved_{0};
+  // Large entries that have been evicted, and that clients are still reading.
+  mutable std::vector<Owned> being_read_;
+  mutable std::atomic<std::size_t> bytes_being_read_{0};
 };
 
 // One thread's references to the entries that it read last, so that a hit writes to no shared memory.
@@ -130,6 +153,11 @@ class FrontCache {
     if (!slot || slot->evicted_.load() || slot->key() != key.bytes) {
       EntryPtr found = store_.find(key);
       if (!found) return nullptr;
+      // In a slot it would outlast its eviction.
+      if (found->reply().size() >= large_reply) {
+        found->note_use();
+        return (last_large_ = std::move(found)).get();
+      }
       slot = std::move(found);
     }
     slot->note_use();
@@ -144,6 +172,7 @@ class FrontCache {
 
   const Store& store_;
   std::vector<EntryPtr> slots_;
+  EntryPtr last_large_;
   std::uint64_t swept_retirements_ = 0;
 };
 

@@ -14,6 +14,8 @@ class Failure : public std::runtime_error {
     login,
     missing_database,
     closed_database,  // It exists, but does not let the monitor in.
+    pooler,           // The URL leads to one.
+    no_room,          // The server has no WAL sender or slot to spare.
     denied,           // This and the next two leave the connection usable.
     statement,
     lock_timeout,

@@ -18,9 +18,11 @@ std::string cure(const Failure& failure, const config::Backend& backend) {
     case Failure::Kind::closed_database: return "Or name another database in the backend URL.";
     case Failure::Kind::denied: return "Give the monitor the grants in docs/catalog.md.";
     case Failure::Kind::lock_timeout: return "Try again when the lock on the catalog is free.";
+    case Failure::Kind::pooler: return "Until then nothing is cached.";
+    case Failure::Kind::no_room:
     case Failure::Kind::statement: break;
   }
-  return "Check that the server is PostgreSQL 15, MariaDB 10.11, MySQL 8.4 or later.";
+  return "Check that the server is PostgreSQL 14, MariaDB 10.11, MySQL 8.0 or later.";
 }
 
 std::size_t count_own_relations(const Schema& schema) {

@@ -36,11 +36,14 @@ struct ServerSession {
   std::chrono::milliseconds age = std::chrono::milliseconds::max();  // At most.
   std::uint64_t statement = 0;  // Tells its statements apart, where the server can.
   Activity activity = Activity::harmless;
+  std::string database;  // PostgreSQL.
+  std::string text;      // Of its statement. Empty if the server does not show all of it.
 };
 
 struct ProcessList {
   std::optional<std::vector<ServerSession>> sessions;  // Of clients. Absent if the monitor cannot list them.
   std::vector<std::string> problems;
+  bool has_clients_ids = true;  // False behind a proxy that gives clients ids of its own.
 };
 
 // Used by one thread. It connects when it has to, and throws `Failure`.

@@ -66,8 +66,12 @@ class Source {
   // For a commit whose connection broke: the same as `reload`, once that connection has left the server.
   virtual void outlive(std::uint64_t server_connection, const std::string& database, invalidation::Hold hold) = 0;
 
-  // For when writes may have passed unseen: nothing is cached until every schema has been read again, and the writes
-  // now running on the server have ended.
+  // For the writes of an instance that has died: keeps `hold` until no statement that is running now can reach its
+  // tags.
+  virtual void outlive_running(invalidation::Hold hold) = 0;
+
+  // For when writes may have passed unseen: every schema is read again, and what the writes now running on the server
+  // can reach is not cached until they have ended.
   virtual void doubt_everything() = 0;
 };
 

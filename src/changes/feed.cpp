@@ -62,7 +62,8 @@ Clock::duration Feed::note_failure(const std::exception& error, bool was_open) {
                           failure->kind() != Failure::Kind::login;
   // A feed that has run is relied on until the server says that it cannot run again.
   const bool never_ran = published_->freshness().feed != catalog::FeedState::required;
-  const Phase phase = is_refusal || never_ran ? Phase::blocked : Phase::broken;
+  Phase phase = is_refusal || never_ran ? Phase::blocked : Phase::broken;
+  if (is_refusal && failure->kind() == Failure::Kind::no_room) phase = Phase::crowded_out;
   const std::scoped_lock lock(mutex_);
   const bool was_following = std::exchange(status_.phase, phase) == Phase::following;
   status_.error = error.what();

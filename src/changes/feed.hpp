@@ -27,8 +27,9 @@ class Feed {
   enum class Phase : std::uint8_t {
     starting,
     following,
-    broken,   // It is being started again.
-    blocked,  // The server will not have it.
+    broken,       // It is being started again.
+    blocked,      // The server will not have it.
+    crowded_out,  // Likewise, for lack of WAL senders or slots, which holds for every database.
   };
 
   struct Status {

@@ -24,6 +24,7 @@ constexpr auto longest_start = 5s;
 constexpr auto usual_start = 1s;
 constexpr auto drop_time = 2s;
 constexpr std::size_t max_drops = 64;
+constexpr std::size_t max_starting = 4;
 
 std::vector<std::string> setup_problems(const config::Backend& backend, const config::Settings& settings,
                                         const std::stop_token& stop) {
@@ -60,6 +61,7 @@ std::vector<FeedStatus> Follower::status() const {
     FeedStatus& status = all.emplace_back(FeedStatus{name, FeedStatus::State::starting, {}, own.error, own.unfollowed});
     if (freshness.feed == FeedState::absent) {
       status.state = FeedStatus::State::unavailable;
+      if (status.error.empty() && !database.feed) status.error = shortage_;
       if (status.error.empty())
         status.error = database.feed ? "it is slow to start" : "no member of the fleet follows it";
       continue;
@@ -97,6 +99,7 @@ void Follower::supervise(const std::stop_token& stop) {
     list_databases();
     for (auto& [name, database] : databases_) retry_on_new_server(name, database);
     check_setup(stop);
+    count_feeds();
     for (auto& [name, database] : databases_) {
       obstacle_.empty() ? assign_duty(name, database) : end_feed(name, database);
       give_up_if_blocked(name, database);
@@ -172,8 +175,22 @@ void Follower::check_setup(const std::stop_token& stop) {
   }
 }
 
+// A server may have hundreds of databases and room for eight feeds, so few try at once, and none while one is refused.
+void Follower::count_feeds() {
+  const std::scoped_lock lock(mutex_);
+  starting_ = 0;
+  shortage_.clear();
+  for (auto& [name, database] : databases_) {
+    if (!database.feed) continue;
+    Feed::Status status = database.feed->status();
+    starting_ += status.phase == Feed::Phase::starting ? 1 : 0;
+    if (status.phase == Feed::Phase::crowded_out) shortage_ = std::move(status.error);
+  }
+}
+
 void Follower::assign_duty(const std::string& name, Database& database) {
   const Clock::time_point now = Clock::now();
+  if (!database.feed && (starting_ >= max_starting || !shortage_.empty())) return;
   if (hub_ != nullptr) {
     const bool looks_vacant = !database.feed &&
                               now > database.published->freshness().followed() + 2 * vacancy_interval &&
@@ -183,15 +200,19 @@ void Follower::assign_duty(const std::string& name, Database& database) {
     if (!hub_->holds_duty(context_.backend, duty_for(name))) return end_feed(name, database);
   }
   const std::scoped_lock lock(mutex_);
-  if (!database.feed) database.feed = std::make_unique<Feed>(context_, name, database.published);
+  if (database.feed) return;
+  database.feed = std::make_unique<Feed>(context_, name, database.published);
+  ++starting_;
 }
 
 void Follower::give_up_if_blocked(const std::string& name, Database& database) const {
   const Clock::time_point now = Clock::now();
   policy::Backend& backend = context_.backend;
   catalog::Freshness& freshness = database.published->freshness();
-  const bool is_blocked = database.feed && database.feed->status().phase == Feed::Phase::blocked;
-  const bool is_overdue = freshness.feed == FeedState::starting && now > database.since + longest_start;
+  const bool is_blocked = database.feed && database.feed->status().phase >= Feed::Phase::blocked;
+  const bool has_no_room = !database.feed && !shortage_.empty() && now > database.since + usual_start / 4;
+  const bool is_overdue = (freshness.feed == FeedState::starting && now > database.since + longest_start) ||
+                          (has_no_room && !freshness.is_followed(now));
   // While the server is down, that the feed cannot start says nothing.
   if (obstacle_.empty() && (!database.published->schema() || (!is_blocked && !is_overdue))) return;
   backend.give_up_feed(name, freshness);

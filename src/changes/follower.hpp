@@ -60,6 +60,7 @@ class Follower {
   void list_databases();
   void retry_on_new_server(const std::string& name, Database& database);
   void check_setup(const std::stop_token& stop);
+  void count_feeds();
   void assign_duty(const std::string& name, Database& database);
   void give_up_if_blocked(const std::string& name, Database& database) const;
   void end_feed(const std::string& name, Database& database);
@@ -69,11 +70,13 @@ class Follower {
   fleet::Hub* const hub_;
   Clock::time_point next_setup_check_;
   unsigned setup_checks_ = 0;
+  std::size_t starting_ = 0;
 
   // The thread changes these under the lock, and reads them without.
   mutable std::mutex mutex_;
   std::map<std::string, Database> databases_;
   std::string obstacle_;                              // What keeps any feed of the server from starting.
+  std::string shortage_;                              // What keeps one more from starting.
   std::map<std::string, Clock::time_point> dropped_;  // Each is left alone until then.
 
   std::condition_variable_any wake_;

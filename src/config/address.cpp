@@ -7,6 +7,7 @@
 #include <boost/url/ipv6_address.hpp>
 #include <utility>
 
+#include "config/backend_options.hpp"
 #include "config/url.hpp"
 #include "rules/document.hpp"
 #include "rules/quantity.hpp"
@@ -29,9 +30,6 @@ constexpr std::array schemes{
     Scheme{"mysql", Engine::mysql, 3306},
     Scheme{"mariadb", Engine::mysql, 3306},
 };
-constexpr std::array<std::string_view, 11> url_options{"host",        "port",     "socket", "sslmode",
-                                                       "sslrootcert", "sslcert",  "sslkey", "ssl-mode",
-                                                       "ssl-ca",      "ssl-cert", "ssl-key"};
 constexpr std::size_t max_hosts = 16;
 constexpr std::string_view postgres_socket_prefix = ".s.PGSQL.";
 
@@ -75,32 +73,6 @@ Address server_of(const Url& url, Address written, const Scheme& scheme) {
   return scheme.engine == Engine::postgres ? postgres_socket(host, port) : Address{.path = socket_path(host)};
 }
 
-Tls::Mode parse_tls_mode(std::string text) {
-  // PostgreSQL's words, and then MySQL's.
-  constexpr std::array<std::string_view, 10> modes{"disable",  "prefer",    "require",  "verify-ca", "verify-full",
-                                                   "disabled", "preferred", "required", "verify-ca", "verify-identity"};
-  text = rules::lower_case(text);
-  std::ranges::replace(text, '_', '-');
-  const auto* const found = std::ranges::find(modes, text == "allow" ? "prefer" : text);
-  if (found == modes.end()) throw Mistake(rules::unknown("TLS mode", text, modes));
-  return static_cast<Tls::Mode>((found - modes.begin()) % (std::ssize(modes) / 2));
-}
-
-Tls tls_of(const Url& url) {
-  Tls tls{.mode = Tls::Mode::prefer};
-  Tls::Mode least = Tls::Mode::disable;
-  for (const auto& [key, value] : url.options) {
-    if (key == "sslmode" || key == "ssl-mode") tls.mode = parse_tls_mode(value);
-    if (key == "sslcert" || key == "ssl-cert") tls.certificate = value;
-    if (key == "sslkey" || key == "ssl-key") tls.key = value;
-    if (key != "sslrootcert" && key != "ssl-ca") continue;
-    tls.authority = value == "system" ? "" : value;
-    least = value == "system" ? Tls::Mode::verify_full : Tls::Mode::verify_ca;
-  }
-  if (tls.mode != Tls::Mode::disable) tls.mode = std::max(tls.mode, least);
-  return tls;
-}
-
 }  // namespace
 
 std::string to_string(const Address& address) {
@@ -130,17 +102,14 @@ Address parse_address(std::string_view text, const std::filesystem::path& base) 
 void parse_backend_url(std::string_view text, Backend& backend) {
   text = rules::trim(text);
   const Scheme& scheme = backend_scheme(text);
-  const Url url = parse_url(text, scheme.port, url_options);
+  const Url url = parse_url(text, scheme.port, backend_url_options());
   if (url.hosts.size() > max_hosts) throw Mistake("the URL has more than 16 hosts");
   backend.engine = scheme.engine;
   backend.server = server_of(url, url.hosts.front(), scheme);
   backend.other_servers.clear();
   for (const Address& host : std::span(url.hosts).subspan(1))
     backend.other_servers.push_back(server_of(url, host, scheme));
-  backend.tls = tls_of(url);
-  backend.user.set(url.user);
-  backend.password.set(url.password);
-  backend.database = url.path;
+  apply_backend_options(url, backend);
   if (backend.user.empty()) throw Mistake("the URL names no monitor account; put USER:PASSWORD@ before the host");
 }
 

@@ -207,6 +207,7 @@ Command parse_command(const std::vector<std::string>& arguments, const Environme
     throw Mistake("no backend is given; use --backend URL --listen HOST:PORT, or --config FILE with a [[backend]]");
   }
   finish_backends(settings.backends, file.places, !partial);
+  for (Backend& backend : settings.backends) backend.catalog_connections = settings.catalog_connections;
   check_together(settings);
   return {.action = flags.check ? Action::check : Action::serve, .settings = std::move(settings)};
 }

@@ -102,6 +102,10 @@ void set_max_lag(Settings& settings, const Input& input) {
     throw Mistake("the least is 20ms; for no lag, use --consistency strict");
 }
 
+void set_shutdown_delay(Settings& settings, const Input& input) {
+  settings.shutdown_delay = input.text == "0" ? std::chrono::milliseconds() : rules::parse_duration(input.text);
+}
+
 void set_name(Backend& backend, const Input& input) { backend.name = input.text; }
 void set_url(Backend& backend, const Input& input) { parse_backend_url(input.text, backend); }
 void set_listen(Backend& backend, const Input& input) { backend.listen = parse_address(input.text, input.base); }
@@ -124,6 +128,8 @@ constexpr std::array table{
            set_duration<&Settings::fill_wait>},
     Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
            set_duration<&Settings::catalog_poll>},
+    Option{"catalog_connections", "N", "Most connections that read PostgreSQL databases' catalogs (default: 12)",
+           set_count<&Settings::catalog_connections, 2048>},
     Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
     Option{"tls_cert", "FILE", "The PEM certificate to offer clients", set_path<&Settings::tls_cert>},
     Option{"tls_key", "FILE", "Its key (default: the same file)", set_path<&Settings::tls_key>},
@@ -166,6 +172,8 @@ constexpr std::array table{
     Option{"http", "ADDRESS", "Where health checks, metrics and the dashboard are served",
            set_address<&Settings::http>},
     Option{"log_format", "FORMAT", "text or json (default: text)", set_log_format},
+    Option{"shutdown_delay", "DURATION", "How long to go on accepting after SIGTERM (default: 5s if /readyz is in use)",
+           set_shutdown_delay},
     Option{"drain_timeout", "DURATION", "How long transactions may go on after SIGTERM (default: 25s)",
            set_duration<&Settings::drain_timeout>},
     Option{"admin_password", secret, {}, set_secret<&Settings::admin_password>},

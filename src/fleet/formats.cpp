@@ -96,6 +96,17 @@ Record decode_record(std::string_view bytes) {
   return reader.ok() && record.kind <= Record::Kind::lost ? record : Record();
 }
 
+std::string encode_lease(const policy::Notice& lease) {
+  return lease.tags.empty() ? std::string() : encode({.kind = Record::Kind::intent, .notice = lease});
+}
+
+policy::Notice decode_lease(std::string_view bytes) {
+  if (bytes.empty()) return {};
+  Record record = decode_record(bytes);
+  if (record.kind == Record::Kind::intent) return std::move(record.notice);
+  return {.tags = {invalidation::all_rows, invalidation::all_definitions}};
+}
+
 std::string encode(const SharedEntry& entry) {
   const cache::ReplyFacts& facts = entry.facts;
   std::string body;

@@ -29,6 +29,10 @@ struct Record {
 std::string encode(const Record& record);
 Record decode_record(std::string_view bytes);
 
+// The tags that a member may write, as of its place in the log. One that cannot be read covers everything.
+std::string encode_lease(const policy::Notice& lease);
+policy::Notice decode_lease(std::string_view bytes);
+
 // Its views point into the bytes that it was decoded from, or the entry that it is made of.
 struct SharedEntry {
   policy::Position known;

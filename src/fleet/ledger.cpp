@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace cistern::fleet {
 namespace {
@@ -20,7 +21,8 @@ Ledger::Ledger(std::string member, invalidation::Versions& versions, catalog::So
 void Ledger::restart(policy::Position start, bool doubt) {
   if (doubt) catalog_.doubt_everything();
   position_ = start;
-  floor_ = start.index;
+  floor_ = last_redefinition_ = start.index;
+  late_.release();
   last_.reset(static_cast<std::uint64_t*>(std::calloc(invalidation::tag_count, sizeof(std::uint64_t))));
   if (!last_) throw std::bad_alloc();
   last(invalidation::outdated) = UINT64_MAX;
@@ -37,6 +39,7 @@ void Ledger::apply(const Record& record) {
       if (record.member == member_) return;
       Intent& intent = intents_[{record.member, record.intent}];
       intent.rests_on = notice.rests_on;
+      intent.redefines = notice.change.has_value();
       intent.hold.add(versions_, notice.tags);
       intent.hold.add(versions_, notice.redefines);
       if (!unchanged_since(notice.rests_on, notice.known)) intent.hold.add(versions_, every_row);
@@ -53,6 +56,40 @@ void Ledger::apply(const Record& record) {
       floor_ = position_.index;
       std::erase_if(intents_, [&](const auto& pair) { return pair.first.first == record.member; });
   }
+}
+
+void Ledger::apply_death(const std::string& member, const policy::Notice& lease) {
+  ++position_.index;
+  invalidation::Hold hold;
+  hold_lease(lease, hold);
+  bool redefines = std::ranges::binary_search(hold.tags(), invalidation::all_definitions);
+  for (auto each = intents_.lower_bound({member, 0}); each != intents_.end() && each->first.first == member;) {
+    redefines |= each->second.redefines;
+    hold.absorb(std::move(each->second.hold));
+    each = intents_.erase(each);
+  }
+  note({.tags = {hold.tags().begin(), hold.tags().end()}}, position_.index);
+  if (redefines) {
+    catalog_.doubt_everything();
+    floor_ = position_.index;
+  } else if (!hold.empty()) {
+    catalog_.outlive_running(std::move(hold));
+  }
+}
+
+// The records of a member that has caught up have marked what it wrote, so the old hold leaves no stamp.
+void Ledger::hold_leases(std::span<const policy::Notice> late) {
+  invalidation::Hold hold;
+  for (const policy::Notice& lease : late) hold_lease(lease, hold);
+  std::exchange(late_, std::move(hold)).cancel();
+}
+
+// A trigger that is newer than the lease may take its writes anywhere.
+void Ledger::hold_lease(const policy::Notice& lease, invalidation::Hold& hold) const {
+  if (lease.tags.empty()) return;
+  hold.add(versions_, lease.tags);
+  if (lease.known.history != position_.history || lease.known.index < last_redefinition_)
+    hold.add(versions_, every_row);
 }
 
 void Ledger::note(const policy::Notice& notice, std::uint64_t index) {
@@ -73,6 +110,7 @@ void Ledger::commit(const Record& record) {
     last(invalidation::all_rows) = std::max(last(invalidation::all_rows), position_.index);
   }
   note(notice, position_.index);
+  if (!notice.redefines.empty()) last_redefinition_ = position_.index;
   if (record.member == member_) return;
 
   invalidation::Hold rows(versions_, notice.tags);

@@ -20,6 +20,10 @@ class Ledger {
   void restart(policy::Position start, bool doubt);
   // The next record.
   void apply(const Record& record);
+  // In place of the next record: a member has died, and only its lease and its intents say what it was writing.
+  void apply_death(const std::string& member, const policy::Notice& lease);
+  // Holds the leases of the members whose writes may not be in the log yet, and no others.
+  void hold_leases(std::span<const policy::Notice> late);
   // One of this member's own has been given this index, and may be applied only later.
   void note(const policy::Notice& notice, std::uint64_t index);
 
@@ -30,12 +34,14 @@ class Ledger {
   struct Intent {
     std::vector<invalidation::Tag> rests_on;
     invalidation::Hold hold;
+    bool redefines = false;
   };
 
   [[nodiscard]] std::uint64_t& last(invalidation::Tag tag) const {
     return last_.get()[static_cast<std::uint32_t>(tag)];
   }
   void commit(const Record& record);
+  void hold_lease(const policy::Notice& lease, invalidation::Hold& hold) const;
   bool crosses_a_redefinition(const policy::Notice& notice);
 
   std::string member_;
@@ -43,6 +49,8 @@ class Ledger {
   catalog::Source& catalog_;
   policy::Position position_;
   std::uint64_t floor_ = 0;  // An entry from before this is of no use.
+  std::uint64_t last_redefinition_ = 0;
+  invalidation::Hold late_;
   // From calloc, so that slots cost no memory until they are written.
   std::unique_ptr<std::uint64_t, decltype(&std::free)> last_{nullptr, std::free};
   boost::unordered_flat_map<invalidation::Tag, std::uint64_t> last_rested_on_;

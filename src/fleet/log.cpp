@@ -16,12 +16,32 @@ namespace {
 using Kind = Record::Kind;
 using std::chrono::milliseconds;
 
-// A strict reader relies on a member for this long after its heartbeat, so one that cannot log a write waits that out.
-constexpr milliseconds strict_lease{500};
+// For this long after its heartbeat a member writes nothing that Redis has not been told of, by a lease or an intent.
+// One that cannot reach Redis waits that out.
+constexpr milliseconds promise_time{1000};
+// Release 0.1 promises this in strict mode, and otherwise nothing.
+constexpr milliseconds older_promise_time{500};
+// After this, the others drop a member and its lease if the database does not show it. The script has the same figure.
+constexpr milliseconds overdue{500};
+constexpr milliseconds idle_pace{330};
 // A read waits out a lag of this much more than is allowed, rather than send a stampede to the database.
 constexpr milliseconds hiccup{250};
 constexpr milliseconds retry_pause{25};
 constexpr std::size_t max_queued_tags = 200'000;
+
+enum SyncReply : std::uint8_t {
+  history_name,
+  redis_now,
+  oldest_heartbeat,  // Of the other members. Zero while the history is too young to rely on.
+  log_tail,
+  own_last_index,
+  new_records,
+  departure_count,
+  all_take_leases,
+  overdue_members,  // Names and heartbeats.
+  late_leases,
+  logged_until,  // For the writers that are not late.
+};
 
 std::uint64_t to_number(std::string_view text) {
   std::uint64_t number = 0;
@@ -105,6 +125,57 @@ std::unique_ptr<policy::Intent> Log::intend(policy::Notice notice, Done done) {
   return std::make_unique<OpenIntent>(*this, id);
 }
 
+class Log::OpenLease final : public policy::LeaseUse {
+ public:
+  OpenLease(Log& log, std::vector<invalidation::Tag> tags) : log_(log), tags_(std::move(tags)) {
+    const std::scoped_lock lock(log_.mutex_);
+    log_.leases_.begin_use(tags_);
+  }
+  ~OpenLease() override {
+    const std::scoped_lock lock(log_.mutex_);
+    log_.leases_.end_use(tags_, redis::Clock::now());
+  }
+
+  bool await_grant(Done done) override {
+    const std::scoped_lock lock(log_.mutex_);
+    if (log_.may_write(tags_, redis::Clock::now())) return false;
+    log_.writers_.push_back({tags_, redis::Clock::now(), std::move(done)});
+    log_.request_sync();
+    return true;
+  }
+
+ private:
+  Log& log_;
+  std::vector<invalidation::Tag> tags_;
+};
+
+std::unique_ptr<policy::LeaseUse> Log::lease(std::vector<invalidation::Tag> tags) {
+  return std::make_unique<OpenLease>(*this, std::move(tags));
+}
+
+// The caller holds the lock.
+bool Log::may_write(Leases::Tags tags, cache::Instant now) const {
+  return alone_ || (now < confirmed_ + overdue && now >= old_promise_ends_ && leases_.are_granted(tags));
+}
+
+bool Log::is_well() const {
+  const std::scoped_lock lock(mutex_);
+  return hopeful_;
+}
+
+std::vector<policy::SilentMember> Log::silent_members() const {
+  const std::scoped_lock lock(mutex_);
+  return silent_;
+}
+
+void Log::report_dead(policy::SilentMember member) {
+  const std::scoped_lock lock(mutex_);
+  if (!alone_ && std::ranges::count(dead_, member.name, &policy::SilentMember::name) == 0) {
+    dead_.push_back(std::move(member));
+    request_sync();
+  }
+}
+
 void Log::join(Done done) {
   after_joining_.push_back(std::move(done));
   sync();
@@ -162,20 +233,31 @@ void Log::sync() {
   if (std::exchange(syncing_, true)) return;
   // Whatever was acknowledged before this instant is in the queue.
   sent_ = redis::Clock::now();
-  take_batch();
+  Extras extras = take_batch();
   constexpr std::array phases{"new", "broken", "joining", "member"};
   const bool leaves = leaving_ && phase_ == Phase::member;
   const policy::Position position = ledger_.position();
   const std::uint64_t fresh = phase_ == Phase::member ? position.history + sent_.time_since_epoch().count()
                                                       : protocol::Reader(protocol::random_bytes(8)).big_endian(8);
+  // In one argument, since hosted services limit their number.
+  std::string records;
+  for (const Outgoing& outgoing : batch_) {
+    const std::string bytes = encode(outgoing.record);
+    records.append(std::to_string(bytes.size())).append(":").append(bytes);
+  }
   redis::Command arguments{options_.member,
                            std::to_string(to_redis_time(sent_)),
                            std::to_string(position.history),
                            std::to_string(position.index),
                            leaves ? "leaving" : phases.at(static_cast<std::size_t>(phase_)),
-                           std::to_string(fresh)};
-  for (const Outgoing& outgoing : batch_) arguments.push_back(encode(outgoing.record));
-  client_.run(script, {key("state"), key("log"), key("members")}, std::move(arguments),
+                           std::to_string(fresh),
+                           std::move(records),
+                           std::move(extras.lease),
+                           std::to_string(lag().count()),
+                           std::to_string(heard_),
+                           std::move(extras.dead.name),
+                           std::to_string(extras.dead.heartbeat)};
+  client_.run(script, {key("state"), key("log"), key("members"), key("writers"), key("leases")}, std::move(arguments),
               [this, leaves](const redis::Reply& reply) {
                 reply.failed ? on_failure(reply.text) : on_reply(reply);
                 if (reply.failed || leaves || (phase_ == Phase::member && !leaving_))
@@ -186,24 +268,42 @@ void Log::sync() {
               });
 }
 
-void Log::take_batch() {
+Log::Extras Log::take_batch() {
   std::ranges::move(std::exchange(after_next_, {}), std::back_inserter(after_this_));
   const std::scoped_lock lock(mutex_);
   requested_ = false;
-  if (phase_ != Phase::joining && phase_ != Phase::member) return;
+  if (phase_ != Phase::joining && phase_ != Phase::member) return {};
   alone_ = false;
   last_heartbeat_ = sent_;
   const bool lost = std::exchange(overflowed_, false);
   std::ranges::move(std::exchange(queue_, {}), std::back_inserter(batch_));
   queued_tags_ = 0;
   if (lost) batch_.push_back({{Kind::lost, options_.member}});
-  if (!lost && phase_ != Phase::joining) return;
-  for (const auto& [id, notice] : intents_) batch_.push_back({{Kind::intent, options_.member, id, notice}});
+  if (lost || phase_ == Phase::joining) {
+    for (const auto& [id, notice] : intents_) batch_.push_back({{Kind::intent, options_.member, id, notice}});
+  }
+
+  // A commit is announced before its lease is let go, so this batch has those of the tags that lapse.
+  Extras extras;
+  if (std::optional<std::vector<invalidation::Tag>> tags = leases_.take_change(sent_)) {
+    extras.lease = encode_lease({.tags = std::move(*tags), .known = ledger_.position()});
+  } else if (!leases_.empty()) {
+    extras.lease = "same";
+  }
+  if (!dead_.empty()) {
+    extras.dead = std::move(dead_.back());
+    dead_.pop_back();
+    requested_ = !dead_.empty();
+  }
+  return extras;
 }
 
 // A record does no harm if it is logged twice.
-void Log::return_batch() {
+void Log::return_batch(Phase next) {
   const std::scoped_lock lock(mutex_);
+  if (std::exchange(phase_, next) == Phase::member) old_promise_ends_ = last_heartbeat_ + promise_time;
+  silent_.clear();
+  dead_.clear();
   for (; !batch_.empty(); batch_.pop_back()) {
     queued_tags_ += weight(batch_.back().record.notice);
     queue_.push_front(std::move(batch_.back()));
@@ -213,47 +313,66 @@ void Log::return_batch() {
 
 void Log::on_reply(const redis::Reply& reply) {
   const cache::Instant now = redis::Clock::now();
-  clock_ = {reply[1].number, sent_, now};
+  clock_ = {reply[redis_now].number, sent_, now};
   if (reply.items.size() == 2) {
-    const policy::Position start{to_number(reply[0].text)};
-    if (phase_ == Phase::member) {
-      spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
-      old_lease_ends_ = last_heartbeat_ + strict_lease;
-    }
-    ledger_.restart(start, ledger_.position().history != 0);
-    phase_ = Phase::joining;
-    return return_batch();
+    if (phase_ == Phase::member) spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
+    ledger_.restart({to_number(reply[history_name].text)}, ledger_.position().history != 0);
+    heard_ = 0;
+    return_batch(Phase::joining);
+    const std::scoped_lock lock(mutex_);
+    return leases_.forget();
   }
   if (std::exchange(phase_, Phase::member) != Phase::member) spdlog::info("joined the fleet as {}", options_.member);
   error_.clear();
   std::vector<Outgoing> batch = std::exchange(batch_, {});
-  apply(reply[5]);
-  for (std::uint64_t index = reply[4].number - batch.size(); const Outgoing& outgoing : batch) {
+  apply(reply[new_records]);
+  for (std::uint64_t index = reply[own_last_index].number - batch.size(); const Outgoing& outgoing : batch) {
     ++index;
     if (outgoing.record.kind == Kind::commit) ledger_.note(outgoing.record.notice, index);
     if (outgoing.logged) logged_.push_back(outgoing.logged);
   }
   // Until then a reader may still be on an old master, and rely on the heartbeat there.
-  if (reply[2].number != 0 && now >= old_lease_ends_) call_all(std::exchange(logged_, {}));
+  if (reply[oldest_heartbeat].number != 0 && now >= old_promise_ends_) call_all(std::exchange(logged_, {}));
 
   // Before the time advances: a member that has been given up may go on writing.
-  set_epoch(protocol::hash(reply[0].text, reply[6].number) | 1U);
-  const bool caught_up = std::cmp_equal(ledger_.position().index, reply[3].number);
-  const milliseconds age(std::max<std::int64_t>(0, reply[1].number - reply[2].number) + 1);
-  if (caught_up && !strict()) advance(sent_ - age);
-  if (caught_up && strict() && age < strict_lease) advance(sent_);
+  set_epoch(protocol::hash(reply[history_name].text, reply[departure_count].number) | 1U);
+  catch_up(reply, now);
+}
+
+// Moves the time as of which this instance is current.
+void Log::catch_up(const redis::Reply& reply, cache::Instant now) {
+  const bool all_lease = reply[all_take_leases].number == 1;
+  const milliseconds promised = all_lease ? promise_time : strict() ? older_promise_time : milliseconds();
+  const std::int64_t until = std::min(reply[oldest_heartbeat].number + promised.count(), reply[logged_until].number);
+  const milliseconds behind(reply[redis_now].number - until);
+  const bool has_read_all = std::cmp_equal(ledger_.position().index, reply[log_tail].number);
+  if (has_read_all) {
+    std::vector<policy::Notice> late;
+    for (const redis::Reply& lease : reply[late_leases].items) late.push_back(decode_lease(lease.text));
+    ledger_.hold_leases(late);
+    heard_ = std::max(heard_, until);
+    // Redis's clock is read in whole milliseconds. A strict fleet's writes are in the log before they commit.
+    advance(strict() && behind.count() == 0 ? sent_ : sent_ - behind - milliseconds(1));
+  }
+
   const std::scoped_lock lock(mutex_);
   position_ = ledger_.position();
-  hopeful_ = age < (strict() ? strict_lease : lag() + hiccup) && now - sent_ < hiccup * 2;
-  requested_ = requested_ || !caught_up;
+  confirmed_ = sent_;
+  leases_.confirm();
+  silent_.clear();
+  const std::vector<redis::Reply>& silent = reply[overdue_members].items;
+  for (std::size_t index = 0; index + 1 < silent.size(); index += 2) {
+    if (silent[index].text != options_.member)
+      silent_.push_back({silent[index].text, static_cast<std::int64_t>(to_number(silent[index + 1].text))});
+  }
+  hopeful_ = behind < lag() + hiccup && now - sent_ < hiccup * 2;
+  requested_ = requested_ || !has_read_all;
 }
 
 void Log::on_failure(const std::string& cause) {
   if (std::exchange(error_, cause).empty()) spdlog::warn("cannot use Redis, so reads go to the database: {:?}", cause);
-  if (phase_ == Phase::member) old_lease_ends_ = last_heartbeat_ + strict_lease;
   // Redis may come back without its last records, and only those who saw it go can know.
-  if (phase_ != Phase::new_) phase_ = Phase::broken;
-  return_batch();
+  return_batch(phase_ == Phase::new_ ? Phase::new_ : Phase::broken);
 }
 
 void Log::apply(const redis::Reply& records) {
@@ -266,6 +385,8 @@ void Log::apply(const redis::Reply& records) {
       ledger_.apply({Kind::release});
     } else if (field == "gone") {
       ledger_.apply({Kind::gone, record[1][1].text});
+    } else if (field == "died") {
+      ledger_.apply_death(record[1][1].text, decode_lease(record[1][3].text));
     } else {
       Record decoded = decode_record(record[1][1].text);
       ledger_.apply(decoded);
@@ -299,23 +420,39 @@ void Log::wake() {
     due.push_back(std::move(waiter.done));
     return true;
   });
-  if (!error_.empty() && !alone_ && now > last_heartbeat_ + strict_lease) {
+  if (!error_.empty() && !alone_ && now > last_heartbeat_ + promise_time) {
     alone_ = true;
+    set_epoch(0);
     std::ranges::move(std::exchange(logged_, {}), std::back_inserter(due));
     for (Outgoing& outgoing : queue_) {
       if (outgoing.logged) due.push_back(std::exchange(outgoing.logged, {}));
     }
   }
+  std::erase_if(writers_, [&](Writer& writer) {
+    if (!may_write(writer.tags, now) && now < writer.since + Leases::linger) return false;
+    due.push_back(std::move(writer.done));
+    return true;
+  });
   const bool at_once = phase_ == Phase::joining || (phase_ == Phase::member && (requested_ || leaving_));
-  const milliseconds pace =
-      waiters_.empty() ? std::min((strict() ? strict_lease : lag()) / 4, strict_lease) : milliseconds(5);
+  const milliseconds pause = phase_ == Phase::member ? pace(now) : retry_pause;
   lock.unlock();
   call_all(due);
   if (at_once) return sync();
-  timer_.expires_at(sent_ + (phase_ == Phase::member ? pace : retry_pause));
+  timer_.expires_at(sent_ + pause);
   timer_.async_wait([this](net::ErrorCode error) {
     if (!error) sync();
   });
+}
+
+// The caller holds the lock. A strict read makes its own call, and a member with no reads and no lease needs few.
+milliseconds Log::pace(cache::Instant now) {
+  constexpr milliseconds while_reads_wait{5};
+  constexpr milliseconds until_idle{1000};
+  if (was_asked()) last_asked_ = now;
+  if (!waiters_.empty()) return while_reads_wait;
+  if (!logged_.empty() || !hopeful_) return retry_pause;
+  const bool is_idle = leases_.empty() && now - last_asked_ > until_idle;
+  return is_idle ? idle_pace : std::min((strict() ? overdue : lag()) / 4, idle_pace);
 }
 
 }  // namespace cistern::fleet

@@ -1,10 +1,11 @@
-// One backend's place in the fleet. A single call, one at a time, carries its writes, its heartbeat and its reading of
-// the log. The members of `policy::Fleet` are safe from any thread, and all others are for the fleet's own.
+// One backend's place in the fleet. A single call, one at a time, carries its writes, its lease, its heartbeat and its
+// reading of the log. The members of `policy::Fleet` are safe from any thread, and all others are for the fleet's own.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
+#include "fleet/leases.hpp"
 #include "fleet/ledger.hpp"
 #include "policy/backend.hpp"
 #include "redis/client.hpp"
@@ -27,6 +28,11 @@ class Log : public policy::Fleet {
   void announce_followed(const std::string& database, cache::Instant as_of) override;
   void announce_no_feed(const std::string& database) override;
   std::unique_ptr<policy::Intent> intend(policy::Notice notice, Done done) override;
+  std::unique_ptr<policy::LeaseUse> lease(std::vector<invalidation::Tag> tags) override;
+  [[nodiscard]] bool is_well() const override;
+  [[nodiscard]] const std::string& member_name() const override { return options_.member; }
+  [[nodiscard]] std::vector<policy::SilentMember> silent_members() const override;
+  void report_dead(policy::SilentMember member) override;
 
   // Each calls `done` when it has succeeded or failed once.
   void join(Done done);
@@ -45,6 +51,7 @@ class Log : public policy::Fleet {
 
  private:
   class OpenIntent;
+  class OpenLease;
 
   enum class Phase : std::uint8_t { new_, broken, joining, member };
 
@@ -56,17 +63,30 @@ class Log : public policy::Fleet {
     cache::Instant arrival;
     Done done;
   };
+  struct Writer {
+    std::vector<invalidation::Tag> tags;
+    cache::Instant since;
+    Done done;
+  };
+  // What a call carries beside its records.
+  struct Extras {
+    std::string lease = "none";
+    policy::SilentMember dead;
+  };
 
+  [[nodiscard]] bool may_write(Leases::Tags tags, cache::Instant now) const;
   void enqueue(Outgoing outgoing);
   void request_sync();
   void sync();
-  void take_batch();
-  void return_batch();
+  Extras take_batch();
+  void return_batch(Phase next);
   void on_reply(const redis::Reply& reply);
+  void catch_up(const redis::Reply& reply, cache::Instant now);
   void on_failure(const std::string& cause);
   void apply(const redis::Reply& records);
   void apply_feed_state(const Record& record);
   void wake();
+  [[nodiscard]] std::chrono::milliseconds pace(cache::Instant now);
 
   net::asio::io_context& context_;
   redis::Client& client_;
@@ -82,10 +102,11 @@ class Log : public policy::Fleet {
   std::vector<Done> after_next_;
   std::vector<Done> after_joining_;
   std::vector<Done> logged_;  // Of intents that are in the log, and whose writes must still wait.
-  cache::Instant old_lease_ends_;
   std::string error_;
   cache::Instant sent_;
   cache::Instant last_heartbeat_;
+  cache::Instant last_asked_;
+  std::int64_t heard_ = 0;  // By Redis's clock: every write from before is applied or held.
   // Redis's clock showed `time` between the two instants.
   struct {
     std::int64_t time = 0;
@@ -101,6 +122,12 @@ class Log : public policy::Fleet {
   std::map<std::uint64_t, policy::Notice> intents_;
   std::uint64_t last_intent_ = 0;
   std::vector<Waiter> waiters_;
+  Leases leases_;
+  std::vector<Writer> writers_;      // That wait for a lease.
+  cache::Instant confirmed_;         // The last heartbeat that is known to have arrived.
+  cache::Instant old_promise_ends_;  // Readers of an earlier history may rely on its heartbeat there until then.
+  std::vector<policy::SilentMember> silent_;
+  std::vector<policy::SilentMember> dead_;
   bool requested_ = false;
   bool hopeful_ = false;  // That it will soon be current.
   bool alone_ = true;     // No other member relies on hearing of its writes first.

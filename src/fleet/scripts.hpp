@@ -5,26 +5,39 @@
 
 namespace cistern::fleet::scripts {
 
-// Appends a member's records, then its heartbeat, and gives what it has not seen.
+// Appends a member's records, then its lease and its heartbeat, and gives what it has not seen.
 //
 // A heartbeat is a time, by Redis's clock, before which all that member's acknowledged writes are in the log. The
-// member says which, since the call may have been long on its way.
+// member says which, since the call may have been long on its way. `writers` has the heartbeats of those with a lease.
+// `leases` has a field for every member, except those of release 0.1, which write without one.
 //
-// Gives {history, now} to a caller that has to join, and else {history, now, oldest heartbeat, tail, index of the
-// caller's last record, records, count of members given up}.
+// Gives {history, now} to a caller that has to join, and else the fields of `SyncReply` in log.cpp.
 inline constexpr std::string_view sync = R"(
-local state, log, members = KEYS[1], KEYS[2], KEYS[3]
-local member, heartbeat, known, applied, phase, fresh = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
-local grace, silence, length, batch = 750, 3000, 20000, 1000
+local state, log, members, writers, leases = unpack(KEYS)
+local member, heartbeat, known, applied, phase, fresh, records, lease, patience, heard, dead, dead_since = unpack(ARGV)
+heartbeat, applied = tonumber(heartbeat), tonumber(applied)
+local grace, overdue, silence, length, batch = 1250, 500, 3000, 20000, 1000
+local function whole(number) return string.format('%d', number) end
 -- A script that has begun to write may go on when Redis is full, and the log must.
 redis.call('ZREM', members, '')
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local history, tail, born, server = unpack(redis.call('HMGET', state, 'history', 'tail', 'born', 'server'))
-tail, born = tonumber(tail), tonumber(born)
-local function append(field, value)
+local history, tail, born, server, departures, tidied =
+  unpack(redis.call('HMGET', state, 'history', 'tail', 'born', 'server', 'departures', 'tidied'))
+tail, born, departures = tonumber(tail), tonumber(born), tonumber(departures) or 0
+local function append(...)
   tail = tail + 1
-  redis.call('XADD', log, 'MAXLEN', '~', length, string.format('%d-1', tail), field, value)
+  redis.call('XADD', log, 'MAXLEN', '~', length, whole(tail) .. '-1', ...)
+end
+local function remove(name)
+  redis.call('ZREM', members, name)
+  redis.call('ZREM', writers, name)
+  redis.call('HDEL', leases, name)
+end
+-- The name and the heartbeat of the first other member in such a list.
+local function first_other(list)
+  local place = list[1] == member and 3 or 1
+  return list[place], list[place] == '-' and now or tonumber(list[place + 1])
 end
 
 local run = server
@@ -32,39 +45,79 @@ if phase ~= 'member' then
   local info = redis.pcall('INFO', 'server')
   run = type(info) == 'string' and string.match(info, 'run_id:(%x+)') or server
 end
-if not (history and tail and born) or run ~= server or redis.call('EXISTS', log, members) < 2
+if not (history and tail and born) or run ~= server or redis.call('EXISTS', log, members, writers, leases) < 4
     or (history == known and (phase == 'broken' or applied > tail)) then
   history, tail = fresh, 0
   redis.call('DEL', log)
+  -- These keep the keys from vanishing, so that a missing one shows an eviction.
   redis.call('ZADD', members, 'inf', '-')
+  redis.call('ZADD', writers, 'inf', '-')
+  redis.call('HSET', leases, '-', '')
   append('start', '')
-  redis.call('HSET', state, 'history', history, 'tail', tail, 'born', string.format('%d', now), 'server', run or '')
+  redis.call('HSET', state, 'history', history, 'tail', tail, 'born', whole(now), 'server', run or '', 'tidied', -1)
   return {history, now}
 end
 if history ~= known or (phase ~= 'joining' and not redis.call('ZSCORE', members, member)) then return {history, now} end
 
-local before = tail
-for place = 7, #ARGV do append('record', ARGV[place]) end
+local before, place = tail, 1
+while place <= #records do
+  local colon = string.find(records, ':', place, true)
+  place = colon + 1 + tonumber(string.sub(records, place, colon - 1))
+  append('record', string.sub(records, colon + 1, place - 1))
+end
 local own = tail
-if phase == 'leaving' then redis.call('ZREM', members, member) else redis.call('ZADD', members, heartbeat, member) end
-local oldest
-while not oldest do
-  local first = redis.call('ZRANGE', members, 0, 1, 'WITHSCORES')
-  local place = first[1] == member and 3 or 1
-  local last_heard = first[place] == '-' and now or tonumber(first[place + 1])
-  if now - last_heard <= silence then
-    oldest = last_heard
-  else
-    redis.call('ZREM', members, first[place])
-    append('gone', first[place])
-    redis.call('HINCRBY', state, 'departures', 1)
+if phase == 'leaving' then
+  remove(member)
+else
+  redis.call('ZADD', members, whole(heartbeat), member)
+  if lease ~= 'same' and lease ~= 'none' then redis.call('HSET', leases, member, lease) end
+  if lease == '' then
+    redis.call('ZREM', writers, member)
+  elseif lease ~= 'none' then
+    -- Before its first lease it has written nothing.
+    local last = tonumber(redis.call('ZSCORE', writers, member))
+    redis.call('ZADD', writers, whole(last and math.max(last, heartbeat) or now), member)
   end
+end
+
+if dead ~= '' and tonumber(redis.call('ZSCORE', members, dead)) == tonumber(dead_since) then
+  local its_lease = redis.call('HGET', leases, dead)
+  if its_lease then
+    remove(dead)
+    append('died', dead, 'lease', its_lease)
+  end
+end
+local name, oldest = first_other(redis.call('ZRANGE', members, 0, 1, 'WITHSCORES'))
+while now - oldest > silence do
+  remove(name)
+  append('gone', name)
+  departures = redis.call('HINCRBY', state, 'departures', 1)
+  name, oldest = first_other(redis.call('ZRANGE', members, 0, 1, 'WITHSCORES'))
+end
+-- Release 0.1 gives members up too, and leaves their leases behind.
+if tonumber(tidied) ~= departures then
+  for _, each in ipairs(redis.call('HKEYS', leases)) do
+    if not redis.call('ZSCORE', members, each) then remove(each) end
+  end
+  redis.call('HSET', state, 'tidied', departures)
+end
+local all_lease = redis.call('ZCARD', members) == redis.call('HLEN', leases)
+local silent = now - oldest > overdue
+  and redis.call('ZRANGEBYSCORE', members, '-inf', whole(now - overdue), 'WITHSCORES', 'LIMIT', 0, 16) or {}
+
+local late, logged = {}, now
+if redis.call('ZCARD', writers) > 1 then
+  local limit = whole(math.max(now - patience, tonumber(heard)))
+  for _, each in ipairs(redis.call('ZRANGEBYSCORE', writers, '-inf', '(' .. limit)) do
+    if each ~= member then late[#late + 1] = redis.call('HGET', leases, each) or '?' end
+  end
+  name, logged = first_other(redis.call('ZRANGEBYSCORE', writers, limit, '+inf', 'WITHSCORES', 'LIMIT', 0, 2))
 end
 -- Members of the last history need time to notice its end.
 if math.abs(now - born) < grace then oldest = 0 end
-if tail > before then redis.call('HSET', state, 'tail', string.format('%d', tail)) end
-local records = tail > applied and redis.call('XRANGE', log, string.format('%d', applied + 1), '+', 'COUNT', batch) or {}
-return {history, now, oldest, tail, own, records, tonumber(redis.call('HGET', state, 'departures')) or 0}
+if tail > before then redis.call('HSET', state, 'tail', whole(tail)) end
+local news = tail > applied and redis.call('XRANGE', log, whole(applied + 1), '+', 'COUNT', batch) or {}
+return {history, now, oldest, tail, own, news, departures, all_lease and 1 or 0, silent, late, math.min(logged, now)}
 )";
 
 // Gives the entry unless it starts as the one that the caller has refused, or else tries the lock once.

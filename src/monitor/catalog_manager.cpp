@@ -37,9 +37,9 @@ class CatalogManager::Databases {
       dismiss(found);
     }
     std::erase_if(leaving_, [](const auto& watcher) { return watcher->finished(); });
-    if (watchers_.size() == max_databases && !make_room()) {
+    if (watchers_.size() == timing_.max_databases && !make_room()) {
       problem_log_.report(
-          {"more than " + std::to_string(max_databases) + " databases are in use; the rest are not cached"});
+          {"more than " + std::to_string(timing_.max_databases) + " databases are in use; the rest are not cached"});
       return std::make_shared<const catalog::Published>();
     }
     // Nobody saw what happened to it meanwhile.
@@ -152,10 +152,15 @@ CatalogManager::CatalogManager(const config::Backend& backend, invalidation::Ver
 
 CatalogManager::CatalogManager(const config::Backend& backend, invalidation::Versions& versions, Timing timing,
                                catalog::MakeLoader make_loader)
-    : databases_(std::make_unique<Databases>(backend, versions, timing, make_loader)),
+    : versions_(versions),
+      databases_(std::make_unique<Databases>(backend, versions, timing, make_loader)),
       orphan_writes_(std::make_unique<OrphanWriteMonitor>(
           backend.name, versions, timing.call_grace,
           std::bind_front(std::move(make_loader), catalog::home_database(backend)),
+          [databases = databases_.get(), engine = backend.engine](const catalog::ServerSession& session) {
+            const std::shared_ptr<const catalog::Published> published = databases->peek(session.database);
+            return tags_written_by(session, engine, published ? published->schema().get() : nullptr);
+          },
           [databases = databases_.get()](const std::string& database, invalidation::Hold hold) {
             databases->reload(database, {.anything = true}, std::move(hold));
           })) {}
@@ -183,9 +188,11 @@ void CatalogManager::hurry(const std::string& database) { databases_->hurry(data
 std::vector<CatalogManager::Watched> CatalogManager::watched() const { return databases_->list(); }
 
 void CatalogManager::doubt_everything() {
-  orphan_writes_->start_over();
+  outlive_running({versions_, std::array{invalidation::all_rows}});
   databases_->reload_all();
 }
+
+void CatalogManager::outlive_running(invalidation::Hold hold) { orphan_writes_->outlive_running(std::move(hold)); }
 
 void CatalogManager::outlive(std::uint64_t server_connection, const std::string& database, invalidation::Hold hold) {
   orphan_writes_->outlive(server_connection, database, std::move(hold));

@@ -14,8 +14,6 @@ namespace cistern::monitor {
 
 class CatalogManager final : public catalog::Source {
  public:
-  static constexpr std::size_t max_databases = 64;
-
   struct Watched {
     std::string database;
     std::shared_ptr<const catalog::Published> published;  // As from `peek`.
@@ -37,6 +35,7 @@ class CatalogManager final : public catalog::Source {
   void reload(const std::string& database, invalidation::SchemaChange change, invalidation::Hold hold) override;
   bool await_load(const std::string& database, std::function<void()> done) override;
   void outlive(std::uint64_t server_connection, const std::string& database, invalidation::Hold hold) override;
+  void outlive_running(invalidation::Hold hold) override;
   void doubt_everything() override;
   std::shared_ptr<const catalog::Published> peek(const std::string& database) override;
   // The schema may just have changed elsewhere.
@@ -45,6 +44,7 @@ class CatalogManager final : public catalog::Source {
 
  private:
   class Databases;
+  invalidation::Versions& versions_;
   std::unique_ptr<Databases> databases_;
   std::unique_ptr<class OrphanWriteMonitor> orphan_writes_;
 };

@@ -128,7 +128,7 @@ std::optional<DatabasePoller::Work> DatabasePoller::next_work(catalog::Loader& l
       return Work{};
     }
     const auto due = pending_.requested ? retry_at_ : std::max(retry_at_, next_poll_);
-    wake_.wait_until(lock, stop, std::min(due, now + user_check),
+    wake_.wait_until(lock, stop, connected_ ? std::min(due, now + user_check) : due,
                      [&] { return hurried_ || (pending_.requested && catalog::Clock::now() >= retry_at_); });
   }
   retired_ = true;

@@ -20,9 +20,13 @@ Fact uses_every_database() { return fact_of("uses every database"); }
 std::vector<Fact> Instance::facts() const {
   std::vector<Fact> all{is_named(name)};
   if (fleet_epoch != 0) all.push_back(is_in_fleet(fleet_epoch));
-  if (!databases) all.push_back(uses_every_database());
-  for (const std::string& database : databases.value_or(Databases::value_type()))
-    all.push_back(uses_database(database));
+  // Each fact takes a place in the server's table of locks.
+  constexpr std::size_t most_named = 64;
+  if (!databases || databases->size() > most_named) {
+    all.push_back(uses_every_database());
+    return all;
+  }
+  for (const std::string& database : *databases) all.push_back(uses_database(database));
   return all;
 }
 
@@ -30,7 +34,12 @@ Facts Instance::questions() const {
   const std::vector<Fact> own = facts();
   Facts asked(own.begin(), own.end());
   asked.insert(uses_every_database());
+  for (const std::string& other : sought) asked.insert(is_named(other));
   return asked;
+}
+
+bool is_among(const std::string& name, const std::vector<Facts>& others) {
+  return std::ranges::any_of(others, [fact = is_named(name)](const Facts& other) { return other.contains(fact); });
 }
 
 bool Instance::has_unheard_writer(const Databases& wanted, const std::vector<Facts>& others) const {

@@ -1,10 +1,11 @@
 // Waits, on a thread of its own, for the end of writes whose answers no session will see: those that were running when
-// Cistern started, and those whose connection broke.
+// Cistern started or another instance died, and those whose connection broke.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -16,6 +17,7 @@
 #include "catalog/problem_log.hpp"
 #include "catalog/socket_wait.hpp"
 #include "invalidation/versions.hpp"
+#include "monitor/running_writes.hpp"
 
 namespace cistern::monitor {
 
@@ -24,12 +26,12 @@ class OrphanWriteMonitor {
   using MakeProbe = std::function<std::unique_ptr<catalog::Loader>(std::stop_token)>;
   using Departed = std::function<void(const std::string& database, invalidation::Hold hold)>;
 
-  // Holds `all_rows` from here on, until the writes now running have ended.
+  // It begins as if `outlive_running` had been called for `all_rows`.
   OrphanWriteMonitor(std::string subject, invalidation::Versions& versions, catalog::Clock::duration call_grace,
-                     MakeProbe make_probe, Departed departed);
+                     MakeProbe make_probe, RunningWrites::Analyse analyse, Departed departed);
 
-  // Holds `all_rows` again, until the writes now running have ended.
-  void start_over();
+  // Keeps as much of the hold as the statements now running can reach, until they have ended.
+  void outlive_running(invalidation::Hold hold);
   // Passes the hold to `departed` once the connection has left the server.
   void outlive(std::uint64_t connection, const std::string& database, invalidation::Hold hold);
 
@@ -41,27 +43,23 @@ class OrphanWriteMonitor {
 
   void run(const std::stop_token& stop);
   bool look(catalog::Loader& probe);
-  // Returns whether a write is among those still running.
-  bool follow_early_statements(const std::vector<catalog::ServerSession>& sessions);
-  void release_orphans(const std::vector<catalog::ServerSession>& sessions, catalog::Clock::time_point asked);
-  [[nodiscard]] bool has_work() const { return !early_ || !early_->empty() || !orphans_.empty(); }
+  void take_arrivals();
+  void release_orphans(const catalog::ProcessList& processes, catalog::Clock::time_point asked);
 
   invalidation::Versions& versions_;
   const catalog::Clock::duration call_grace_;
   const MakeProbe make_probe_;
+  const RunningWrites::Analyse analyse_;
   const Departed departed_;
 
   // The thread's own.
   catalog::ProblemLog problem_log_;
-  invalidation::Hold start_hold_;
-  std::optional<std::vector<catalog::ServerSession>>
-      early_;  // The sessions of the first process list that are still running that statement.
-  catalog::Clock::time_point first_process_list_;
+  std::list<RunningWrites> running_;
 
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::map<std::pair<std::uint64_t, std::string>, Orphan> orphans_;  // By connection and database.
-  invalidation::Hold restart_hold_;
+  invalidation::Hold arrivals_;                                      // For the next list of processes.
   bool has_news_ = false;
 
   std::jthread thread_;

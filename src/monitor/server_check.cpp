@@ -21,10 +21,16 @@ constexpr auto login_interval_with_clients = 2400ms;
 }  // namespace
 
 ServerCheck::ServerCheck(policy::Backend& backend, Connect connect, OnMove on_move)
-    : backend_(backend), connect_(std::move(connect)), on_move_(std::move(on_move)), name_(protocol::random_bytes(8)) {}
+    : backend_(backend),
+      connect_(std::move(connect)),
+      on_move_(std::move(on_move)),
+      name_(backend.fleet != nullptr ? backend.fleet->member_name() : protocol::random_bytes(8)) {}
 
 void ServerCheck::run(const std::vector<Watched>& watched, Instant now, bool suspicious, const std::stop_token& stop) {
-  const Instance self = describe(watched, now);
+  Instance self = describe(watched, now);
+  const auto silent =
+      backend_.fleet != nullptr ? backend_.fleet->silent_members() : std::vector<policy::SilentMember>();
+  for (const policy::SilentMember& member : silent) self.sought.push_back(member.name);
   std::optional<OthersSeen> seen;
   if (presence_) seen = look(self);
 
@@ -42,6 +48,9 @@ void ServerCheck::run(const std::vector<Watched>& watched, Instant now, bool sus
   if (stated_.empty()) seen = look(self);
 
   for (const Watched& each : watched) publish(each, self, *seen, now);
+  for (const policy::SilentMember& member : silent) {
+    if (!is_among(member.name, seen->others)) backend_.fleet->report_dead(member);
+  }
 }
 
 Instance ServerCheck::describe(const std::vector<Watched>& watched, Instant now) const {

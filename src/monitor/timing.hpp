@@ -13,7 +13,8 @@ struct Timing {
   std::chrono::milliseconds grace = catalog::check_grace;
   // How long a PostgreSQL database without users keeps the monitor's connection, and how long it is still polled.
   std::chrono::milliseconds connection_linger{300};
-  std::chrono::milliseconds watch_linger = std::chrono::minutes(10);
+  std::chrono::milliseconds watch_linger = std::chrono::hours(12);
+  std::size_t max_databases = 2048;
   // The URL's database is polled for ever, and a login costs more than a poll. PostgreSQL waits 5 s for a connection to
   // leave a database that is being copied or dropped.
   std::chrono::milliseconds idle_visit{2500};

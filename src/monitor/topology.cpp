@@ -47,17 +47,27 @@ HostStatus ask(catalog::mysql::Connection& connection) {
   if (!replica.empty() && (!server.flag(0) || replica[0].text(sql_running) == "Yes")) {
     return {false, binlog_position(replica[0], source_file, executed), replica[0].number(source_id)};
   }
-  const catalog::Rows log = connection.query(connection.is_mariadb() ? "SHOW MASTER STATUS" : "SHOW BINARY LOG STATUS");
+  const catalog::Rows log = connection.binary_log_status();
   return {server.flag(0), log.empty() ? 0 : binlog_position(log[0], 0, 1), server.number(1)};
 }
 
-std::function<HostStatus()> connect(const config::Backend& backend, const std::stop_token& stop) {
-  const auto asker = [](const auto& connection) -> std::function<HostStatus()> {
+// Aurora has no WAL positions to give. Its writable host is still found, though no replica can be shown to be current.
+std::function<HostStatus()> asker_for(const std::shared_ptr<catalog::postgres::Connection>& connection) {
+  try {
+    ask(*connection);
     return [connection] { return ask(*connection); };
+  } catch (const catalog::Failure& failure) {
+    if (failure.kind() == catalog::Failure::Kind::unreachable) throw;
+  }
+  return [connection] {
+    return HostStatus{connection->query("SELECT " + std::string(catalog::postgres_is_writable)).at(0).flag(0)};
   };
-  return backend.engine == Engine::postgres
-             ? asker(std::make_shared<catalog::postgres::Connection>(backend, catalog::home_database(backend), stop))
-             : asker(std::make_shared<catalog::mysql::Connection>(backend, "", stop));
+}
+
+std::function<HostStatus()> connect(const config::Backend& backend, const std::stop_token& stop) {
+  if (backend.engine == Engine::postgres)
+    return asker_for(std::make_shared<catalog::postgres::Connection>(backend, catalog::home_database(backend), stop));
+  return [connection = std::make_shared<catalog::mysql::Connection>(backend, "", stop)] { return ask(*connection); };
 }
 
 bool is_writable(const Topology::Host& host) { return host.status && host.status->writable; }

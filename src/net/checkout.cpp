@@ -68,8 +68,9 @@ class Checkout::Attempt final : public Pool::Claim, public std::enable_shared_fr
   }
 
  private:
-  void open(std::shared_ptr<Pool::Slot> slot) {
+  void open(std::shared_ptr<Pool::Slot> slot, bool declines_tls = false) {
     const auto link = std::make_shared<ServerLink>(route_, host_);
+    link->declines_tls = declines_tls;
     link->pool = pool_;
     link->slot = std::move(slot);
     link->state().account_state = request.account_state;
@@ -86,7 +87,9 @@ class Checkout::Attempt final : public Pool::Claim, public std::enable_shared_fr
         [raw = link.get(), login, secret = current_secret(route_, request)](ServerExchange& exchange) {
           return raw->exchanges().log_in(exchange, *secret, raw->state(), *login);
         },
-        [self = shared_from_this(), link, login](const std::optional<Refusal>& refusal) {
+        [self = shared_from_this(), link, login, slot = link->slot](const std::optional<Refusal>& refusal) {
+          if (refusal && link->may_fall_back() && (link->has_failed_handshake() || refusal->sql_state == "28000"))
+            return self->open(slot, true);
           if (refusal) return self->fail(*refusal);
           link->logged_in();
           if (!link->state().is_replica) self->publish(link->state(), login);
@@ -237,6 +240,7 @@ void Checkout::drop_pools() {
 void cancel_on(Route& route, const ServerLink& link, const CheckoutRequest& request,
                const std::function<void()>& done) {
   const auto messenger = std::make_shared<ServerLink>(route, link.host());
+  messenger->declines_tls = !link.security().tls;
   const auto target = std::make_shared<pool::PooledConnection>(
       pool::PooledConnection{.account_state = request.account_state,
                              .server_connection = link.state().server_connection,

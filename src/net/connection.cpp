@@ -29,8 +29,10 @@ auto Connection::later(Event event) {
     const auto self = std::static_pointer_cast<Connection>(weak.lock());
     if (!self || !self->session_) return;
     self->route_.note_time();
-    event(*self, arguments...);
-    self->advance();
+    self->guard([&] {
+      event(*self, arguments...);
+      self->advance();
+    });
   };
 }
 
@@ -128,7 +130,7 @@ void Connection::advance() {
   if (session_ && session_->over()) end_session();
   if (!session_) return flush_and_close();
 
-  if (session_->wants_server() && !std::exchange(dialled_, true)) dial_server();
+  if (session_->wants_server() && !std::exchange(dialled_, true)) dial_server(false);
   read();
   if (!link_) return;
   if (dialled_ && session_->logged_in()) link_->logged_in();
@@ -146,7 +148,26 @@ bool Connection::can_be_dismissed() {
   return session_->is_between_transactions() && session_->to_client().empty();
 }
 
+void Connection::on_server_bytes(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (!startup_.empty()) {
+    // pg_hba.conf has no line for it.
+    if (bytes.starts_with('E') && bytes.find("\0C28000\0"sv) != std::string_view::npos) return fall_back();
+    std::string().swap(startup_);
+  }
+  session_->server_sent(bytes);
+}
+
+void Connection::fall_back() {
+  std::exchange(link_, nullptr)->close();
+  session::Outbox again;
+  again.append(std::exchange(startup_, {}));
+  session_->to_server() = std::move(again);
+  dial_server(true);
+}
+
 void Connection::on_server_end(const std::string& cause) {
+  if (!startup_.empty() && link_->has_failed_handshake()) return fall_back();
   link_.reset();
   session_->server_closed(cause);
 }
@@ -223,11 +244,14 @@ void Connection::use(std::shared_ptr<ServerLink> link) {
   link_->set_user(self<Connection>());
 }
 
-void Connection::dial_server() {
+void Connection::dial_server(bool declines_tls) {
   const auto link = std::make_shared<ServerLink>(route_, *route_.hosts.config.primary);
+  link->declines_tls = declines_tls;
   link->withholds_certificate = !route_.hosts.config.tls.certificate.empty() && !client_is_local();
   link->open([link, go_on = later([link](Connection& self, const std::optional<Refusal>& refusal) {
-                      refusal ? self.session_->end_with(*refusal) : self.use(link);
+                      if (refusal) return self.session_->end_with(*refusal);
+                      if (link->may_fall_back()) self.startup_ = self.session_->to_server().front();
+                      self.use(link);
                     }),
               self = self<Connection>()](const std::optional<Refusal>& refusal) {
     self->session_ ? go_on(refusal) : link->close();

@@ -30,10 +30,11 @@ class Connection final : public Stream, public session::Transport, public Server
   void on_bytes(std::string_view bytes) override;
   void on_end(const std::string& cause) override;
   void advance() override;
+  void abandon() override { close(); }
 
   // The server's.
   [[nodiscard]] bool wants_server_bytes() const override { return session_->wants_server_bytes(); }
-  void on_server_bytes(std::string_view bytes) override { session_->server_sent(bytes); }
+  void on_server_bytes(std::string_view bytes) override;
   void on_server_end(const std::string& cause) override;
 
   // What the session asks for.
@@ -71,7 +72,8 @@ class Connection final : public Stream, public session::Transport, public Server
   cache::Waker waker();
   void make_session();
   void use(std::shared_ptr<ServerLink> link);
-  void dial_server();
+  void dial_server(bool declines_tls);
+  void fall_back();
   void end_monitor_login(const std::optional<policy::Refusal>& refusal);
   bool can_be_dismissed();
   void end_session();
@@ -83,6 +85,7 @@ class Connection final : public Stream, public session::Transport, public Server
   std::shared_ptr<ServerLink> link_;
   Checkout checkout_;
   policy::OnRefreshed on_refreshed_;
+  std::string startup_;  // Of a relayed login, while it may have to be sent again without TLS.
   bool dialled_ = false;
   bool client_ended_ = false;
   std::unique_ptr<session::Session> session_;  // Null once it is over.

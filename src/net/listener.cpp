@@ -40,13 +40,42 @@ Listener::Listener(asio::io_context& context, const config::Address& address, Ha
       handler_(std::move(handler)),
       reserve_(context.get_executor(), endpoint_.protocol()) {
   if (!path_.empty()) remove_if_dead(context, path_, endpoint_);
-  acceptor_ = Acceptor(context.get_executor(), endpoint_);
+  bind();
   // As with the databases' own sockets, the directory decides who may connect.
   if (!path_.empty()) std::filesystem::permissions(path_, std::filesystem::perms::all);
   accept();
 }
 
 Listener::~Listener() { close(); }
+
+// The kernel lets two sockets have one port only if both allow it, which the other does once it has had SIGTERM.
+void Listener::bind() {
+  acceptor_.open(endpoint_.protocol());
+  acceptor_.set_option(asio::socket_base::reuse_address(true));
+  ErrorCode error;
+  if (acceptor_.bind(endpoint_, error)) {
+    share_port(true);
+    acceptor_.bind(endpoint_);
+  }
+  acceptor_.listen();
+  share_port(false);
+}
+
+void Listener::share_port(bool allowed) {
+  const int value = allowed ? 1 : 0;
+  if (path_.empty()) setsockopt(acceptor_.native_handle(), SOL_SOCKET, SO_REUSEPORT, &value, sizeof value);
+}
+
+// The kernel would reset those that it has queued.
+void Listener::accept_last() {
+  ErrorCode error;
+  std::ignore = acceptor_.non_blocking(true, error);
+  while (!error) {
+    Socket socket = acceptor_.accept(error);
+    if (!error) handler_(endpoint_.protocol(), socket.release());
+  }
+  close();
+}
 
 void Listener::close() {
   ErrorCode error;
@@ -57,10 +86,10 @@ void Listener::close() {
 
 void Listener::accept() {
   acceptor_.async_accept([this](ErrorCode error, Socket socket) {
+    if (!error) handler_(endpoint_.protocol(), socket.release());
     if (error == asio::error::operation_aborted || !acceptor_.is_open()) return;
     if (!error) {
       failing_ = false;
-      handler_(endpoint_.protocol(), socket.release());
       return accept();
     }
     if (!std::exchange(failing_, true)) spdlog::warn("cannot accept a client: {}", error.message());

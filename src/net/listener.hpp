@@ -19,10 +19,14 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // Later connections are refused.
-  void close();
+  // Whether another process may listen on the same TCP port.
+  void share_port(bool allowed);
+  // Later connections are refused, or go to that process.
+  void accept_last();
 
  private:
+  void bind();
+  void close();
   void accept();
 
   Protocol::endpoint endpoint_;

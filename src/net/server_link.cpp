@@ -129,7 +129,15 @@ bool ServerLink::is_usable() const {
 
 const pool::Exchanges& ServerLink::exchanges() const { return pool::exchanges_of(route_.hosts.config.engine); }
 
-pool::TlsDemand ServerLink::server_tls() const { return tls_demand(route_.hosts.config.tls, security()); }
+pool::TlsDemand ServerLink::server_tls() const {
+  return declines_tls ? pool::TlsDemand::none : tls_demand(route_.hosts.config.tls, security());
+}
+
+bool ServerLink::may_fall_back() const {
+  const config::Backend& config = route_.hosts.config;
+  return config.engine == Engine::postgres && config.tls.mode == config::Tls::Mode::prefer &&
+         config.tls.certificate.empty() && security().tls;
+}
 
 void ServerLink::on_bytes(std::string_view bytes) {
   route_.note_time();
@@ -160,6 +168,11 @@ void ServerLink::on_end(const std::string& cause) {
   }
 }
 
+void ServerLink::abandon() {
+  if (const std::shared_ptr<User> user = user_) return user->abandon();
+  exchange_ ? finish(Refusal::unreachable("Cistern is out of memory")) : close();
+}
+
 void ServerLink::advance() {
   if (const std::shared_ptr<User> user = user_) return user->advance();
   if (exchange_) write(output_);
@@ -184,7 +197,8 @@ void ServerLink::finish(std::optional<Refusal> refusal) {
   exchange_.reset();
   task_ = nullptr;
   if (refusal) {
-    if (permit_ && refusal->kind != Refusal::Kind::permanent) permit_->unreachable(*refusal);
+    if (permit_ && refusal->kind != Refusal::Kind::permanent && !(may_fall_back() && has_failed_handshake()))
+      permit_->unreachable(*refusal);
     close();
   }
   done(std::move(refusal));

@@ -18,6 +18,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
     virtual void on_server_bytes(std::string_view bytes) = 0;
     virtual void on_server_end(const std::string& cause) = 0;
     virtual void advance() = 0;
+    virtual void abandon() = 0;
 
    protected:
     ~User() = default;
@@ -49,6 +50,8 @@ class ServerLink final : public Stream, public pool::ServerTransport {
            (host_ != *route_.hosts.config.primary || state_.opened < route_.hosts.moved_at.load());
   }
   [[nodiscard]] bool may_be_dead() const { return !state_.is_replica && state_.opened < route_.hosts.silent_at.load(); }
+  // As libpq under `prefer`: whether a login that fails over this TLS link is to be tried without.
+  [[nodiscard]] bool may_fall_back() const;
   [[nodiscard]] bool holds_up_others() const { return permit_ && route_.hosts.limiter(host_).has_queue(); }
   [[nodiscard]] Worker& worker() const { return route_.worker; }
   [[nodiscard]] std::size_t host() const { return host_; }
@@ -63,6 +66,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
 
   std::shared_ptr<Pool> pool;
   std::shared_ptr<Pool::Slot> slot;
+  bool declines_tls = false;
   bool withholds_certificate = false;  // It carries the login of a client that must not pass for Cistern.
 
  private:
@@ -70,6 +74,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
   void on_bytes(std::string_view bytes) override;
   void on_end(const std::string& cause) override;
   void advance() override;
+  void abandon() override;
   void connect(Done done);
   void finish(std::optional<policy::Refusal> refusal);
   void enlist();

@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <poll.h>
+#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -35,7 +36,7 @@ bool Stream::write(session::Outbox& outbox) {
       outbox.consume(driver_.send(*this, outbox.front()));
     }
   }
-  return is_open() && !state.broken && !(tls_ && input_ended_ && !tls_->established());
+  return is_open() && !state.broken && !has_failed_handshake();
 }
 
 void Stream::read() {
@@ -115,6 +116,15 @@ std::string Stream::peer_name() const {
 }
 
 void Stream::on_input(std::string_view bytes, int error) {
+  guard([&] { take_input(bytes, error); });
+}
+
+void Stream::end_for_lack_of_memory() {
+  abandon();
+  spdlog::error("out of memory, so a connection was closed");
+}
+
+void Stream::take_input(std::string_view bytes, int error) {
   if (input_ended_) return;
   const bool secure_end = !bytes.empty() && !deliver(bytes);
   input_ended_ = secure_end || bytes.empty();

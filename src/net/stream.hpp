@@ -32,6 +32,7 @@ class Stream : public Port {
   // The peer will send no more, though some of what it has sent may be unread.
   [[nodiscard]] bool peer_hung_up() const;
   [[nodiscard]] bool input_ended() const { return input_ended_; }
+  [[nodiscard]] bool has_failed_handshake() const { return tls_ && input_ended_ && !tls_->established(); }
   [[nodiscard]] pool::Security security() const { return {tls_ != nullptr, is_local_}; }
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }
 
@@ -49,6 +50,16 @@ class Stream : public Port {
   virtual void on_end(const std::string& cause) = 0;
   // Follows every event.
   virtual void advance() = 0;
+  // Closes it at once, in whatever state it is.
+  virtual void abandon() = 0;
+  // Runs an event. If memory runs out, only this connection ends.
+  void guard(const auto& event) {
+    try {
+      event();
+    } catch (const std::bad_alloc&) {
+      end_for_lack_of_memory();
+    }
+  }
 
   template <typename Self>
   std::shared_ptr<Self> self() {
@@ -66,7 +77,11 @@ class Stream : public Port {
 
  private:
   void on_input(std::string_view bytes, int error) override;
-  void on_room() override { advance(); }
+  void on_room() override {
+    guard([this] { advance(); });
+  }
+  void take_input(std::string_view bytes, int error);
+  void end_for_lack_of_memory();
   // Returns false at the end of a TLS session.
   bool deliver(std::string_view bytes);
 

@@ -28,7 +28,7 @@ struct ForCatalog : Signalled {};
 struct ForFleet : Signalled {};        // To have heard of other instances' writes.
 struct ForProof : Signalled {};        // The monitor's first check, or the feed's start.
 struct ForFeedsToEnd : Signalled {};   // Before DROP DATABASE.
-struct ForIntent : Signalled {};       // A strict fleet must hold a commit's tags before it is sent.
+struct ForIntent : Signalled {};       // The fleet must know a write's tags before it is sent.
 struct ForSharedCache : Signalled {};  // The answer from Redis.
 struct ForBackgroundRead : Signalled {};
 struct ForFlight {
@@ -70,6 +70,7 @@ class Attempt {
     wait_for_fleet,
     wait_for_fleet_again,
     end_feeds,
+    lease,
     ask
   };
 

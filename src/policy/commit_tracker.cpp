@@ -119,7 +119,21 @@ void CommitTracker::add_uncommitted(const WriteSet& writes) {
 }
 
 void CommitTracker::forget_reach_if_settled() {
-  if (uncommitted_.empty() && !commit_unanswered()) any_database_.reset();
+  if (!uncommitted_.empty() || commit_unanswered()) return;
+  any_database_.reset();
+  lease_.reset();
+  leased_.clear();
+}
+
+LeaseUse* CommitTracker::extend_lease(const WriteSet& writes) {
+  if (writes.empty() && uncommitted_.empty()) return nullptr;
+  for (const WriteSet* each : {&writes, &std::as_const(uncommitted_)}) {
+    leased_.insert(each->tables.begin(), each->tables.end());
+    if (each->change || may_reach_further(*each)) leased_.insert(invalidation::all_rows);
+    if (each->change) leased_.insert(invalidation::all_definitions);
+  }
+  lease_ = backend_.fleet->lease(leased_.sequence());
+  return lease_.get();
 }
 
 CommitTracker::Commit& CommitTracker::started(std::unique_ptr<Commit>& commit) const {

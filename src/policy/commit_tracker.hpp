@@ -48,6 +48,8 @@ class CommitTracker {
   [[nodiscard]] const WriteSet& uncommitted() const { return uncommitted_; }
   // What that would hold, if anything.
   [[nodiscard]] std::optional<Notice> would_hold(const WriteSet& writes, bool may_commit) const;
+  // Has the fleet's lease cover these too, until they are committed or rolled back. Null if there is nothing to cover.
+  LeaseUse* extend_lease(const WriteSet& writes);
   // A statement that has been sent turns out to be able to write any row.
   void reached_anywhere();
   void seal(bool transaction_may_go_on);
@@ -106,6 +108,8 @@ class CommitTracker {
   std::uint64_t sends_ = 0;
   std::optional<Undo> undo_;
   std::optional<UsedDatabases::AnyDatabase> any_database_;
+  WriteSet::Tags leased_;
+  std::unique_ptr<LeaseUse> lease_;
   std::unique_ptr<Commit> open_;                 // Null for a batch that commits nothing.
   std::vector<std::unique_ptr<Commit>> sealed_;  // Oldest first.
 };

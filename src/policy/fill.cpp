@@ -35,11 +35,7 @@ void Fill::append(std::string_view bytes) {
   if (!running()) return;
   const std::size_t size = reply_.size() + bytes.size();
   if (size + permit_.flight().key().size() > backend_.store.max_entry()) return refuse(Reason::result_too_large);
-  if (size > unreserved_size + reserved_) {
-    const std::size_t more = bytes.size() + unreserved_size;
-    if (!backend_.store.reserve_for_fill(more)) return refuse(Reason::result_too_large);
-    reserved_ += more;
-  }
+  if (!memory_.grow_to(size / unreserved_size * unreserved_size)) return refuse(Reason::result_too_large);
   reply_.append(bytes);
 }
 
@@ -50,7 +46,7 @@ void Fill::refuse(Reason reason) {
   if (fill_lock_ && reason != Reason::result_is_error) fill_lock_->settle(nullptr, known_);
   fill_lock_.reset();
   std::string().swap(reply_);
-  backend_.store.release_for_fill(std::exchange(reserved_, 0));
+  memory_.shrink_to(0);
 }
 
 Reason Fill::finish(bool succeeded) {
@@ -61,6 +57,8 @@ Reason Fill::finish(bool succeeded) {
   // A write that overlapped the fill has a later stamp than the entry, so no reader will accept it.
   const Flight& flight = permit_.flight();
   const auto entry = cache::Entry::make(flight.key(), reply_, facts_, flight.snapshot_time(), {definitions_, tags});
+  std::string().swap(reply_);
+  memory_.shrink_to(0);
   const bool keep = facts_.rows > 0 || cache_empty_;
   if (keep) {
     backend_.store.insert(entry, pin_);

@@ -16,9 +16,6 @@ class Fill final : public ReplyCopy {
  public:
   Fill(Backend& backend, cache::Permit permit, std::vector<invalidation::Tag> definitions, analysis::ReadTags tags,
        protocol::ResultFormat format, bool cache_empty, std::optional<cache::Store::Pin> pin);
-  Fill(const Fill&) = delete;
-  Fill& operator=(const Fill&) = delete;
-  ~Fill() override { backend_.store.release_for_fill(reserved_); }
 
   // The fleet gets the reply too. The query is sent after this call.
   void share(std::unique_ptr<FillLock> fill_lock, Position known);
@@ -38,7 +35,7 @@ class Fill final : public ReplyCopy {
   protocol::ResultFormat format_;
   bool cache_empty_;
   std::optional<cache::Store::Pin> pin_;
-  std::size_t reserved_ = 0;
+  cache::Store::Reservation memory_{backend_.store};
   std::unique_ptr<FillLock> fill_lock_;
   Position known_;
 };

@@ -52,6 +52,24 @@ class Intent {
   virtual ~Intent() = default;
 };
 
+// While it lives, this instance keeps a lease on some tags. If it is slow or dies, the others hold just those.
+class LeaseUse {
+ public:
+  LeaseUse() = default;
+  LeaseUse(const LeaseUse&) = delete;
+  LeaseUse& operator=(const LeaseUse&) = delete;
+  virtual ~LeaseUse() = default;
+
+  // Returns false if the tags may be written now. Otherwise it calls `done` when they may.
+  virtual bool await_grant(std::function<void()> done) = 0;
+};
+
+// One whose heartbeat is overdue.
+struct SilentMember {
+  std::string name;
+  std::int64_t heartbeat = 0;
+};
+
 // A look-up in the shared cache.
 struct Fetch {
   std::string key;
@@ -81,10 +99,16 @@ class Fleet {
 
   [[nodiscard]] bool strict() const { return lag_.count() == 0; }
   // Whether this instance's versions show all that a read which arrived then must see.
-  [[nodiscard]] bool is_current_for(cache::Instant arrival) const { return as_of_.load() + lag_ >= arrival; }
+  [[nodiscard]] bool is_current_for(cache::Instant arrival) const { return has_heard_until(arrival - lag_); }
   // The same with no allowance for lag.
-  [[nodiscard]] bool has_heard_until(cache::Instant time) const { return as_of_.load() >= time; }
-  // Equal for members that hear of each other's writes. It changes when one is given up, and is zero before joining.
+  [[nodiscard]] bool has_heard_until(cache::Instant time) const {
+    if (!was_asked_.load(std::memory_order_relaxed)) was_asked_ = true;
+    return as_of_.load() >= time;
+  }
+  // Whether a read would find it current, at the latest after a short wait.
+  [[nodiscard]] virtual bool is_well() const = 0;
+  // Equal for members that hear of each other's writes. It changes when one is given up, and is zero while this one is
+  // cut off.
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
   // If it may soon, returns true, and calls `done` when it does or has given up.
   virtual bool await_current(cache::Instant arrival, Done done) = 0;
@@ -98,12 +122,19 @@ class Fleet {
   virtual void announce_no_feed(const std::string& database) = 0;
   // After `done`, the commit may be sent.
   virtual std::unique_ptr<Intent> intend(Notice notice, Done done) = 0;
+  virtual std::unique_ptr<LeaseUse> lease(std::vector<invalidation::Tag> tags) = 0;
+
+  [[nodiscard]] virtual const std::string& member_name() const = 0;
+  [[nodiscard]] virtual std::vector<SilentMember> silent_members() const = 0;
+  // The database has since shown that it is not there either, so it can begin no further write.
+  virtual void report_dead(SilentMember member) = 0;
 
   // It is given up if the caller lets go of `fetch`, whose answer may be read only after `done`.
   virtual void fetch(const std::shared_ptr<Fetch>& fetch, Done done) = 0;
 
  protected:
-  [[nodiscard]] cache::Instant as_of() const { return as_of_; }
+  // Whether anybody has needed it to be current since the last call.
+  bool was_asked() { return was_asked_.exchange(false); }
   void advance(cache::Instant as_of) { as_of_ = std::max(as_of_.load(), as_of); }
   void set_epoch(std::uint64_t epoch) { epoch_ = epoch; }
   [[nodiscard]] std::chrono::milliseconds lag() const { return lag_; }
@@ -111,6 +142,7 @@ class Fleet {
  private:
   const std::chrono::milliseconds lag_;
   std::atomic<cache::Instant> as_of_{};
+  mutable std::atomic<bool> was_asked_{false};
   std::atomic<std::uint64_t> epoch_{0};
 };
 

@@ -64,7 +64,8 @@ LookupResult Lookup::miss(const cache::Entry* stale) {
 
   const cache::Dependencies dependencies{planned.plan.definitions, tags.least()};
   const cache::SnapshotTime snapshot = client_.transaction->snapshot(client_.state(), offer_.now);
-  if (!is_current(client_, snapshot, dependencies, *planned.rule))
+  if (!is_current(client_, snapshot, dependencies, *planned.rule) ||
+      !client_.backend.versions.unchanged_since(planned.flushes, snapshot.stamp))
     return Bypass{snapshot.stamp == offer_.now.stamp ? Reason::write_in_progress : Reason::isolation_level};
 
   // A waiter takes the result unseen, so no write that could change any result may have come since.

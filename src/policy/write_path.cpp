@@ -8,7 +8,9 @@ constexpr std::chrono::seconds longest_wait_before_write{2};
 }  // namespace
 
 bool WritePath::wait_before_sending(const Offer& offer) {
-  return wait_for_feeds_to_end(offer.plan().effects) || wait_for_intent(offer);
+  if (wait_for_feeds_to_end(offer.plan().effects)) return true;
+  const Fleet* const fleet = client_.backend.fleet;
+  return fleet != nullptr && (fleet->strict() ? wait_for_intent(offer) : wait_for_lease(offer));
 }
 
 SentWrites WritePath::sent(const Offer& offer, std::unique_ptr<Intent> intent, const Question* question) {
@@ -57,7 +59,7 @@ bool WritePath::wait_for_feeds_to_end(const analysis::Effects& effects) {
 bool WritePath::wait_for_intent(const Offer& offer) {
   Fleet* const fleet = client_.backend.fleet;
   std::unique_ptr<Intent>& intent = client_.attempt.progress.intent;
-  if (fleet == nullptr || !fleet->strict() || intent) return false;
+  if (intent) return false;
   const std::optional<invalidation::WriteSet> writes = writes_of(offer);
   if (!writes) return false;
   std::optional<Notice> notice = client_.commits.would_hold(*writes, may_commit(offer.plan()));
@@ -65,6 +67,17 @@ bool WritePath::wait_for_intent(const Offer& offer) {
     intent = fleet->intend(std::move(*notice), std::move(done));
     return true;
   });
+}
+
+bool WritePath::wait_for_lease(const Offer& offer) {
+  const std::optional<invalidation::WriteSet> writes = writes_of(offer);
+  LeaseUse* const lease = writes ? client_.commits.extend_lease(*writes) : nullptr;
+  Attempt& attempt = client_.attempt;
+  if (lease == nullptr || attempt.has_done(Attempt::Step::lease)) return false;
+  const bool waits = attempt.wait<waits::ForIntent>(longest_wait_before_write,
+                                                    [&](auto done) { return lease->await_grant(std::move(done)); });
+  attempt.set_done(Attempt::Step::lease, waits);
+  return waits;
 }
 
 // Absent for a statement that neither writes nor commits.

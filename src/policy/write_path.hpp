@@ -28,6 +28,7 @@ class WritePath {
  private:
   bool wait_for_feeds_to_end(const analysis::Effects& effects);
   bool wait_for_intent(const Offer& offer);
+  bool wait_for_lease(const Offer& offer);
   [[nodiscard]] std::optional<invalidation::WriteSet> writes_of(const Offer& offer,
                                                                 const Question* question = nullptr) const;
   void follow_prepared_transaction(const Offer& offer);

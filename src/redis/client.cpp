@@ -103,6 +103,8 @@ void Client::dispatch(const std::shared_ptr<Call>& call, Node& node, bool asking
     const bool elsewhere = reply.text.starts_with("MOVED ") || reply.text.starts_with("ASK ");
     if (elsewhere && ++call->redirects <= max_redirects && nodes_.size() < max_nodes)
       return redirect(call, node, reply);
+    // After a swap of roles the name leads to the new master, but this link stays with the old one.
+    if (reply.text.find("READONLY") != std::string::npos) node.link->fail("it has become a replica");
     if (node.link->failed() && options_.sentinel.empty()) {
       // Another node may know who has taken over.
       std::ranges::replace(slots_, &node, nullptr);

@@ -1,12 +1,6 @@
 #include "session/outbox.hpp"
 
 namespace cistern::session {
-namespace {
-
-// Below this, a copy costs less than the extra write.
-constexpr std::size_t min_shared = std::size_t{128} << 10U;
-
-}  // namespace
 
 void Outbox::consume(std::size_t size) {
   if (entry_ && sent_ == shared_at_) {
@@ -19,10 +13,11 @@ void Outbox::consume(std::size_t size) {
   if (entry_ || sent_ < bytes_.size() - sent_) return;
   bytes_.erase(0, sent_);
   sent_ = 0;
+  if (bytes_.capacity() > 8 * high_water && bytes_.size() < high_water) bytes_.shrink_to_fit();
 }
 
 void Outbox::append(const cache::Entry& entry, std::string_view part) {
-  if (part.size() < min_shared || entry_) return append(part);
+  if (part.size() < cache::large_reply || entry_) return append(part);
   entry_ = &entry;
   shared_ = part;
   shared_at_ = bytes_.size();

@@ -15,6 +15,8 @@ class Outbox {
   static constexpr std::size_t high_water = std::size_t{128} << 10U;
 
   [[nodiscard]] std::size_t size() const { return bytes_.size() - sent_ + shared_.size(); }
+  // Of that, what no entry holds.
+  [[nodiscard]] std::size_t copied() const { return bytes_.size() - sent_; }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] bool full() const { return size() >= high_water || entry_; }
 

@@ -82,7 +82,7 @@ void Session::server_sent(std::string_view bytes) {
     buffer.assign(input);
   }
   // Those who wait for a fill must not wait for this client too.
-  if (context_.to_client.full() && !may_read_ahead_of_client())
+  if (context_.to_client.full() && !(may_read_ahead_of_client() && read_ahead_.grow_to(context_.to_client.copied())))
     conversation_->refuse_fills(analysis::Reason::result_too_large);
   resume();
 }
@@ -139,6 +139,7 @@ void Session::resume() {
 
 bool Session::tick() {
   if (over()) return false;
+  read_ahead_.shrink_to(context_.to_client.copied());
   if (enforce_deadlines()) return true;
   if (runs_read_for_nobody()) server_.interrupt();
   if (is_worth_resuming()) {

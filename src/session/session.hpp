@@ -100,6 +100,7 @@ class Session {
   bool keep_server_alive();
 
   SessionContext context_;
+  cache::Store::Reservation read_ahead_{context_.worker.backend.store};  // Of a fill, ahead of its client.
   const std::unique_ptr<Conversation> conversation_;
   policy::ServerConnection& server_;
   Inbox from_client_;

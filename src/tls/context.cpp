@@ -35,6 +35,17 @@ Certificate sign_own_certificate(EVP_PKEY* key) {
   return certificate;
 }
 
+// libpq insists on it for direct TLS. A client that offers only other protocols has come to the wrong port.
+int choose_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
+                    unsigned offered_size, void* /*argument*/) {
+  static constexpr std::string_view own = "\x0apostgresql";
+  unsigned char* common = nullptr;
+  const int outcome = SSL_select_next_proto(&common, size, reinterpret_cast<const unsigned char*>(own.data()),
+                                            own.size(), offered, offered_size);
+  *chosen = common;
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
 }  // namespace
 
 std::string take_error() {
@@ -90,6 +101,7 @@ void Context::start(bool server) {
   SSL_CTX_set_num_tickets(handle(), 0);
   SSL_CTX_set_session_cache_mode(handle(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(handle(), SSL_MODE_RELEASE_BUFFERS);
+  if (server) SSL_CTX_set_alpn_select_cb(handle(), choose_protocol, nullptr);
   // Or OpenSSL would ask for a passphrase on the terminal.
   SSL_CTX_set_default_passwd_cb(handle(), [](char*, int, int, void*) { return 0; });
 }

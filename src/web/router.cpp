@@ -29,6 +29,7 @@ std::optional<Response> Router::answer_quickly(const Request& request) {
 
 // A later outage does not count: it would take every pod out of service at once.
 Response Router::readiness() {
+  was_asked_if_ready_ = true;
   if (draining_) return {503, "shutting down\n"};
   for (; backends_reached_ < proxy_.backends.size(); ++backends_reached_) {
     if (!proxy_.has_catalog(backends_reached_))

@@ -64,10 +64,32 @@ TEST_CASE("a sweep frees what the store has dropped") {
 TEST_CASE("fills share a bounded budget") {
   Store store(budget, budget);
   CHECK(store.max_entry() == budget / 8);
-  CHECK(store.reserve_for_fill(budget / 2));
-  CHECK_FALSE(store.reserve_for_fill(1));
-  store.release_for_fill(budget / 2);
-  CHECK(store.reserve_for_fill(1));
+  Store::Reservation first(store);
+  Store::Reservation second(store);
+  CHECK(first.grow_to(budget / 2));
+  CHECK_FALSE(second.grow_to(1));
+  first.shrink_to(0);
+  CHECK(second.grow_to(1));
+}
+
+TEST_CASE("an evicted entry counts against the budget for as long as a client reads it") {
+  constexpr std::size_t size = 2 * large_reply;
+  Store store(16 * size, size);
+  std::vector<EntryPtr> stalled;
+  const auto fill = [&] {
+    Store::Reservation memory(store);
+    if (!memory.grow_to(size)) return false;
+    memory.shrink_to(0);
+    const auto entry = Entry::make(std::to_string(stalled.size()), std::string(size, 'x'), {}, {}, {});
+    store.insert(entry);
+    stalled.emplace_back(entry);
+    return true;
+  };
+  while (stalled.size() < 100 && fill()) {
+  }
+  CHECK(stalled.size() <= 16);
+  stalled.clear();
+  CHECK(fill());
 }
 
 TEST_CASE("a tag is changed while it is held, and for stamps from before its release") {

@@ -23,11 +23,13 @@ class RecordingSource final : public Source {
   void outlive(std::uint64_t connection, const std::string&, invalidation::Hold hold) override {
     orphans[connection].absorb(std::move(hold));
   }
+  void outlive_running(invalidation::Hold hold) override { running.absorb(std::move(hold)); }
   void doubt_everything() override { ++doubts; }
 
   std::shared_ptr<Published> published = std::make_shared<Published>();
   std::vector<std::pair<invalidation::SchemaChange, invalidation::Hold>> reloads;
   std::map<std::uint64_t, invalidation::Hold> orphans;
+  invalidation::Hold running;
   int doubts = 0;
   std::function<void()> on_await;  // Stands for a load that ends just before a session could wait for it.
 };

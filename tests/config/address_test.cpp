@@ -24,6 +24,27 @@ void check_url(std::string_view url, std::string_view expected) {
 
 }  // namespace
 
+TEST_CASE("URLs as providers print them are taken, and none is less secure than it says") {
+  using enum Tls::Mode;
+  for (const auto& [url, mode] : std::vector<std::pair<std::string, Tls::Mode>>{
+           {"postgres://m@db/shop?channel_binding=require&options=endpoint%3Dep-1", require},
+           {"postgres://m@db/shop?sslnegotiation=direct&connect_timeout=5&target_session_attrs=read-write", require},
+           {"postgres://m@db/shop?pgbouncer=true&connection_limit=1&schema=public&application_name=web", prefer},
+           {"postgres://db?user=m&password=s3cret&dbname=shop&ssl=true", require},
+           {"mysql://m@db/shop?sslaccept=strict", verify_full},
+           {"mysql://m@db/shop?ssl=%7B%22rejectUnauthorized%22:true%7D", verify_full},
+           {"mysql://m@db/shop?tls=true&interpolateParams=true", verify_full},
+           {"mysql://m@db/shop?useSSL=false&serverTimezone=UTC&reconnect=true", prefer},
+       }) {
+    const Backend backend = parse(url);
+    CHECK(backend.tls.mode == mode);
+    CHECK(backend.user.get() + backend.database == "mshop");
+  }
+  CHECK(parse("postgres://m@db?connect_timeout=3").connect_timeout == std::chrono::seconds(3));
+  check_url("postgres://m:s3cret@db?target_session_attrs=standby", "target_session_attrs");
+  check_url("postgres://m:s3cret@db?gssencmode=require", "gssencmode");
+}
+
 TEST_CASE("an address is a host and a port, or a path") {
   CHECK(parse_address("localhost:6432") == Address{.host = "localhost", .port = 6432});
   CHECK(parse_address("[::1]:65535") == Address{.host = "::1", .port = 65535});

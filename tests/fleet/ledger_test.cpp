@@ -106,6 +106,33 @@ TEST_CASE_FIXTURE(Member, "its own commit counts from the moment that it has an 
   CHECK(ledger.unchanged_since(std::array{row}, {1, 15}));
 }
 
+TEST_CASE_FIXTURE(Member, "a late member's lease is held, and leaves no mark when it catches up") {
+  const std::array late{decode_lease(encode_lease({.tags = {row}, .known = start}))};
+  const invalidation::Stamp before = versions.now();
+  ledger.hold_leases(late);
+  CHECK(versions.is_held(row));
+  CHECK(versions.unchanged_since(std::array{other_row, all_rows}, before));
+  ledger.hold_leases({});
+  CHECK(versions.unchanged_since(row, before));
+
+  ledger.apply(commit("they", {.known = start, .redefines = {table}}));
+  ledger.hold_leases(late);
+  CHECK(versions.is_held(all_rows));
+}
+
+TEST_CASE_FIXTURE(Member, "a member's death costs what it was writing, and no more") {
+  ledger.apply_death("idle", decode_lease(""));
+  CHECK(catalog.running.empty());
+  ledger.apply({Kind::intent, "you", 7, {.tags = {other_row}, .known = start}});
+  ledger.apply_death("you", {.tags = {row}, .known = start});
+  CHECK(std::ranges::equal(catalog.running.tags(), std::array{row, other_row}));
+  CHECK_FALSE(ledger.unchanged_since(std::array{row}, start));
+  CHECK(ledger.unchanged_since(std::array{table, all_rows}, start));
+  CHECK(catalog.doubts == 0);
+  ledger.apply_death("newer", decode_lease("a format from the future"));
+  CHECK(catalog.doubts == 1);
+}
+
 TEST_CASE("a damaged record counts as lost writes, and a damaged entry as none") {
   const std::string record = encode(commit("you", {.tags = {row}}));
   const std::string entry = encode(SharedEntry{.known = start, .rows = {row}, .key = "key", .reply = "reply"});

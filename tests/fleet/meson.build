@@ -1,1 +1,1 @@
-suites += {'fleet': {'sources': files('ledger_test.cpp'), 'dependencies': [fleet_dep]}}
+suites += {'fleet': {'sources': files('leases_test.cpp', 'ledger_test.cpp'), 'dependencies': [fleet_dep]}}

@@ -25,6 +25,7 @@ class Catalog final : public catalog::Source {
   void reload(const std::string&, invalidation::SchemaChange, invalidation::Hold) override {}
   bool await_load(const std::string&, std::function<void()>) override { return false; }
   void outlive(std::uint64_t, const std::string&, invalidation::Hold) override {}
+  void outlive_running(invalidation::Hold) override {}
   void doubt_everything() override {}
 
  private:

@@ -176,9 +176,10 @@ TEST_CASE_FIXTURE(Kept, "entries do not survive a time in which their database w
 }
 
 TEST_CASE_FIXTURE(Kept, "past the limit a database is not cached, until another is left") {
+  timing.max_databases = 4;
   start();
   std::vector<std::shared_ptr<const catalog::Published>> users;
-  while (users.size() + 1 < CatalogManager::max_databases) users.push_back(watch(std::to_string(users.size())));
+  while (users.size() + 1 < timing.max_databases) users.push_back(watch(std::to_string(users.size())));
   CHECK_FALSE(catalog_manager->watch("extra")->schema());
   catalog_manager->reload("extra", {}, hold("a"));
   CHECK_FALSE(held("a"));

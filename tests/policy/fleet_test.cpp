@@ -24,7 +24,24 @@ class ScriptedFleet final : public policy::Fleet {
     ~Held() override { --intents; }
     int& intents;
   };
+  struct Leased final : policy::LeaseUse {
+    explicit Leased(ScriptedFleet& of) : fleet(of) { ++fleet.leases; }
+    ~Leased() override { --fleet.leases; }
+    bool await_grant(Done done) override {
+      if (fleet.delays_leases) fleet.answer = std::move(done);
+      return fleet.delays_leases;
+    }
+    ScriptedFleet& fleet;
+  };
 
+  std::unique_ptr<policy::LeaseUse> lease(std::vector<invalidation::Tag> tags) override {
+    leased = std::move(tags);
+    return std::make_unique<Leased>(*this);
+  }
+  [[nodiscard]] bool is_well() const override { return true; }
+  [[nodiscard]] const std::string& member_name() const override { return name; }
+  [[nodiscard]] std::vector<policy::SilentMember> silent_members() const override { return {}; }
+  void report_dead(policy::SilentMember /*member*/) override {}
   bool await_current(cache::Instant /*arrival*/, Done done) override {
     answer = std::move(done);
     return true;
@@ -47,6 +64,10 @@ class ScriptedFleet final : public policy::Fleet {
   cache::EntryPtr shared;
   std::vector<Notice> announced;
   int intents = 0;
+  int leases = 0;
+  bool delays_leases = false;
+  std::vector<invalidation::Tag> leased;
+  std::string name;
 };
 
 struct Member {
@@ -103,6 +124,24 @@ TEST_CASE("a read goes to the database when the shared cache does not answer in 
     member.client.tick();
     member.client.settle();
     CHECK(member.client.take_answer().value().values.at(0) == "0");
+  }
+}
+
+TEST_CASE("a write waits for its lease, which lasts until its commit has been announced") {
+  for (const Setup& setup : every_setup(2)) {
+    INFO(describe(setup));
+    Member member(setup);
+    member.client.run("BEGIN");
+    member.fleet.delays_leases = true;
+    member.ask(write_row(0));
+    CHECK(member.world.database.runs("UPDATE") == 0);
+    CHECK_FALSE(member.fleet.leased.empty());
+    member.fleet.delays_leases = false;
+    member.answer();
+    CHECK(member.fleet.leases == 1);
+    member.client.run("COMMIT");
+    CHECK(member.fleet.announced.size() == 1);
+    CHECK(member.fleet.leases == 0);
   }
 }
 

@@ -78,7 +78,7 @@ void Connection::connect(const config::Backend& backend, const std::string& data
   const bool may_secure = server.path.empty() && backend.tls.mode != config::Tls::Mode::disable;
   if (may_secure) start_login_with_tls(handle(), backend.tls);
 
-  const auto deadline = Clock::now() + connect_timeout;
+  const auto deadline = Clock::now() + backend.connect_timeout;
   const std::string user = backend.user.get();
   const std::string password = backend.password.get();
   MYSQL* connected = nullptr;
@@ -117,6 +117,12 @@ bool Connection::was_cut_short() {
 }
 
 bool Connection::is_mariadb() const { return mariadb_connection(handle()) != 0; }
+
+Rows Connection::binary_log_status() {
+  constexpr unsigned long first_with_new_name = 80200;
+  const bool has_new_name = !is_mariadb() && mysql_get_server_version(handle()) >= first_with_new_name;
+  return query(has_new_name ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+}
 
 int Connection::wait(int status, Clock::time_point deadline) {
   const int events = ((status & MYSQL_WAIT_READ) != 0 ? POLLIN : 0) | ((status & MYSQL_WAIT_WRITE) != 0 ? POLLOUT : 0);

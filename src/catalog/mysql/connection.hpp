@@ -30,6 +30,8 @@ class Connection {
   // How long a query waits for a silent server.
   void set_timeout(Clock::duration timeout) { timeout_ = timeout; }
   [[nodiscard]] bool is_mariadb() const;
+  // Its file and position. No row if there is none.
+  Rows binary_log_status();
   [[nodiscard]] st_mysql* handle() const { return handle_.get(); }
 
  private:

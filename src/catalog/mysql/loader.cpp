@@ -30,6 +30,8 @@ bool mentions(std::string_view body, const Names& names) {
   return false;
 }
 
+constexpr std::size_t longest_shown_statement = 4096;
+
 ServerSession session_of(const Row& row, std::chrono::seconds uptime) {
   // Inside a stored program the server shows the inner statements, so only a pause marks the end of the outer one.
   ServerSession session{.id = row.number(0), .age = uptime + std::chrono::seconds(1)};
@@ -37,6 +39,7 @@ ServerSession session_of(const Row& row, std::chrono::seconds uptime) {
   const bool runs = command == "Query" || command == "Execute" || command == "Bulk_execute" || command == "Killed";
   if (runs && row.text(2) != "system user" && !row.text(3).starts_with(monitor_mark)) {
     session.activity = activity_of(row.text(3));
+    if (row.text(3).size() < longest_shown_statement) session.text = row.text(3);
   }
   return session;
 }
@@ -79,8 +82,9 @@ class MysqlLoader final : public Loader {
       return {
           .problems = {"nothing is cached, since the monitor cannot see other sessions. " + cure("PROCESS", "*.*")}};
     }
-    const Rows rows = connection_->query(
-        "SELECT ID, COMMAND, USER, LEFT(INFO, 4096) FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()");
+    const Rows rows =
+        connection_->query("SELECT ID, COMMAND, USER, LEFT(INFO, " + std::to_string(longest_shown_statement) +
+                           ") FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()");
     const std::chrono::seconds age(uptime());
     std::vector<ServerSession> sessions;
     for (const Row& row : rows) sessions.push_back(session_of(row, age));

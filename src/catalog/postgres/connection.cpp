@@ -17,6 +17,10 @@ namespace {
 
 using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
+constexpr const char* pooler_cure =
+    "the URL leads to a connection pooler, behind which Cistern cannot follow sessions. Name the database's own host "
+    "and port, and pool with --pool-size or in front of Cistern";
+
 // libpq takes a socket as its directory, and makes its name from the port.
 std::pair<std::string, std::string> host_and_port(const config::Address& address) {
   const std::string port = address.port == 0 ? "" : std::to_string(address.port);
@@ -29,6 +33,7 @@ std::pair<std::string, std::string> host_and_port(const config::Address& address
 Failure refusal(std::string text, bool needs_password, const std::string& grant) {
   using enum Failure::Kind;
   text = text.substr(0, text.find('\n'));
+  if (text.find("unsupported startup parameter") != std::string::npos) return {pooler, pooler_cure};
   if (text.find(" 42501: ") != std::string::npos) return {closed_database, text + ". Run: " + grant};
   for (const auto& [code, kind] : {std::pair{" 3D000: ", missing_database}, std::pair{" 55000: ", closed_database},
                                    std::pair{" 28000: ", login}, std::pair{" 28P01: ", login}}) {
@@ -71,10 +76,23 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   const std::string authority = authority_file(tls);
   const std::string user = backend.user.get();
   const std::string password = backend.password.get();
-  const std::array<const char*, 13> keys{
-      "host",    "port",        "user",    "password", "dbname", "replication", "client_encoding", "application_name",
-      "sslmode", "sslrootcert", "sslcert", "sslkey",   nullptr};
-  const std::array<const char*, 13> values{host.c_str(),
+  const std::string options = backend.startup_options + " -c lock_timeout=1s";
+  const std::array<const char*, 15> keys{"host",
+                                         "port",
+                                         "user",
+                                         "password",
+                                         "dbname",
+                                         "replication",
+                                         "client_encoding",
+                                         "application_name",
+                                         "sslmode",
+                                         "sslrootcert",
+                                         "sslcert",
+                                         "sslkey",
+                                         "options",
+                                         "channel_binding",
+                                         nullptr};
+  const std::array<const char*, 15> values{host.c_str(),
                                            port.c_str(),
                                            user.c_str(),
                                            password.c_str(),
@@ -86,6 +104,8 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
                                            authority.c_str(),
                                            tls.certificate.c_str(),
                                            (tls.key.empty() ? tls.certificate : tls.key).c_str(),
+                                           options.c_str(),
+                                           backend.needs_channel_binding ? "require" : "prefer",
                                            nullptr};
   // A client chooses `database`, so it must never be expanded as a connection string.
   handle_.reset(PQconnectStartParams(keys.data(), values.data(), 0));
@@ -96,15 +116,27 @@ Connection::Connection(const config::Backend& backend, const std::string& databa
   net::tune(PQsocket(handle()));
   PQsetErrorVerbosity(handle(), PQERRORS_TERSE);
   PQsetnonblocking(handle(), 1);
+  refuse_pooler();
+  // Such a database takes any bytes, and fails a query that would give invalid UTF-8.
+  const char* const encoding = PQparameterStatus(handle(), "server_encoding");
+  if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII") query("SET client_encoding = SQL_ASCII");
   // Whatever the role's or the database's defaults, text must come out the same and be lexed the same.
   query(
-      "SET search_path = pg_catalog; SET statement_timeout = '30s'; SET lock_timeout = '1s'; SET jit = off;"
+      "SET search_path = pg_catalog; SET statement_timeout = '30s'; SET jit = off;"
       "SET max_parallel_workers_per_gather = 0; SET standard_conforming_strings = on; SET quote_all_identifiers = off;"
       "SET TimeZone = UTC; SET DateStyle = ISO; SET default_transaction_isolation = 'repeatable read'");
 }
 
+// A proxy that gives each client a server connection of its own passes the startup options on. A pooler cannot.
+void Connection::refuse_pooler() {
+  has_real_id_ = query("SELECT pg_catalog.pg_backend_pid()").at(0).text(0) == std::to_string(PQbackendPID(handle()));
+  if (!has_real_id_ &&
+      query("SELECT 1 FROM pg_catalog.pg_settings WHERE name = 'lock_timeout' AND source = 'client'").empty())
+    throw Failure(Failure::Kind::pooler, pooler_cure);
+}
+
 void Connection::finish_connecting(const config::Backend& backend, const std::string& grant) {
-  const auto deadline = Clock::now() + connect_timeout;
+  const auto deadline = Clock::now() + backend.connect_timeout;
   auto state = PQstatus(handle()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
   while (state != PGRES_POLLING_OK) {
     if (state == PGRES_POLLING_FAILED) {

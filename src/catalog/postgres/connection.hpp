@@ -19,7 +19,7 @@ class Connection {
  public:
   // Throws `Failure`, as do the queries. `replication` is the value of libpq's parameter of that name.
   Connection(const config::Backend& backend, const std::string& database, std::stop_token stop,
-             const char* replication = "false");
+             const char* replication = nullptr);
 
   // Runs one or more statements, and returns the rows of the last that had any.
   Rows query(const std::string& sql);
@@ -31,11 +31,14 @@ class Connection {
   // How long a query waits for a silent server.
   void set_timeout(Clock::duration timeout) { timeout_ = timeout; }
   [[nodiscard]] const Destination& destination() const { return destination_; }
+  // Whether the id in the handshake is the server's own. A proxy may give another.
+  [[nodiscard]] bool has_real_id() const { return has_real_id_; }
   [[nodiscard]] int server_version() const;
   [[nodiscard]] pg_conn* handle() const { return handle_.get(); }
 
  private:
   void finish_connecting(const config::Backend& backend, const std::string& grant);
+  void refuse_pooler();
   Rows collect(int sent);
   void await_result(Clock::time_point deadline);
   [[noreturn]] void fail() const;
@@ -44,6 +47,7 @@ class Connection {
   std::stop_token stop_;
   Destination destination_;
   Clock::duration timeout_ = reply_timeout;
+  bool has_real_id_ = true;
   std::set<std::string> prepared_;
 };
 

@@ -8,15 +8,16 @@
 #include "catalog/activity.hpp"
 #include "catalog/failure.hpp"
 #include "catalog/names.hpp"
+#include "catalog/postgres/connection_slots.hpp"
 #include "catalog/postgres/objects.hpp"
 #include "catalog/postgres/queries.hpp"
 #include "catalog/postgres/shared_objects.hpp"
+#include "catalog/postgres/survey.hpp"
 #include "catalog/server_identity.hpp"
 
 namespace cistern::catalog::postgres {
 namespace {
 
-// Shared by the loaders of one backend.
 class BuiltIns {
  public:
   std::shared_ptr<const Schema> get(Connection& connection) {
@@ -33,6 +34,16 @@ class BuiltIns {
   std::mutex mutex_;
   int version_ = 0;
   std::shared_ptr<const Schema> schema_;
+};
+
+// What the loaders of one backend share.
+struct Common {
+  explicit Common(const config::Backend& backend) : slots(backend.catalog_connections), survey(backend) {}
+
+  BuiltIns built_ins;
+  ConnectionSlots slots;
+  Survey survey;
+  std::atomic<std::size_t> loaders{0};
 };
 
 bool mentions_others(const Relation& relation) {
@@ -114,6 +125,8 @@ ServerSession session_of(const Row& row) {
   if (!row.is_null(1)) session.age = std::chrono::milliseconds(row.number(1));
   const std::string state = row.text(2);
   if (state.starts_with("idle")) return session;
+  session.database = row.text(6);
+  if (state == "active" && row.flag(7)) session.text = row.text(3);
   if (row.flag(4)) {
     session.activity = Activity::writing;
   } else if (state == "active") {
@@ -124,18 +137,71 @@ ServerSession session_of(const Row& row) {
 
 class PostgresLoader final : public Loader {
  public:
-  PostgresLoader(config::Backend backend, std::string database, std::stop_token stop,
-                 std::shared_ptr<BuiltIns> built_ins)
+  PostgresLoader(config::Backend backend, std::string database, std::stop_token stop, std::shared_ptr<Common> common)
       : backend_(std::move(backend)),
         database_(std::move(database)),
         stop_(std::move(stop)),
-        built_ins_(std::move(built_ins)) {}
+        common_(std::move(common)) {
+    ++common_->loaders;
+  }
+  ~PostgresLoader() override {
+    common_->slots.close(this);
+    --common_->loaders;
+  }
 
-  Loaded load(const invalidation::SchemaChange& /*change*/) override { return poll(); }
+  Loaded load(const invalidation::SchemaChange& change) override {
+    if (!change.names.empty()) sighting_.reset();
+    return read_if_changed(Clock::now());
+  }
 
+  // Many databases share each round of the survey.
   Loaded poll() override {
+    constexpr std::chrono::milliseconds oldest_round{250};
+    return read_if_changed(Clock::now() -
+                           (common_->loaders > backend_.catalog_connections ? oldest_round : Clock::duration()));
+  }
+
+  ProcessList list_processes() override {
+    if (!connection_) connect_anywhere();
+    ProcessList processes{.sessions = std::vector<ServerSession>(), .has_clients_ids = connection_->has_real_id()};
+    for (const Row& row : connection_->query(queries::sessions)) processes.sessions->push_back(session_of(row));
+    if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
+      processes.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
+                                   enclosed(backend_.user.get(), '"'));
+    }
+    return processes;
+  }
+
+  void disconnect() override {
+    connection_.reset();
+    common_->slots.close(this);
+  }
+
+ private:
+  Loaded read_if_changed(Clock::time_point since) {
+    const bool is_first = loaded_run_ == 0 && common_->loaders <= backend_.catalog_connections;
+    if (!is_first && !common_->slots.has(this)) {
+      const std::optional<Sighting> now = common_->survey.sight(database_, since, stop_);
+      if (trusted_ && !incomplete_ && now && sighting_ && sighting_->still_holds_at(*now))
+        return {.server_run = server_run_};
+      sighting_ = now;
+    }
     // Until this load has ended well, the next must take nothing for granted.
     const bool trusted = std::exchange(trusted_, false);
+    connection_ = common_->slots.take(this, stop_);
+    try {
+      Loaded loaded = read(trusted);
+      common_->slots.put_back(this, std::move(connection_));
+      trusted_ = true;
+      return loaded;
+    } catch (...) {
+      connection_.reset();
+      common_->slots.put_back(this, nullptr);
+      throw;
+    }
+  }
+
+  Loaded read(bool trusted) {
     if (!connection_) connect();
     const Row mark = connection_->query(queries::begin).at(0);
     Loaded loaded{.server_run = server_run_};
@@ -148,24 +214,9 @@ class PostgresLoader final : public Loader {
     mark_ = mark.hash();
     loaded_run_ = server_run_;
     loaded.incomplete = incomplete_;
-    trusted_ = true;
     return loaded;
   }
 
-  ProcessList list_processes() override {
-    if (!connection_) connect_anywhere();
-    ProcessList processes{.sessions = std::vector<ServerSession>()};
-    for (const Row& row : connection_->query(queries::sessions)) processes.sessions->push_back(session_of(row));
-    if (!connection_->query(queries::sees_sessions).at(0).flag(0)) {
-      processes.problems.push_back("the monitor cannot see what other sessions are running. Run: GRANT pg_monitor TO " +
-                                   enclosed(backend_.user.get(), '"'));
-    }
-    return processes;
-  }
-
-  void disconnect() override { connection_.reset(); }
-
- private:
   void connect() {
     Connection connection(backend_, database_, stop_);
     server_run_ = hash_rows(connection.query(queries::server_run));
@@ -235,7 +286,7 @@ class PostgresLoader final : public Loader {
   }
 
   Schema assemble() {
-    const auto built_ins = built_ins_->get(*connection_);
+    const auto built_ins = common_->built_ins.get(*connection_);
     Schema schema = shared_;
     schema.relations = built_ins->relations;
     schema.routines = built_ins->routines;
@@ -250,9 +301,10 @@ class PostgresLoader final : public Loader {
   const config::Backend backend_;
   const std::string database_;
   const std::stop_token stop_;
-  const std::shared_ptr<BuiltIns> built_ins_;
+  const std::shared_ptr<Common> common_;
 
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<Connection> connection_;  // During a load, and for lists of processes.
+  std::optional<Sighting> sighting_;        // From before the last load.
   std::uint64_t server_run_ = 0;
   std::uint64_t loaded_run_ = 0;
   std::uint64_t mark_ = 0;
@@ -270,10 +322,10 @@ class PostgresLoader final : public Loader {
 namespace cistern::catalog {
 
 MakeLoader postgres_loaders(const config::Backend& backend) {
-  return
-      [backend, built_ins = std::make_shared<postgres::BuiltIns>()](const std::string& database, std::stop_token stop) {
-        return std::make_unique<postgres::PostgresLoader>(backend, database, std::move(stop), built_ins);
-      };
+  return [backend, common = std::make_shared<postgres::Common>(backend)](const std::string& database,
+                                                                         std::stop_token stop) {
+    return std::make_unique<postgres::PostgresLoader>(backend, database, std::move(stop), common);
+  };
 }
 
 }  // namespace cistern::catalog

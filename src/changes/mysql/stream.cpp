@@ -24,8 +24,7 @@ using catalog::mysql::Connection;
 constexpr std::size_t max_waiting_bytes = std::size_t{1} << 20U;
 
 catalog::Row end_of_log(Connection& connection) {
-  const catalog::Rows rows =
-      connection.query(connection.is_mariadb() ? "SHOW MASTER STATUS" : "SHOW BINARY LOG STATUS");
+  const catalog::Rows rows = connection.binary_log_status();
   if (rows.empty()) throw Failure(Failure::Kind::statement, "the server has no binary log; see cistern check");
   return rows.front();
 }

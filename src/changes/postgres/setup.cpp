@@ -14,6 +14,8 @@ namespace postgres {
 using catalog::postgres::Connection;
 
 std::vector<std::string> problems_of(Connection& connection, const std::string& publication) {
+  constexpr int oldest_version = 140000;
+  if (connection.server_version() < oldest_version) return {"it needs PostgreSQL 14 or later"};
   const std::string query = fmt::format(R"(
 SELECT current_setting('wal_level') = 'logical',
   (SELECT rolreplication OR rolsuper FROM pg_roles WHERE rolname = current_user)

@@ -48,7 +48,7 @@ class Snapshot {
 
 void require_room(Connection& connection, int senders, int slots) {
   if (const std::string problem = shortage(connection, senders, slots); !problem.empty())
-    throw Failure(Failure::Kind::denied, problem);
+    throw Failure(Failure::Kind::no_room, problem);
 }
 
 // Takes a WAL sender. Another instance may have taken one meanwhile, so they are counted again.
@@ -129,7 +129,7 @@ SELECT left(string_agg(n.nspname || '.' || c.relname, ', ' ORDER BY n.nspname, c
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid >= 16384 AND c.relkind IN ('r', 'm') AND c.relpersistence = 'p' AND NOT EXISTS (
   SELECT FROM pg_publication p JOIN pg_publication_tables t USING (pubname)
-  WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND t.rowfilter IS NULL
+  WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND to_jsonb(t) ->> 'rowfilter' IS NULL
     AND (quote_ident(t.schemaname) || '.' || quote_ident(t.tablename))::regclass IN (c.oid, pg_partition_root(c.oid))))",
                publication_)
         .at(0)
@@ -144,7 +144,7 @@ WHERE c.oid >= 16384 AND c.relkind IN ('r', 'm') AND c.relpersistence = 'p' AND 
     feed_.query("SET statement_timeout = 0; SET lock_timeout = '" + std::to_string(patience.count()) + "s'");
     try {
       feed_.query("CREATE_REPLICATION_SLOT " + slot_ + " TEMPORARY LOGICAL " +
-                  (publication_.empty() ? "test_decoding" : "pgoutput") + " (SNAPSHOT 'nothing')");
+                  (publication_.empty() ? "test_decoding" : "pgoutput") + " NOEXPORT_SNAPSHOT");
     } catch (const Failure& failure) {
       if (failure.kind() != Failure::Kind::lock_timeout) throw;
       throw Failure(failure.kind(), "its slot waits for the open transaction of " + oldest_writer(plain_));

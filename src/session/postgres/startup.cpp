@@ -3,6 +3,8 @@
 namespace cistern::session::postgres {
 
 Step Startup::step_client(std::string_view input) {
+  // No startup packet is so long that it begins like a TLS handshake.
+  if (input.starts_with('\x16') && encryption_requests_ == 0) return on_direct_tls(input);
   protocol::Reader reader(input);
   const std::size_t size = reader.big_endian(4);
   if (!reader.ok()) return needs_bytes;
@@ -33,6 +35,14 @@ Step Startup::step_client(std::string_view input) {
   if (!next) return stalled;
   finish(std::move(next));
   return {size};
+}
+
+Step Startup::on_direct_tls(std::string_view input) {
+  if (context_.transport.client_tls() == TlsDemand::none)
+    return context_.reject("the client began with TLS; give Cistern --tls-cert");
+  ++encryption_requests_;
+  context_.transport.secure_client(input);
+  return {input.size()};
 }
 
 Step Startup::on_encryption_request(wire::Startup::Kind kind, std::size_t size, std::string_view input) {

@@ -13,6 +13,7 @@ class Startup final : public Login {
   Step step_client(std::string_view input) override;
 
  private:
+  Step on_direct_tls(std::string_view input);
   Step on_encryption_request(wire::Startup::Kind kind, std::size_t size, std::string_view input);
 
   SessionContext& context_;
