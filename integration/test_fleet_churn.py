@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import RedisServer, eventually
+from harness import postgres_messages as pg
 from harness.relay import Relay
 from history import History
 
@@ -65,9 +66,34 @@ def test_the_death_of_a_writer_costs_the_tables_that_it_was_writing(server, redi
     await_members(survivor, 1)
     assert survivor.runs(client, apple, times=5) == 0
     blocker.run("COMMIT")
-    right = blocker.value(f"{pear} FOR UPDATE")  # MariaDB may have given the write up.
+    if server.engine == "postgres":  # MariaDB may have given the write up.
+        eventually(lambda: blocker.value(pear) == "quince", "the commit")
+    right = blocker.value(f"{pear} FOR UPDATE")
     assert client.value(pear) == right
     assert survivor.warm(client, pear).rows == [(right,)]
+
+
+@pytest.mark.only("postgres")
+@pytest.mark.parametrize("in_fleet", [True, False], ids=["a survivor", "a successor"])
+def test_a_batch_that_outlives_its_instance_is_seen(server, redis, start_fleet, start_cistern, make_table, apple, table,
+                                                    in_fleet):
+    gates = [make_table(), make_table()]
+    doomed, *others = start_fleet([redis.url()] * 2) if in_fleet else [start_cistern()]
+    blockers = [server.connect(), server.connect()]
+    for blocker, gate in zip(blockers, gates):
+        blocker.script("BEGIN", f"SELECT FROM {gate} FOR UPDATE")
+    batch = [f"UPDATE {table} SET name = 'quince'", *(f"SELECT FROM {gate} FOR UPDATE" for gate in gates)]
+    doomed.connect().wire.write(b"".join(pg.parse(sql) + pg.bind() + pg.execute() for sql in batch) + pg.SYNC)
+    server.wait_for_blocked()
+    doomed.kill()
+    proxy = others[0] if in_fleet else start_cistern()
+    client = proxy.connect()
+    for blocker in blockers:
+        log = server.watch()
+        eventually(lambda: client.value(apple) and log.runs("RowExclusiveLock") >= 2, "two lists of processes")
+        blocker.run("COMMIT")
+    eventually(lambda: server.connect().value(apple) == "quince", "the commit")
+    assert client.value(apple) == "quince"
 
 
 def test_a_write_that_runs_at_start_up_stops_only_its_own_tables(server, start_cistern, apple, long_write):
@@ -111,11 +137,18 @@ def test_a_member_of_the_first_release_counts_as_writing_everything(redis, start
     [proxy] = start_fleet([redis.url()])
     client, [members] = proxy.connect(), redis.call("KEYS", "*:members")
     proxy.warm(client, apple)
+    # What that release leaves when it gives up a member of this one.
+    redis.call("HSET", members.replace(b":members", b":leases"), "leftover", "")
+    state, log = (members.replace(b":members", name) for name in (b":state", b":log"))
+    redis.call("EVAL", "redis.call('XADD', KEYS[2], redis.call('HINCRBY', KEYS[1], 'tail', 1) .. '-1', 'gone', 'leftover')",
+               2, state, log)
+    eventually(lambda: redis.call("HGET", state, "departures") == b"1", "its departure to be counted")
+    proxy.warm(client, apple)
     seconds, microseconds = map(int, redis.call("TIME"))
     redis.call("ZADD", members, seconds * 1000 + microseconds // 1000 - 400, "older")
     eventually(lambda: proxy.runs(client, apple) == 1, "its late heartbeat to stop hits", timeout=2)
     await_members(proxy, 1)
-    assert redis.call("HGET", members.replace(b":members", b":state"), "departures") == b"1"
+    assert redis.call("HGET", state, "departures") == b"2"
     proxy.warm(client, apple)
 
 

@@ -80,8 +80,6 @@ def test_a_transaction_that_outlasts_the_deadline_is_rolled_back(server, table, 
 
 def test_a_new_process_takes_the_port_over_and_no_request_fails(server, table, apple, start_cistern):
     old = start_cistern(flags=["--shutdown-delay", "3s"], console=True)
-    with pytest.raises(RuntimeError, match="in use"):
-        run([cistern_binary(), "--backend", server.url("monitor"), "--listen", f"127.0.0.1:{old.port}"], timeout=10)
     served, has_ended = [], []
 
     def serve_requests():
@@ -103,6 +101,8 @@ def test_a_new_process_takes_the_port_over_and_no_request_fails(server, table, a
             has_ended.append(True)
     requests.result()
     assert set(served) == {"apple"}
+    with pytest.raises(RuntimeError, match="in use"):
+        run([cistern_binary(), "--backend", server.url("monitor"), "--listen", f"127.0.0.1:{old.port}"], timeout=10)
 
 
 @pytest.mark.only("postgres")

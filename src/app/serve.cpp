@@ -166,7 +166,7 @@ class Proxy {
     const auto& router = admin_services_->router();
     if (router) admin_services_->router()->withdraw();
     for (auto* listeners : {&client_listeners_, &admin_listeners_}) {
-      for (net::Listener& listener : *listeners) listener.share_port(true);
+      for (net::Listener& listener : *listeners) listener.offer_port();
     }
     const bool is_probed = router && router->was_asked_if_ready();
     delay_ = settings_.shutdown_delay.value_or(is_probed ? usual_shutdown_delay : std::chrono::seconds());

@@ -44,6 +44,10 @@ admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
         });
       },
       [this](invalidation::Stamp opened_before) { hosts.silent_at = opened_before; });
+  if (backend.fleet != nullptr) {
+    catalog_manager->on_unseen_writes(std::bind_front(&policy::Fleet::distrust_shared, backend.fleet));
+    backend.fleet->on_silence([this] { server_monitor->hurry(); });
+  }
   backend.check_server = [this] { return server_monitor->hurry(); };
   if (backend.feed != config::FeedMode::off) {
     follower.emplace(hosts.config, hosts.settings, backend, *catalog_manager, hub);
@@ -55,6 +59,8 @@ admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
 
 void Upstream::stop_monitors() {
   if (directory) directory->stop();
+  catalog_manager->on_unseen_writes(nullptr);
+  if (backend.fleet != nullptr) backend.fleet->on_silence(nullptr);
   follower.reset();
   server_monitor.reset();
 }

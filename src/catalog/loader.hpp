@@ -34,10 +34,10 @@ enum class Activity : std::uint8_t {
 struct ServerSession {
   std::uint64_t id = 0;
   std::chrono::milliseconds age = std::chrono::milliseconds::max();  // At most.
-  std::uint64_t statement = 0;  // Tells its statements apart, where the server can.
+  std::uint64_t transaction = 0;  // Tells its transactions apart, where the server can.
   Activity activity = Activity::harmless;
   std::string database;  // PostgreSQL.
-  std::string text;      // Of its statement. Empty if the server does not show all of it.
+  std::string text;      // Of its statement. Empty if that may not show all that it is about to commit.
 };
 
 struct ProcessList {

@@ -87,6 +87,12 @@ void Log::announce(policy::Notice notice) {
   enqueue({{Kind::commit, options_.member, id, std::move(notice)}});
 }
 
+// The release of no intent means nothing to the others, but has an index that tells older entries from newer.
+void Log::distrust_shared(const std::vector<invalidation::Tag>& tags) {
+  const std::scoped_lock lock(mutex_);
+  enqueue({{Kind::release, options_.member, 0, {.tags = tags}}});
+}
+
 void Log::announce_followed(const std::string& database, cache::Instant as_of) {
   net::asio::post(context_, [this, database, as_of] {
     const std::scoped_lock lock(mutex_);
@@ -166,6 +172,11 @@ bool Log::is_well() const {
 std::vector<policy::SilentMember> Log::silent_members() const {
   const std::scoped_lock lock(mutex_);
   return silent_;
+}
+
+void Log::on_silence(Done listener) {
+  const std::scoped_lock lock(mutex_);
+  on_silence_ = std::move(listener);
 }
 
 void Log::report_dead(policy::SilentMember member) {
@@ -328,7 +339,7 @@ void Log::on_reply(const redis::Reply& reply) {
   apply(reply[new_records]);
   for (std::uint64_t index = reply[own_last_index].number - batch.size(); const Outgoing& outgoing : batch) {
     ++index;
-    if (outgoing.record.kind == Kind::commit) ledger_.note(outgoing.record.notice, index);
+    if (outgoing.record.kind != Kind::intent) ledger_.note(outgoing.record.notice, index);
     if (outgoing.logged) logged_.push_back(outgoing.logged);
   }
   // Until then a reader may still be on an old master, and rely on the heartbeat there.
@@ -359,12 +370,13 @@ void Log::catch_up(const redis::Reply& reply, cache::Instant now) {
   position_ = ledger_.position();
   confirmed_ = sent_;
   leases_.confirm();
-  silent_.clear();
+  const std::vector<policy::SilentMember> before = std::exchange(silent_, {});
   const std::vector<redis::Reply>& silent = reply[overdue_members].items;
   for (std::size_t index = 0; index + 1 < silent.size(); index += 2) {
     if (silent[index].text != options_.member)
       silent_.push_back({silent[index].text, static_cast<std::int64_t>(to_number(silent[index + 1].text))});
   }
+  if (!silent_.empty() && silent_ != before && on_silence_) on_silence_();
   hopeful_ = behind < lag() + hiccup && now - sent_ < hiccup * 2;
   requested_ = requested_ || !has_read_all;
 }

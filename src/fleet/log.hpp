@@ -25,6 +25,7 @@ class Log : public policy::Fleet {
   bool await_current(cache::Instant arrival, Done done) override;
   [[nodiscard]] policy::Position position() const override;
   void announce(policy::Notice notice) override;
+  void distrust_shared(const std::vector<invalidation::Tag>& tags) override;
   void announce_followed(const std::string& database, cache::Instant as_of) override;
   void announce_no_feed(const std::string& database) override;
   std::unique_ptr<policy::Intent> intend(policy::Notice notice, Done done) override;
@@ -32,6 +33,7 @@ class Log : public policy::Fleet {
   [[nodiscard]] bool is_well() const override;
   [[nodiscard]] const std::string& member_name() const override { return options_.member; }
   [[nodiscard]] std::vector<policy::SilentMember> silent_members() const override;
+  void on_silence(Done listener) override;
   void report_dead(policy::SilentMember member) override;
 
   // Each calls `done` when it has succeeded or failed once.
@@ -128,6 +130,7 @@ class Log : public policy::Fleet {
   cache::Instant old_promise_ends_;  // Readers of an earlier history may rely on its heartbeat there until then.
   std::vector<policy::SilentMember> silent_;
   std::vector<policy::SilentMember> dead_;
+  Done on_silence_;
   bool requested_ = false;
   bool hopeful_ = false;  // That it will soon be current.
   bool alone_ = true;     // No other member relies on hearing of its writes first.

@@ -16,14 +16,14 @@ inline constexpr std::string_view sync = R"(
 local state, log, members, writers, leases = unpack(KEYS)
 local member, heartbeat, known, applied, phase, fresh, records, lease, patience, heard, dead, dead_since = unpack(ARGV)
 heartbeat, applied = tonumber(heartbeat), tonumber(applied)
-local grace, overdue, silence, length, batch = 1250, 500, 3000, 20000, 1000
+local grace, overdue, promise, silence, length, batch = 1250, 500, 1000, 3000, 20000, 1000
 local function whole(number) return string.format('%d', number) end
 -- A script that has begun to write may go on when Redis is full, and the log must.
 redis.call('ZREM', members, '')
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local history, tail, born, server, departures, tidied =
-  unpack(redis.call('HMGET', state, 'history', 'tail', 'born', 'server', 'departures', 'tidied'))
+local history, tail, born, server, departures =
+  unpack(redis.call('HMGET', state, 'history', 'tail', 'born', 'server', 'departures'))
 tail, born, departures = tonumber(tail), tonumber(born), tonumber(departures) or 0
 local function append(...)
   tail = tail + 1
@@ -54,7 +54,7 @@ if not (history and tail and born) or run ~= server or redis.call('EXISTS', log,
   redis.call('ZADD', writers, 'inf', '-')
   redis.call('HSET', leases, '-', '')
   append('start', '')
-  redis.call('HSET', state, 'history', history, 'tail', tail, 'born', whole(now), 'server', run or '', 'tidied', -1)
+  redis.call('HSET', state, 'history', history, 'tail', tail, 'born', whole(now), 'server', run or '')
   return {history, now}
 end
 if history ~= known or (phase ~= 'joining' and not redis.call('ZSCORE', members, member)) then return {history, now} end
@@ -80,7 +80,8 @@ else
   end
 end
 
-if dead ~= '' and tonumber(redis.call('ZSCORE', members, dead)) == tonumber(dead_since) then
+-- One that was found dead only after its promise had run out may have written anything, and is given up below.
+if now - dead_since < promise and tonumber(redis.call('ZSCORE', members, dead)) == tonumber(dead_since) then
   local its_lease = redis.call('HGET', leases, dead)
   if its_lease then
     remove(dead)
@@ -94,12 +95,16 @@ while now - oldest > silence do
   departures = redis.call('HINCRBY', state, 'departures', 1)
   name, oldest = first_other(redis.call('ZRANGE', members, 0, 1, 'WITHSCORES'))
 end
--- Release 0.1 gives members up too, and leaves their leases behind.
-if tonumber(tidied) ~= departures then
-  for _, each in ipairs(redis.call('HKEYS', leases)) do
-    if not redis.call('ZSCORE', members, each) then remove(each) end
+if tail > before then redis.call('HSET', state, 'tail', whole(tail)) end
+local news = tail > applied and redis.call('XRANGE', log, whole(applied + 1), '+', 'COUNT', batch) or {}
+-- Release 0.1 gives members up too, but leaves their leases behind and does not count them.
+local may_have_leftovers = applied == 0
+for _, record in ipairs(news) do may_have_leftovers = may_have_leftovers or record[2][1] == 'gone' end
+for _, each in ipairs(may_have_leftovers and redis.call('HKEYS', leases) or {}) do
+  if not redis.call('ZSCORE', members, each) then
+    remove(each)
+    departures = redis.call('HINCRBY', state, 'departures', 1)
   end
-  redis.call('HSET', state, 'tidied', departures)
 end
 local all_lease = redis.call('ZCARD', members) == redis.call('HLEN', leases)
 local silent = now - oldest > overdue
@@ -115,8 +120,6 @@ if redis.call('ZCARD', writers) > 1 then
 end
 -- Members of the last history need time to notice its end.
 if math.abs(now - born) < grace then oldest = 0 end
-if tail > before then redis.call('HSET', state, 'tail', whole(tail)) end
-local news = tail > applied and redis.call('XRANGE', log, whole(applied + 1), '+', 'COUNT', batch) or {}
 return {history, now, oldest, tail, own, news, departures, all_lease and 1 or 0, silent, late, math.min(logged, now)}
 )";
 

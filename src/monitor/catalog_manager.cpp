@@ -183,6 +183,10 @@ std::shared_ptr<const catalog::Published> CatalogManager::peek(const std::string
   return databases_->peek(database);
 }
 
+void CatalogManager::on_unseen_writes(RunningWrites::Mark listener) {
+  orphan_writes_->set_listener(std::move(listener));
+}
+
 void CatalogManager::hurry(const std::string& database) { databases_->hurry(database); }
 
 std::vector<CatalogManager::Watched> CatalogManager::watched() const { return databases_->list(); }

@@ -38,6 +38,8 @@ class CatalogManager final : public catalog::Source {
   void outlive_running(invalidation::Hold hold) override;
   void doubt_everything() override;
   std::shared_ptr<const catalog::Published> peek(const std::string& database) override;
+  // It hears of writes that have ended unseen, on a thread of the monitor. It may be null.
+  void on_unseen_writes(std::function<void(const std::vector<invalidation::Tag>&)> listener);
   // The schema may just have changed elsewhere.
   void hurry(const std::string& database);
   [[nodiscard]] std::vector<Watched> watched() const;

@@ -47,6 +47,17 @@ void OrphanWriteMonitor::outlive_running(invalidation::Hold hold) {
   wake_.notify_one();
 }
 
+void OrphanWriteMonitor::set_listener(RunningWrites::Mark listener) {
+  const std::scoped_lock lock(mutex_);
+  listener_ = std::move(listener);
+}
+
+void OrphanWriteMonitor::mark(const std::vector<invalidation::Tag>& tags) {
+  const std::scoped_lock lock(mutex_);
+  if (listener_) listener_(tags);
+  versions_.touch(tags);
+}
+
 void OrphanWriteMonitor::run(const std::stop_token& stop) {
   const std::unique_ptr<catalog::Loader> probe = make_probe_(stop);
   unsigned looks = 0;
@@ -87,7 +98,9 @@ bool OrphanWriteMonitor::look(catalog::Loader& probe) {
     return false;  // The watcher of the same database logs why.
   }
   if (processes.sessions) {
-    for (RunningWrites& writes : running_) writes.update(*processes.sessions, catalog::Clock::now(), analyse_);
+    for (RunningWrites& writes : running_)
+      writes.update(*processes.sessions, catalog::Clock::now(), analyse_,
+                    std::bind_front(&OrphanWriteMonitor::mark, this));
     std::erase_if(running_, std::mem_fn(&RunningWrites::have_ended));
     release_orphans(processes, asked);
     if (std::ranges::any_of(running_, &RunningWrites::stop_a_database))

@@ -32,6 +32,8 @@ class OrphanWriteMonitor {
 
   // Keeps as much of the hold as the statements now running can reach, until they have ended.
   void outlive_running(invalidation::Hold hold);
+  // `listener` hears of the tags that such a statement may have written, before they are marked. It may be null.
+  void set_listener(RunningWrites::Mark listener);
   // Passes the hold to `departed` once the connection has left the server.
   void outlive(std::uint64_t connection, const std::string& database, invalidation::Hold hold);
 
@@ -44,6 +46,7 @@ class OrphanWriteMonitor {
   void run(const std::stop_token& stop);
   bool look(catalog::Loader& probe);
   void take_arrivals();
+  void mark(const std::vector<invalidation::Tag>& tags);
   void release_orphans(const catalog::ProcessList& processes, catalog::Clock::time_point asked);
 
   invalidation::Versions& versions_;
@@ -60,6 +63,7 @@ class OrphanWriteMonitor {
   std::condition_variable_any wake_;
   std::map<std::pair<std::uint64_t, std::string>, Orphan> orphans_;  // By connection and database.
   invalidation::Hold arrivals_;                                      // For the next list of processes.
+  RunningWrites::Mark listener_;
   bool has_news_ = false;
 
   std::jthread thread_;

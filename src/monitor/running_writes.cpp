@@ -32,9 +32,9 @@ RunningWrites::RunningWrites(invalidation::Versions& versions, invalidation::Hol
 }
 
 void RunningWrites::update(const std::vector<ServerSession>& sessions, catalog::Clock::time_point now,
-                           const Analyse& analyse) {
+                           const Analyse& analyse, const Mark& mark) {
   if (statements_) {
-    follow(sessions);
+    follow(sessions, mark);
   } else {
     first_list_ = now;
     statements_ = sessions;
@@ -60,20 +60,24 @@ std::vector<Tag> RunningWrites::in_doubt(const ServerSession& statement, const W
   return {statement.database.empty() ? invalidation::all_rows : invalidation::database_tag(statement.database)};
 }
 
-// A statement's end may have committed more than its text shows, as a stored program's does.
-void RunningWrites::follow(const std::vector<ServerSession>& sessions) {
+// A session may commit more than its text has shown, by a stored program or by what its client had sent ahead.
+void RunningWrites::follow(const std::vector<ServerSession>& sessions, const Mark& mark) {
+  // The server ends a session soon after it has failed to send a transaction's reply.
+  constexpr unsigned most_after_death = 2;
   std::vector<ServerSession> left;
-  for (ServerSession& statement : *statements_) {
-    const auto now = std::ranges::find(sessions, statement.id, &ServerSession::id);
-    const bool has_ended =
-        now == sessions.end() || now->statement != statement.statement || now->activity == Activity::harmless;
-    // MySQL shows the statements inside a stored program, one after another.
-    const bool has_moved_on = !has_ended && !statement.text.empty() && now->text != statement.text;
-    if (has_ended || has_moved_on) versions_->touch(in_doubt(statement, std::nullopt));
-    if (has_ended) continue;
-    if (has_moved_on) statement.text.clear();
-    statement.activity = std::max(statement.activity, now->activity);
-    left.push_back(std::move(statement));
+  for (ServerSession& before : *statements_) {
+    const auto now = std::ranges::find(sessions, before.id, &ServerSession::id);
+    const bool has_paused = now == sessions.end() || now->activity == Activity::harmless;
+    const bool has_committed = has_paused || now->transaction != before.transaction;
+    const bool has_moved_on = !has_committed && !before.text.empty() && now->text != before.text;
+    if (has_committed || has_moved_on) mark(in_doubt(before, std::nullopt));
+    if (has_committed) {
+      if (!has_paused && ++further_transactions_[before.id] <= most_after_death) left.push_back(*now);
+      continue;
+    }
+    if (has_moved_on) before.text.clear();
+    before.activity = std::max(before.activity, now->activity);
+    left.push_back(std::move(before));
   }
   statements_ = std::move(left);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -19,19 +20,21 @@ WrittenTags tags_written_by(const catalog::ServerSession& session, Engine engine
 class RunningWrites {
  public:
   using Analyse = std::function<WrittenTags(const catalog::ServerSession&)>;
+  // Records writes that have happened unseen.
+  using Mark = std::function<void(const std::vector<invalidation::Tag>&)>;
 
   // Only the tags of `hold` are in doubt, and `all_rows` stands for any. The next list says which statements count.
   RunningWrites(invalidation::Versions& versions, invalidation::Hold hold, catalog::Clock::duration call_grace);
 
   void update(const std::vector<catalog::ServerSession>& sessions, catalog::Clock::time_point now,
-              const Analyse& analyse);
+              const Analyse& analyse, const Mark& mark);
   [[nodiscard]] bool have_ended() const { return statements_ && statements_->empty(); }
   [[nodiscard]] bool stop_a_database() const { return stop_a_database_; }
 
  private:
   [[nodiscard]] std::vector<invalidation::Tag> in_doubt(const catalog::ServerSession& statement,
                                                         const WrittenTags& written) const;
-  void follow(const std::vector<catalog::ServerSession>& sessions);
+  void follow(const std::vector<catalog::ServerSession>& sessions, const Mark& mark);
 
   invalidation::Versions* versions_;
   WrittenTags scope_;
@@ -39,6 +42,7 @@ class RunningWrites {
   catalog::Clock::duration call_grace_;
   catalog::Clock::time_point first_list_;
   std::optional<std::vector<catalog::ServerSession>> statements_;
+  std::map<std::uint64_t, unsigned> further_transactions_;  // By session.
   bool stop_a_database_ = false;
 };
 

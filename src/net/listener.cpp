@@ -35,6 +35,9 @@ void remove_if_dead(asio::io_context& context, const std::string& path, const Pr
 Listener::Listener(asio::io_context& context, const config::Address& address, Handler handler)
     : endpoint_(endpoint_of(context, address)),
       acceptor_(context.get_executor()),
+      offer_(asio::local::stream_protocol::endpoint(std::string(1, '\0') + "cistern offers port " +
+                                                    std::to_string(address.port))),
+      sign_(context.get_executor()),
       pause_(context),
       path_(address.path),
       handler_(std::move(handler)),
@@ -48,22 +51,28 @@ Listener::Listener(asio::io_context& context, const config::Address& address, Ha
 
 Listener::~Listener() { close(); }
 
-// The kernel lets two sockets have one port only if both allow it, which the other does once it has had SIGTERM.
+// The kernel lets two sockets have one port if both allow it, but remembers that for as long as the port is in use. So
+// the old process also gives a sign: an abstract socket, which like the port belongs to the network namespace.
 void Listener::bind() {
   acceptor_.open(endpoint_.protocol());
   acceptor_.set_option(asio::socket_base::reuse_address(true));
   ErrorCode error;
-  if (acceptor_.bind(endpoint_, error)) {
-    share_port(true);
-    acceptor_.bind(endpoint_);
-  }
+  if (path_.empty() && !Socket(acceptor_.get_executor()).connect(offer_, error)) share_port();
+  acceptor_.bind(endpoint_);
   acceptor_.listen();
-  share_port(false);
 }
 
-void Listener::share_port(bool allowed) {
-  const int value = allowed ? 1 : 0;
-  if (path_.empty()) setsockopt(acceptor_.native_handle(), SOL_SOCKET, SO_REUSEPORT, &value, sizeof value);
+void Listener::offer_port() {
+  if (!path_.empty()) return;
+  share_port();
+  ErrorCode error;
+  if (!sign_.open(offer_.protocol(), error) && !sign_.bind(offer_, error))
+    std::ignore = sign_.listen(Acceptor::max_listen_connections, error);
+}
+
+void Listener::share_port() {
+  const int allowed = 1;
+  setsockopt(acceptor_.native_handle(), SOL_SOCKET, SO_REUSEPORT, &allowed, sizeof allowed);
 }
 
 // The kernel would reset those that it has queued.

@@ -19,18 +19,21 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
-  // Whether another process may listen on the same TCP port.
-  void share_port(bool allowed);
+  // From now on another Cistern may listen on the same TCP port.
+  void offer_port();
   // Later connections are refused, or go to that process.
   void accept_last();
 
  private:
   void bind();
+  void share_port();
   void close();
   void accept();
 
   Protocol::endpoint endpoint_;
   Acceptor acceptor_;
+  Protocol::endpoint offer_;
+  Acceptor sign_;  // Listens on that.
   asio::steady_timer pause_;
   std::string path_;
   Handler handler_;

@@ -186,12 +186,15 @@ void CommitTracker::seal(bool transaction_may_go_on) {
 
 void CommitTracker::answered() {
   if (sealed_.empty()) return;
+  // Should memory run out here, it still counts as unanswered.
+  if (Commit* const oldest = sealed_.front().get()) {
+    if (undo_ && undo_->commit == oldest) undo_.reset();
+    settle_holds(*oldest);
+    if (!oldest->writes.empty()) announce(*oldest, {});
+  }
   const std::unique_ptr<Commit> commit = std::move(sealed_.front());
   sealed_.erase(sealed_.begin());
   if (!commit) return;
-  if (undo_ && undo_->commit == commit.get()) undo_.reset();
-  settle_holds(*commit);
-  if (!commit->writes.empty()) announce(*commit, {});
   forget_reach_if_settled();
   if (commit->writes.change) {
     backend_.catalog.reload(database_, std::move(*commit->writes.change), std::move(commit->definitions));

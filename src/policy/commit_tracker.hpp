@@ -50,6 +50,7 @@ class CommitTracker {
   [[nodiscard]] std::optional<Notice> would_hold(const WriteSet& writes, bool may_commit) const;
   // Has the fleet's lease cover these too, until they are committed or rolled back. Null if there is nothing to cover.
   LeaseUse* extend_lease(const WriteSet& writes);
+  [[nodiscard]] std::size_t leased_tags() const { return leased_.size(); }
   // A statement that has been sent turns out to be able to write any row.
   void reached_anywhere();
   void seal(bool transaction_may_go_on);

@@ -68,6 +68,8 @@ class LeaseUse {
 struct SilentMember {
   std::string name;
   std::int64_t heartbeat = 0;
+
+  bool operator==(const SilentMember&) const = default;
 };
 
 // A look-up in the shared cache.
@@ -116,6 +118,8 @@ class Fleet {
   [[nodiscard]] virtual Position position() const = 0;
   // Call while the notice's tags are still held here.
   virtual void announce(Notice notice) = 0;
+  // This instance takes no older entry with these tags from the shared cache. The others are not disturbed.
+  virtual void distrust_shared(const std::vector<invalidation::Tag>& tags) = 0;
   // This instance has announced every row change that the database had made by then.
   virtual void announce_followed(const std::string& database, cache::Instant as_of) = 0;
   // This instance has the duty to follow the database's changes, and cannot.
@@ -126,6 +130,8 @@ class Fleet {
 
   [[nodiscard]] virtual const std::string& member_name() const = 0;
   [[nodiscard]] virtual std::vector<SilentMember> silent_members() const = 0;
+  // `listener` is called when there is a new one, and may be null.
+  virtual void on_silence(Done listener) = 0;
   // The database has since shown that it is not there either, so it can begin no further write.
   virtual void report_dead(SilentMember member) = 0;
 

@@ -71,9 +71,12 @@ bool WritePath::wait_for_intent(const Offer& offer) {
 
 bool WritePath::wait_for_lease(const Offer& offer) {
   const std::optional<invalidation::WriteSet> writes = writes_of(offer);
+  const std::size_t before = client_.commits.leased_tags();
   LeaseUse* const lease = writes ? client_.commits.extend_lease(*writes) : nullptr;
   Attempt& attempt = client_.attempt;
-  if (lease == nullptr || attempt.has_done(Attempt::Step::lease)) return false;
+  // A new plan may reach further than the one that has waited.
+  if (lease == nullptr || (attempt.has_done(Attempt::Step::lease) && client_.commits.leased_tags() == before))
+    return false;
   const bool waits = attempt.wait<waits::ForIntent>(longest_wait_before_write,
                                                     [&](auto done) { return lease->await_grant(std::move(done)); });
   attempt.set_done(Attempt::Step::lease, waits);

@@ -94,7 +94,7 @@ TEST_CASE("a bad URL names its fault and never its password") {
   check_url("host=db password=s3cret", "must start with postgres://");
   check_url("redis://m:s3cret@db", "must start with postgres://");
   check_url("postgres://m:s3cret@db?sslmod=require", R"(unknown URL option "sslmod")");
-  check_url("postgres://m@db?password=s3cret", R"(unknown URL option "password")");
+  check_url("postgres://m@db?pasword=s3cret", R"(unknown URL option "pasword")");
   check_url("postgres://m:s3cret@db:99999", "from 1 to 65535");
   check_url("postgres://m:s3cret@/shop", "no host");
   check_url("postgres://:s3cret@db", "no monitor account");

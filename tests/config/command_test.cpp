@@ -212,7 +212,7 @@ TEST_CASE_FIXTURE(Invocation, "a mistake in the file names its line and never a 
   check_file("[backend]", "c.toml:1: start each backend with a line [[backend]]");
   check_file("[[rule]]", "rules have a file of their own");
   check_file("[[backend]]\nurl = postgres://m:s3cret@db", "c.toml:2: ");
-  check_file("[[backend]]\nurl = 'postgres://m:s3cret@db?ssl=1'", R"(c.toml:2: url: unknown URL option "ssl")");
+  check_file("[[backend]]\nurl = 'postgres://m:s3cret@db?sl=1'", R"(c.toml:2: url: unknown URL option "sl")");
   check_file(one_backend + "threads = 2", "c.toml:4: threads is for the whole process");
   check_file(one_backend + "[[backend]]\nlisten = 'localhost:2'", "c.toml:4: no database is named");
   check_file(one_backend + one_backend, R"(c.toml:4: two backends are named "postgres")");

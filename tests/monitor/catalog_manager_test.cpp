@@ -204,12 +204,11 @@ TEST_CASE_FIXTURE(Kept, "a broken commit is held until its connection has left t
 }
 
 TEST_CASE_FIXTURE(Kept, "nothing is cached until the writes that ran at start-up have ended") {
-  set_sessions({{.id = 1, .statement = 1, .activity = catalog::Activity::writing}, {.id = 2}});
+  set_sessions({{.id = 1, .activity = catalog::Activity::writing}, {.id = 2}});
   start();
   await_process_list();
   CHECK(versions.is_held(invalidation::all_rows));
-  set_sessions({{.id = 1, .statement = 2, .activity = catalog::Activity::writing},
-                {.id = 2, .activity = catalog::Activity::writing}});
+  set_sessions({{.id = 1}, {.id = 2, .activity = catalog::Activity::writing}});
   CHECK(eventually([&] { return !versions.is_held(invalidation::all_rows); }));
 }
 

@@ -41,6 +41,7 @@ class ScriptedFleet final : public policy::Fleet {
   [[nodiscard]] bool is_well() const override { return true; }
   [[nodiscard]] const std::string& member_name() const override { return name; }
   [[nodiscard]] std::vector<policy::SilentMember> silent_members() const override { return {}; }
+  void on_silence(Done /*listener*/) override {}
   void report_dead(policy::SilentMember /*member*/) override {}
   bool await_current(cache::Instant /*arrival*/, Done done) override {
     answer = std::move(done);
@@ -48,6 +49,7 @@ class ScriptedFleet final : public policy::Fleet {
   }
   [[nodiscard]] policy::Position position() const override { return {}; }
   void announce(Notice notice) override { announced.push_back(std::move(notice)); }
+  void distrust_shared(const std::vector<invalidation::Tag>& /*tags*/) override {}
   void announce_followed(const std::string& /*database*/, cache::Instant /*as_of*/) override {}
   void announce_no_feed(const std::string& /*database*/) override {}
   std::unique_ptr<policy::Intent> intend(Notice /*notice*/, Done done) override {

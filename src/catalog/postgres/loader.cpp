@@ -121,12 +121,13 @@ class Known {
 };
 
 ServerSession session_of(const Row& row) {
-  ServerSession session{.id = row.number(0), .statement = row.hash(5)};
+  ServerSession session{.id = row.number(0), .transaction = row.hash(5)};
   if (!row.is_null(1)) session.age = std::chrono::milliseconds(row.number(1));
   const std::string state = row.text(2);
   if (state.starts_with("idle")) return session;
   session.database = row.text(6);
-  if (state == "active" && row.flag(7)) session.text = row.text(3);
+  // Its transaction's earlier statements may have written other tables.
+  if (state == "active" && row.flag(7) && (row.flag(8) || !row.flag(4))) session.text = row.text(3);
   if (row.flag(4)) {
     session.activity = Activity::writing;
   } else if (state == "active") {

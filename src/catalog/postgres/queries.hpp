@@ -287,8 +287,9 @@ inline constexpr const char* sees_sessions = "SELECT pg_has_role('pg_read_all_st
 // Without pg_read_all_stats, another role's session shows little more than its transaction id and its locks.
 inline constexpr const char* sessions = R"(
 SELECT pid, ceil(extract(epoch FROM clock_timestamp() - backend_start) * 1000), state, query,
-    backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE mode = 'RowExclusiveLock'), query_start,
-    datname, octet_length(query) + 8 < pg_size_bytes(current_setting('track_activity_query_size'))
+    backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE mode = 'RowExclusiveLock'), xact_start,
+    datname, octet_length(query) + 8 < pg_size_bytes(current_setting('track_activity_query_size')),
+    xact_start = query_start
   FROM pg_stat_activity WHERE usesysid IS NOT NULL AND datid IS NOT NULL AND application_name <> 'cistern monitor'
     AND coalesce(backend_type, 'client backend') = 'client backend')";
 

@@ -69,7 +69,7 @@ std::optional<Sighting> Survey::sight(const std::string& database, Clock::time_p
 void Survey::ask(Connection& connection, Clock::time_point now) {
   const Row before = connection.query_prepared("snapshot", snapshot_query).at(0);
   if (before.hash(0) != common_.snapshot_before) last_commit_ = now;
-  if (now - last_commit_ < delay_of_counts) {
+  if (began_ < last_commit_ + delay_of_counts) {
     roles_ = hash_rows(connection.query_prepared("roles", roles_query));
     activity_.clear();
     for (const Row& row : connection.query_prepared("activity", activity_query)) activity_[row.text(0)] = row.hash(1);
