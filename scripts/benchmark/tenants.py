@@ -6,7 +6,7 @@ from harness import Server
 
 from .measure import Setup, cpu_seconds, print_table
 
-DATABASES, TABLES, SECONDS, WRITTEN = 500, 500, 15, 10
+DATABASES, TABLES, SECONDS, WRITTEN = 500, 500, 10, 10
 READ = "SELECT qty FROM item WHERE id = 1"
 
 
@@ -28,6 +28,7 @@ def tenant_rows(setup: Setup, server: Server) -> list[list[str]]:
     server.administer("CREATE DATABASE model OWNER app")
     with server.connect(database="model") as owner:
         owner.script(*(f"CREATE TABLE {name} AS SELECT 1 AS id, 1 AS qty" for name in ("item", "visit")))
+        owner.script("VACUUM ANALYZE")
     names = [f"tenant{number}" for number in range(DATABASES)]
     server.administer(*(f"CREATE DATABASE {name} TEMPLATE model STRATEGY file_copy" for name in names))
     rows = []
@@ -47,7 +48,7 @@ def tenant_rows(setup: Setup, server: Server) -> list[list[str]]:
             return most
 
         for written in (0, WRITTEN):
-            play(2 * SECONDS if written == 0 else SECONDS, written)
+            play(SECONDS, written)
             log, before = server.watch(), [cpu_seconds(each.process.pid) for each in (server, proxy)]
             most = play(SECONDS, written)
             shares = [(cpu_seconds(each.process.pid) - start) / SECONDS for each, start in zip((server, proxy), before)]

@@ -128,7 +128,7 @@ constexpr std::array table{
            set_duration<&Settings::fill_wait>},
     Option{"catalog_poll", "DURATION", "How often to look for schema changes made outside Cistern (default: 1s)",
            set_duration<&Settings::catalog_poll>},
-    Option{"catalog_connections", "N", "Most connections that read PostgreSQL databases' catalogs (default: 12)",
+    Option{"catalog_connections", "N", "Most connections that read PostgreSQL databases' catalogs (default: 64)",
            set_count<&Settings::catalog_connections, 2048>},
     Option{"log_level", "LEVEL", "debug, info, warn, error or off (default: info)", set_log_level},
     Option{"tls_cert", "FILE", "The PEM certificate to offer clients", set_path<&Settings::tls_cert>},

@@ -62,7 +62,7 @@ struct Backend {
   std::string startup_options;  // PostgreSQL's `options`, for the monitor.
   bool needs_channel_binding = false;
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
-  unsigned catalog_connections = 12;  // From `Settings`.
+  unsigned catalog_connections = 64;  // From `Settings`.
   // Which host is writable now. Copies share it, so that every thread follows a failover.
   std::shared_ptr<std::atomic<std::size_t>> primary = std::make_shared<std::atomic<std::size_t>>(0);
   // How often the host's name has come to mean another server. Shared likewise.
@@ -88,7 +88,7 @@ struct Settings {
   std::size_t max_entry = std::size_t{16} << 20U;                  // Also capped at an eighth of `memory`.
   std::chrono::milliseconds fill_wait = std::chrono::seconds(30);  // How long a miss waits for another's query.
   std::chrono::milliseconds catalog_poll = std::chrono::seconds(1);
-  unsigned catalog_connections = 12;
+  unsigned catalog_connections = 64;
   std::string log_level = "info";
   unsigned max_clients = 10'000;
 

@@ -8,7 +8,7 @@ namespace cistern::catalog::postgres {
 
 std::unique_ptr<Connection> ConnectionSlots::take(Owner owner, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  if (!freed_.wait(lock, stop, [this] { return taken_ < limit_; }))
+  if (!freed_.wait(lock, stop, [this] { return taken_ < at_once(); }))
     throw Failure(Failure::Kind::unreachable, "stopped");
   ++taken_;
   std::unique_ptr<Connection> own;

@@ -1,6 +1,7 @@
 // The connections by which the monitor reads databases' catalogs, up to a limit. Thread-safe.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <list>
 #include <memory>
@@ -16,6 +17,8 @@ class ConnectionSlots {
 
   explicit ConnectionSlots(std::size_t limit) : limit_(limit) {}
 
+  // How many can be taken together.
+  [[nodiscard]] std::size_t at_once() const { return std::min<std::size_t>(limit_, 12); }
   // Waits for a slot, and gives the owner's idle connection, or null if it has to open one. Throws `Failure` on a stop.
   std::unique_ptr<Connection> take(Owner owner, const std::stop_token& stop);
   // After each `take`. It may be closed at any time from now on.

@@ -157,9 +157,8 @@ class PostgresLoader final : public Loader {
 
   // Many databases share each round of the survey.
   Loaded poll() override {
-    constexpr std::chrono::milliseconds oldest_round{250};
-    return read_if_changed(Clock::now() -
-                           (common_->loaders > backend_.catalog_connections ? oldest_round : Clock::duration()));
+    constexpr std::chrono::milliseconds oldest_round{500};
+    return read_if_changed(Clock::now() - (is_one_of_many() ? oldest_round : Clock::duration()));
   }
 
   ProcessList list_processes() override {
@@ -179,19 +178,29 @@ class PostgresLoader final : public Loader {
   }
 
  private:
+  [[nodiscard]] bool is_one_of_many() const { return common_->loaders > common_->slots.at_once(); }
+
+  // Among many databases, only one that is often changed keeps its connection.
   Loaded read_if_changed(Clock::time_point since) {
-    const bool is_first = loaded_run_ == 0 && common_->loaders <= backend_.catalog_connections;
-    if (!is_first && !common_->slots.has(this)) {
-      const std::optional<Sighting> now = common_->survey.sight(database_, since, stop_);
-      if (trusted_ && !incomplete_ && now && sighting_ && sighting_->still_holds_at(*now))
+    constexpr std::chrono::seconds short_while{5};
+    constexpr unsigned visits_of_a_busy_one = 3;
+    if (Clock::now() - last_visit_ > short_while) visits_ = 0;
+    if (is_one_of_many() || (loaded_run_ != 0 && !common_->slots.has(this))) {
+      const std::optional<Sighting> now = common_->survey.sight(database_, since, is_one_of_many(), stop_);
+      if (trusted_ && !incomplete_ && now && sighting_ && sighting_->still_holds_at(*now)) {
+        if (visits_ == 0) common_->slots.close(this);
         return {.server_run = server_run_};
+      }
       sighting_ = now;
     }
+    last_visit_ = Clock::now();
+    visits_ = is_one_of_many() ? visits_ + 1 : 0;
     // Until this load has ended well, the next must take nothing for granted.
     const bool trusted = std::exchange(trusted_, false);
     connection_ = common_->slots.take(this, stop_);
     try {
       Loaded loaded = read(trusted);
+      if (is_one_of_many() && visits_ < visits_of_a_busy_one) connection_.reset();
       common_->slots.put_back(this, std::move(connection_));
       trusted_ = true;
       return loaded;
@@ -306,6 +315,8 @@ class PostgresLoader final : public Loader {
 
   std::unique_ptr<Connection> connection_;  // During a load, and for lists of processes.
   std::optional<Sighting> sighting_;        // From before the last load.
+  Clock::time_point last_visit_;
+  unsigned visits_ = 0;  // With no long pause between them.
   std::uint64_t server_run_ = 0;
   std::uint64_t loaded_run_ = 0;
   std::uint64_t mark_ = 0;

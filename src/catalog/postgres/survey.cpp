@@ -42,7 +42,7 @@ bool Sighting::still_holds_at(const Sighting& later) {
   return true;
 }
 
-std::optional<Sighting> Survey::sight(const std::string& database, Clock::time_point since,
+std::optional<Sighting> Survey::sight(const std::string& database, Clock::time_point since, bool is_one_of_many,
                                       const std::stop_token& stop) {
   const std::scoped_lock lock(mutex_);
   if (const Clock::time_point now = Clock::now(); began_ < since || !connection_) {
@@ -51,11 +51,11 @@ std::optional<Sighting> Survey::sight(const std::string& database, Clock::time_p
       if (!connection_) {
         next_login_ = now + pause_after_refusal;
         // A lasting connection to an application's database would keep it from being dropped or copied.
-        connection_.emplace(backend_, "postgres", stop).set_timeout(check_grace / 3);
+        connection_.emplace(backend_, "postgres", stop).set_timeout(check_grace);
         run_ = hash_rows(connection_->query(queries::server_run));
         last_commit_ = now;
       }
-      ask(*connection_, now);
+      ask(*connection_, now, is_one_of_many);
     } catch (const Failure&) {
       connection_.reset();
       return std::nullopt;
@@ -66,10 +66,11 @@ std::optional<Sighting> Survey::sight(const std::string& database, Clock::time_p
   return sighting;
 }
 
-void Survey::ask(Connection& connection, Clock::time_point now) {
+void Survey::ask(Connection& connection, Clock::time_point now, bool follows_sessions) {
   const Row before = connection.query_prepared("snapshot", snapshot_query).at(0);
   if (before.hash(0) != common_.snapshot_before) last_commit_ = now;
-  if (began_ < last_commit_ + delay_of_counts) {
+  // Otherwise all that sessions have done during a quiet time would count against their databases at the next commit.
+  if (follows_sessions || began_ < last_commit_ + delay_of_counts) {
     roles_ = hash_rows(connection.query_prepared("roles", roles_query));
     activity_.clear();
     for (const Row& row : connection.query_prepared("activity", activity_query)) activity_[row.text(0)] = row.hash(1);

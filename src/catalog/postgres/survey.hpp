@@ -27,10 +27,11 @@ class Survey {
   explicit Survey(config::Backend backend) : backend_(std::move(backend)) {}
 
   // From a round that began no earlier than `since`. Absent if the server cannot be asked.
-  std::optional<Sighting> sight(const std::string& database, Clock::time_point since, const std::stop_token& stop);
+  std::optional<Sighting> sight(const std::string& database, Clock::time_point since, bool is_one_of_many,
+                                const std::stop_token& stop);
 
  private:
-  void ask(Connection& connection, Clock::time_point now);
+  void ask(Connection& connection, Clock::time_point now, bool follows_sessions);
 
   const config::Backend backend_;
   std::mutex mutex_;
