@@ -19,8 +19,8 @@ def await_members(proxy, count):
 
 
 def sleeping_write(server, table):
-    sleep = "pg_sleep" if server.engine == "postgres" else "sleep"
-    return f"UPDATE {table} SET stock = 1 WHERE id = 1 AND {sleep}(60) IS NOT NULL"
+    sleep = "pg_sleep(60) IS NOT NULL" if server.engine == "postgres" else "sleep(60) = 0"
+    return f"UPDATE {table} SET stock = 1 WHERE id = 1 AND {sleep}"
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_the_death_of_an_idle_member_drops_no_entry(redis, start_fleet, apple, l
 
 
 @MODES
-def test_the_death_of_a_writer_costs_the_tables_that_it_was_writing(server, redis, start_fleet, make_table, apple, mode):
+def test_the_death_of_a_writer_costs_the_tables_that_it_wrote(server, redis, start_fleet, make_table, apple, mode):
     written = make_table()
     survivor, doomed = start_fleet([redis.url()] * 2, mode)
     client, blocker, pear = survivor.connect(), server.connect(), f"SELECT name FROM {written} WHERE id = 2"
@@ -140,8 +140,8 @@ def test_a_member_of_the_first_release_counts_as_writing_everything(redis, start
     # What that release leaves when it gives up a member of this one.
     redis.call("HSET", members.replace(b":members", b":leases"), "leftover", "")
     state, log = (members.replace(b":members", name) for name in (b":state", b":log"))
-    redis.call("EVAL", "redis.call('XADD', KEYS[2], redis.call('HINCRBY', KEYS[1], 'tail', 1) .. '-1', 'gone', 'leftover')",
-               2, state, log)
+    script = "redis.call('XADD', KEYS[2], redis.call('HINCRBY', KEYS[1], 'tail', 1) .. '-1', 'gone', 'leftover')"
+    redis.call("EVAL", script, 2, state, log)
     eventually(lambda: redis.call("HGET", state, "departures") == b"1", "its departure to be counted")
     proxy.warm(client, apple)
     seconds, microseconds = map(int, redis.call("TIME"))

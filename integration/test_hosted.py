@@ -88,7 +88,7 @@ def test_a_byte_that_is_no_utf8_does_not_fail_the_catalog(server, start_cistern)
     try:
         server.connect(database="legacy").script(
             "CREATE TABLE item (id int)", "INSERT INTO item VALUES (1)",
-            r"DO $$ BEGIN EXECUTE E'CREATE FUNCTION f() RETURNS int LANGUAGE sql AS \'SELECT 1 /* caf\xe9 */\''; END $$")
+            r"DO $$ BEGIN EXECUTE E'CREATE FUNCTION f() RETURNS int LANGUAGE sql AS \'SELECT 1 -- caf\xe9\''; END $$")
         proxy = start_cistern()
         assert proxy.warm(proxy.connect(database="legacy"), "SELECT id FROM item").rows == [("1",)]
     finally:

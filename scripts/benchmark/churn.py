@@ -36,7 +36,7 @@ def hit_rate(server: Server, redis: RedisServer, mode: str, kills: bool) -> tupl
                     clients[reads % len(clients)].run(READ, reads % KEYS)
                     reads += 1
                     time.sleep(0.001)
-        return 1 - log.runs("FROM shelf") / reads, len(history.stale_reads(0.1 if mode == "bounded" else 0))
+    return 1 - log.runs("FROM shelf") / reads, len(history.stale_reads(0.1 if mode == "bounded" else 0))
 
 
 def measure(setup: Setup) -> None:

@@ -49,9 +49,10 @@ def tenant_rows(setup: Setup, server: Server) -> list[list[str]]:
 
         for written in (0, WRITTEN):
             play(SECONDS, written)
-            log, before = server.watch(), [cpu_seconds(each.process.pid) for each in (server, proxy)]
+            processes = (server.process.pid, proxy.process.pid)
+            log, before = server.watch(), [cpu_seconds(pid) for pid in processes]
             most = play(SECONDS, written)
-            shares = [(cpu_seconds(each.process.pid) - start) / SECONDS for each, start in zip((server, proxy), before)]
+            shares = [(cpu_seconds(pid) - start) / SECONDS for pid, start in zip(processes, before)]
             rows.append([f"{DATABASES} databases, {written} of them written: hits, monitor's connections, and the "
                          "database's and Cistern's share of a core",
                          f"{1 - log.runs(READ) / (SECONDS * DATABASES):.1%}, {most}, {shares[0]:.1%}, {shares[1]:.1%}"])

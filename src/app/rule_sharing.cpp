@@ -9,7 +9,7 @@
 namespace cistern::app {
 
 void RuleSharing::exchange() {
-  constexpr std::chrono::milliseconds look_interval{500};
+  constexpr std::chrono::milliseconds look_interval{700};
   const auto write = [](const admin::RuleManager::Rules& rules) {
     return rules::rewrite_rules("version = 1\n", *rules);
   };

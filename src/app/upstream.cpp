@@ -46,9 +46,9 @@ admin::Monitors Upstream::start_monitors(fleet::Hub* hub) {
       [this](invalidation::Stamp opened_before) { hosts.silent_at = opened_before; });
   if (backend.fleet != nullptr) {
     catalog_manager->on_unseen_writes(std::bind_front(&policy::Fleet::distrust_shared, backend.fleet));
-    backend.fleet->on_silence([this] { server_monitor->hurry(); });
+    backend.fleet->on_silence([this] { server_monitor->hurry(monitor::ServerMonitor::Haste::to_look); });
   }
-  backend.check_server = [this] { return server_monitor->hurry(); };
+  backend.check_server = [this] { return server_monitor->hurry(monitor::ServerMonitor::Haste::to_log_in); };
   if (backend.feed != config::FeedMode::off) {
     follower.emplace(hosts.config, hosts.settings, backend, *catalog_manager, hub);
     backend.start_feed = std::bind_front(&changes::Follower::start_feed, &*follower);

@@ -39,12 +39,12 @@ ReadVerifier connect_to_postgres(const config::Backend& backend, const std::stri
   const std::string database = home_database(backend);
   const auto connection = std::make_shared<postgres::Connection>(backend, database, std::move(stop));
   connection->set_timeout(connect_timeout);
-  const std::string cure = !query.empty() ? "Let the monitor run --auth-query"
-                                          : "Give --users, or in the database " + enclosed(database, '"') +
-                                                " as a superuser run: GRANT SELECT (rolname, rolpassword, "
-                                                "rolvaliduntil) ON pg_catalog.pg_authid TO " +
-                                                enclosed(backend.user.get(), '"');
-  return [connection, cure, sql = query.empty() ? postgres_query : query](const std::string& user) {
+  std::string cure = !query.empty() ? "Let the monitor run --auth-query"
+                                    : "Give --users, or in the database " + enclosed(database, '"') +
+                                          " as a superuser run: GRANT SELECT (rolname, rolpassword, "
+                                          "rolvaliduntil) ON pg_catalog.pg_authid TO " +
+                                          enclosed(backend.user.get(), '"');
+  return [connection, cure = std::move(cure), sql = query.empty() ? postgres_query : query](const std::string& user) {
     const Rows rows = with_cure([&] { return connection->query(sql.c_str(), user); }, [&] { return cure; });
     if (!rows.empty() && rows.front().size() < 2)
       throw Failure(Failure::Kind::statement, "--auth-query must give two columns: the name and the verifier");

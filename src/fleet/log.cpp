@@ -462,7 +462,7 @@ milliseconds Log::pace(cache::Instant now) {
   constexpr milliseconds until_idle{1000};
   if (was_asked()) last_asked_ = now;
   if (!waiters_.empty()) return while_reads_wait;
-  if (!logged_.empty() || !hopeful_) return retry_pause;
+  if (!logged_.empty()) return retry_pause;
   const bool is_idle = leases_.empty() && now - last_asked_ > until_idle;
   return is_idle ? idle_pace : std::min((strict() ? overdue : lag()) / 4, idle_pace);
 }

@@ -22,20 +22,20 @@ ServerMonitor::ServerMonitor(const config::Backend& config, policy::Backend& bac
       check_(backend, presences(config), std::move(on_move)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-bool ServerMonitor::hurry() {
+bool ServerMonitor::hurry(Haste haste) {
   const std::scoped_lock lock(mutex_);
-  if (!std::exchange(hurried_, true)) wake_.notify_one();
+  if (std::exchange(haste_, std::max(haste_, haste)) == Haste::none) wake_.notify_one();
   return health_ == Health::working;
 }
 
 void ServerMonitor::run(const std::stop_token& stop) {
   catalog::ProblemLog problem_log(name_);
-  bool hurried = false;
+  Haste haste = Haste::none;
   std::optional<invalidation::Stamp> silent_at;
   for (unsigned failures = 0; !stop.stop_requested();) {
     const auto began = catalog::Clock::now();
     try {
-      check_.run(catalog_manager_.watched(), began, hurried, stop);
+      check_.run(catalog_manager_.watched(), began, haste == Haste::to_log_in, stop);
       if (silent_at) on_silence_(*std::exchange(silent_at, {}));
       failures = 0;
       health_ = Health::working;
@@ -56,8 +56,8 @@ void ServerMonitor::run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     const auto least = failures == 0 ? shortest_pause : backoff(failures - 1, check_interval);
     wake_.wait_until(lock, stop, began + least, [] { return false; });
-    if (failures == 0) wake_.wait_until(lock, stop, began + check_interval, [this] { return hurried_; });
-    hurried = std::exchange(hurried_, false);
+    if (failures == 0) wake_.wait_until(lock, stop, began + check_interval, [this] { return haste_ != Haste::none; });
+    haste = std::exchange(haste_, Haste::none);
   }
 }
 

@@ -25,8 +25,10 @@ class ServerMonitor {
   ServerMonitor(const config::Backend& config, policy::Backend& backend, CatalogManager& catalog_manager,
                 ServerCheck::OnMove on_move, OnSilence on_silence);
 
+  enum class Haste : std::uint8_t { none, to_look, to_log_in };
+
   // Brings the next check forward, and returns whether the last one worked.
-  bool hurry();
+  bool hurry(Haste haste);
   [[nodiscard]] Health health() const { return health_; }
 
  private:
@@ -41,7 +43,7 @@ class ServerMonitor {
 
   std::mutex mutex_;
   std::condition_variable_any wake_;
-  bool hurried_ = false;
+  Haste haste_ = Haste::none;
   std::jthread thread_;
 };
 

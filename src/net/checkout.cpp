@@ -181,8 +181,7 @@ void Checkout::tick(cache::Instant now) {
   if (pool.is_paused()) since_ = now;
   if (pool.reconsider(*attempt_, now - since_ >= wait_before_reserve)) {
     report_pins(pool, "so it uses --pool-reserve");
-  } else if (now - since_ >= std::min<cache::Instant::duration>(wait_before_report, route_.hosts.settings.pool_wait) &&
-             attempt_->queued) {
+  } else if (now - since_ >= std::min<cache::Instant::duration>(wait_before_report, route_.hosts.settings.pool_wait)) {
     report_pins(pool, "and clients are waiting");
   }
   if (now - since_ < route_.hosts.settings.pool_wait) return;

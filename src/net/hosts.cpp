@@ -1,5 +1,7 @@
 #include "net/hosts.hpp"
 
+#include "net/server_link.hpp"
+
 namespace cistern::net {
 namespace {
 
