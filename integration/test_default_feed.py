@@ -228,7 +228,8 @@ def test_it_stays_current_behind_an_open_write_on_a_quiet_server(server, proxy, 
 
 @pytest.mark.only("mysql")
 def test_an_outside_commit_that_reuses_the_gtid_of_its_own_is_followed(server, proxy, table, apple, make_table):
-    reset = "RESET MASTER" if is_mariadb() else "RESET BINARY LOGS AND GTIDS"
+    has_old_name = is_mariadb() or server.superuser().value("SELECT version()").startswith("8.0")
+    reset = "RESET MASTER" if has_old_name else "RESET BINARY LOGS AND GTIDS"
     client, marker = proxy.connect(), make_table()
     for own_writes in (20, 0):
         server.administer(reset)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, DatabaseError, run
+from harness import ROOT, DatabaseError, eventually, run
 from harness.tools import shell
 
 LOAD = "LOAD MYSQL QUERY RULES TO RUNTIME"
@@ -71,6 +71,7 @@ def test_chains_and_matchers(proxy, admin, apple, chain, cached):
         add(admin, **rule)
     admin.run(LOAD)
     client = proxy.connect()
+    eventually(lambda: admin.value("SELECT cause FROM backends") is None, "the monitor's first checks")
     client.run(apple.replace("= 1", "= 2"))  # The same shape, which must not decide for it.
     assert is_cached(proxy, client, apple) == cached
 

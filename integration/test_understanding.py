@@ -184,6 +184,6 @@ def test_what_a_failed_create_table_leaves_written_is_seen(server, store):
                   "INSERT INTO item VALUES (3, 0); RETURN 1; END")
     proxy.warm(client, read)
     client.script("SET autocommit = 0")
-    with pytest.raises(DatabaseError, match="1062"):
+    with pytest.raises(DatabaseError, match="1062|1746"):
         client.run("CREATE TABLE copy AS SELECT twice() FROM source")
     assert client.value(read) == client.value(read + " FOR UPDATE") == ("3" if is_mariadb() else "2")
