@@ -6,11 +6,7 @@ import re
 import pytest
 
 from harness import ROOT, DatabaseError
-
-
-def records(admin, sql, *parameters):
-    result = admin.run(sql, *parameters)
-    return [dict(zip(result.columns, row)) for row in result.rows]
+from harness.client import records
 
 
 @pytest.mark.parametrize("scope", ["", "RULE first", "TABLE {table}", "TABLE 'shop.{table}'", "DIGEST {digest}"])
@@ -137,7 +133,7 @@ def test_advice_names_the_planted_faults_and_predicts_the_hit_rate(server, make_
     real = admin.value("SELECT hit_rate FROM digests WHERE digest = ?", hot["digest"])
     print(f"predicted {hot['hit_rate']}%, real {real}%")
     assert abs(float(real) - float(hot["hit_rate"])) < 10
-    assert admin.rows("SELECT kind FROM advice") == [("n_plus_one",)]
+    assert admin.rows("SELECT kind FROM advice ORDER BY kind") == [("evicted",), ("n_plus_one",)]
 
 
 def test_advice_names_a_rule_that_gains_nothing(proxy, admin, table):

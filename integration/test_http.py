@@ -28,7 +28,8 @@ def test_the_counts_equal_the_traffic_sent(server, proxy, table, apple):
         proxy.wait_until_read()
     assert [each.receive().rows for each in others] == [[("pear",)]] * 4
     after = proxy.metrics()
-    moved = {name: after[name] - before[name] for name in after if "seconds" not in name and "_total" in name}
+    moved = {name: after[name] - before[name] for name in after
+             if "_total" in name and not re.search("seconds|monitor", name)}
     assert {name: step for name, step in moved.items() if step} == {
         "cistern_hits_total": 7, "cistern_misses_total": 1, "cistern_merged_waits_total": 3,
         'cistern_bypasses_total{reason="locking_read"}': 3}
@@ -72,10 +73,16 @@ def test_it_may_start_before_the_database(server, table, apple):
 def test_a_change_needs_the_admins_login(proxy, admin):
     for login, status in [("", 401), ("admin:wrong", 401), ("nobody:secret", 401), ("viewer:secret", 403)]:
         assert proxy.http("/api/rule", "PUT", OFF, login)[0] == status
+    for method, path, body in [("POST", "rules", '{"name": "new"}'), ("DELETE", "rule", '{"name": "everything"}'),
+                               ("POST", "cache", '{"digest": "0x0000000000000001"}'), ("POST", "save", "")]:
+        assert proxy.http(f"/api/{path}", method, body, "viewer:secret")[0] == 403
+    assert proxy.http("/api/advice", "POST", '{"statement": "DELETE FROM rules"}', ADMIN)[0] == 404
+    assert proxy.http("/api/digests", "POST", '{"sort": "1; DELETE FROM rules"}', ADMIN)[0] == 400
     assert proxy.http("/api/state")[0] == 401
     for method in ("POST", "GET", "OPTIONS"):  # What another site can make a browser send.
         assert proxy.http("/api/rule", method, OFF, ADMIN)[0] == 404
-    for body in ("", "[", "[]", '{"name": 1, "enabled": true}', '{"name": "everything"}'):
+    for body in ("", "[", "[]", '{"name": 1, "enabled": true}', '{"name": "everything"}',
+                 OFF.replace("}", ', "tll": "1s"}'), OFF.replace("false", '"perhaps"')):
         assert proxy.http("/api/rule", "PUT", body, ADMIN)[0] == 400
     assert proxy.http("/api/rule", "PUT", OFF.replace("everything", "' OR ''='"), ADMIN)[0] == 404
     assert json.loads(proxy.http("/api/state", login="viewer:secret")[1])["rules"][0]["enabled"] == 1

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import ROOT, DatabaseError, eventually, run
-from harness.tools import shell
+from harness.tools import mysql_tool, shell
 
 LOAD = "LOAD MYSQL QUERY RULES TO RUNTIME"
 
@@ -24,7 +24,7 @@ def is_cached(proxy, client, sql):
     return proxy.runs(client, sql, times=4) < 4
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/console.md", "docs/proxysql.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/console.md", "docs/diagnosis.md", "docs/proxysql.md"])
 def test_the_documented_examples_run_and_end_with_the_top_query_cached(server, proxy, admin, page):
     client, top = proxy.connect(), "SELECT name FROM products WHERE id = 1"
     client.script("CREATE TABLE products (id int PRIMARY KEY, name text)", "INSERT INTO products VALUES (1, 'tea')")
@@ -78,9 +78,88 @@ def test_chains_and_matchers(proxy, admin, apple, chain, cached):
 
 @pytest.mark.only("mysql")
 def test_a_column_that_cannot_be_honoured_is_refused_by_name(admin):
-    with pytest.raises(DatabaseError, match="destination_hostgroup"):
-        add(admin, destination_hostgroup=2)
+    with pytest.raises(DatabaseError, match="mirror_hostgroup"):
+        add(admin, mirror_hostgroup=2)
     assert admin.rows("SELECT * FROM mysql_query_rules") == []
+
+
+@pytest.mark.only("mysql")
+def test_a_rule_may_name_the_one_hostgroup(proxy, admin, apple):
+    add(admin, cache_ttl=60000, destination_hostgroup=10, multiplex=2, log=1, apply=1)
+    with pytest.raises(DatabaseError, match="destination_hostgroup"):
+        add(admin, destination_hostgroup=20)
+    admin.script(LOAD, "SAVE MYSQL QUERY RULES TO DISK", "RELOAD FORCE")
+    assert admin.rows("SELECT destination_hostgroup, multiplex, log FROM runtime_mysql_query_rules") == [
+        ("10", "2", "1")]
+    proxy.warm(proxy.connect(), apple)
+
+
+def test_an_exclusion_matches_proxysqls_spelling(proxy, admin, table, prepared):
+    spelled = f"SELECT name,stock FROM {table} WHERE id IN (?,?,?,...) AND stock = ? AND id>?"
+    add(admin, match_digest=f"^{re.escape(spelled)}$", apply=1)
+    add(admin, cache_ttl=60000, apply=1)
+    admin.run(LOAD)
+    client = proxy.connect(prepared=prepared)
+    barred = f"SELECT name, stock FROM {table} WHERE id IN (1, 2, 3, 4) AND stock = 10 AND id>0"
+    assert not is_cached(proxy, client, barred)
+    assert admin.value("SELECT digest_text FROM stats_mysql_query_digest") == spelled
+    # These have its digest, and must neither follow its rule nor decide it.
+    for other in (barred.replace("id>0", "id > 0"), barred.replace(", 4", "")):
+        proxy.warm(client, other)
+    assert not is_cached(proxy, client, barred.replace("4)", "4, 5)")) and not is_cached(proxy, client, barred)
+
+
+@pytest.mark.only("mysql")
+def test_the_rest_of_a_runbook(proxy, admin, apple):
+    def ids(table="mysql_query_rules"):
+        return [int(each) for (each,) in admin.rows(f"SELECT rule_id FROM {table}")]
+
+    add(admin, rule_id=1)
+    admin.run("SAVE MYSQL QUERY RULES TO DISK")
+    add(admin, rule_id=2)
+    admin.script(LOAD, "LOAD MYSQL QUERY RULES FROM DISK")
+    assert (ids(), ids("runtime_mysql_query_rules")) == ([1], [1, 2])
+    admin.run("SAVE MYSQL QUERY RULES TO MEMORY")
+    assert ids() == [1, 2]
+
+    for statement in ("TRUNCATE TABLE stats.stats_mysql_query_digest", "TRUNCATE stats_mysql_query_digest"):
+        proxy.connect().run(apple)
+        admin.run(statement)
+        assert admin.rows("SELECT * FROM stats_mysql_query_digest") == []
+    assert "cache_ttl" in admin.rows("SHOW CREATE TABLE mysql_query_rules")[0][1]
+    assert ("app", "shop", "0", "Sleep") in [row[1:5] for row in admin.rows("SHOW FULL PROCESSLIST")]
+    assert admin.rows("SHOW VARIABLES LIKE 'mysql-query_cache_size%'") == [("mysql-query_cache_size_MB", "256")]
+    for statement in ("LOAD MYSQL SERVERS TO RUNTIME", "PROXYSQL RESTART", "SHOW MYSQL STATUS", "SET mysql-threads = 2"):
+        with pytest.raises(DatabaseError, match=statement.partition(" =")[0]):
+            admin.run(statement)
+    with pytest.raises(DatabaseError, match='"rules"'):
+        admin.run("TRUNCATE rules")
+
+
+@pytest.mark.only("mysql")
+def test_a_dump_of_the_rules_loads_again(server, proxy, admin):
+    console = proxy.consoles["mysql"]
+    admin.run("INSERT INTO mysql_query_rules (rule_id, active, match_digest, cache_ttl, comment)"
+              " VALUES (3, 1, '^SELECT \\* FROM', 5000, 'it''s mine')")
+    before = admin.rows("SELECT * FROM mysql_query_rules")
+    dump = run([*mysql_tool(server, "mysqldump", console, "--no-create-info", "--no-tablespaces", "--skip-triggers",
+                            database="main"), "mysql_query_rules"])
+    admin.run("DELETE FROM mysql_query_rules")
+    run(shell(server, console), dump)
+    assert admin.rows("SELECT * FROM mysql_query_rules") == before
+
+
+@pytest.mark.only("postgres")
+def test_psql_lists_and_describes_the_tables(server, proxy, admin):
+    def psql(command):
+        return [line.split("\t") for line in run(shell(server, proxy.consoles["postgres"]), command).splitlines()]
+
+    tables = sorted(name for (name,) in admin.rows("SHOW TABLES"))
+    for command in (r"\dt", r"\d", r"\dt+"):
+        assert [row[1] for row in psql(command)] == tables
+    assert [row[1] for row in psql(r"\dt rule*")] == ["rule_stats", "rules"]
+    for command in (r"\d cache", r"\d+ cache"):
+        assert [row[0] for row in psql(command)] == [name for name, _ in admin.rows("DESCRIBE cache")]
 
 
 def test_hints_cache_and_bypass_but_never_overrule_the_dba(proxy, admin, apple, prepared):

@@ -25,6 +25,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A write to {{ $labels.backend }} reached a table that Cistern had not predicted; the log names it.
+      - alert: CisternVerifyMismatch
+        expr: increase(cistern_verify_mismatches_total[15m]) > 0
+        for: 0m
+        labels: {severity: critical}
+        annotations:
+          summary: A cached answer differed from the database's; the console's table mismatches names its tables.
       - alert: CisternRedisDown
         expr: cistern_redis_up == 0
         for: 2m

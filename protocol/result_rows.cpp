@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "protocol/hash.hpp"
 #include "protocol/mysql/packets.hpp"
 #include "protocol/postgres/messages.hpp"
 
@@ -119,7 +120,46 @@ bool read_mysql_rows(std::string_view reply, const ResultFormat& format, const R
   return reply.empty();
 }
 
+void add_row(RowHashes& hashes, std::string_view row) {
+  hashes.in_order = hash(row, hashes.in_order);
+  hashes.in_any_order += hash(row);
+}
+
+RowHashes hash_postgres_rows(std::string_view reply) {
+  RowHashes hashes;
+  while (const std::optional<postgres::Message> message = postgres::peek(reply)) {
+    if (!message->complete() || message->size < postgres::header_size) break;
+    reply.remove_prefix(message->size);
+    if (message->type == 'D') add_row(hashes, message->body());
+  }
+  return hashes;
+}
+
+RowHashes hash_mysql_rows(std::string_view reply) {
+  RowHashes hashes;
+  std::optional<std::uint64_t> definitions_left;
+  bool is_continued = false;
+  while (const std::optional<mysql::Packet> packet = mysql::peek(reply)) {
+    if (!packet->complete()) break;
+    reply.remove_prefix(packet->size);
+    if (!definitions_left) {
+      Reader reader(packet->payload());
+      definitions_left = mysql::read_length(reader);
+    } else if (*definitions_left > 0) {
+      --*definitions_left;
+    } else if (is_continued || packet->continues() || packet->marker() != mysql::eof_marker) {
+      add_row(hashes, packet->payload());
+    }
+    is_continued = packet->continues();
+  }
+  return hashes;
+}
+
 }  // namespace
+
+RowHashes hash_rows(std::string_view reply, Engine engine) {
+  return engine == Engine::postgres ? hash_postgres_rows(reply) : hash_mysql_rows(reply);
+}
 
 ResultFormat result_format(Engine engine, bool is_prepared, std::string_view arguments) {
   if (!is_prepared) return {engine};

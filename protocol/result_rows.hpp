@@ -1,4 +1,4 @@
-// Reads the rows of a stored reply, as far as row keys need.
+// Reads the rows of a stored reply, as far as row keys and comparisons need.
 #pragma once
 
 #include <functional>
@@ -23,5 +23,12 @@ ResultFormat result_format(Engine engine, bool is_prepared, std::string_view arg
 // `reply` is one whole result. Returns false, perhaps after some rows, if it cannot be read or `visit` returns false.
 bool for_each_row(std::string_view reply, const ResultFormat& format,
                   const std::function<bool(std::span<const Parameter>)>& visit);
+
+struct RowHashes {
+  std::uint64_t in_order = 0;
+  std::uint64_t in_any_order = 0;
+};
+// Of the rows alone. The rest of a reply differs between connections.
+RowHashes hash_rows(std::string_view reply, Engine engine);
 
 }  // namespace cistern::protocol

@@ -40,6 +40,7 @@ Entry to_entry(const toml::key& key, const toml::node& node, std::string_view fi
   Entry entry{.key = std::string(key.str()), .place = place_of(key.source(), file)};
   if (const auto* boolean = node.as_boolean()) entry.value = boolean->get();
   if (const auto* integer = node.as_integer()) entry.value = integer->get();
+  if (const auto* real = node.as_floating_point()) entry.value = real->get();
   if (const auto* text = node.as_string()) entry.value = text->get();
   if (const auto* array = node.as_array();
       array != nullptr && (array->empty() || array->is_homogeneous<std::string>())) {

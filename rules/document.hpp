@@ -17,7 +17,7 @@ struct Entry {
   std::string key;
   std::string place;  // "file:line"
   // `std::monostate` is any other TOML type.
-  std::variant<std::monostate, bool, std::int64_t, std::string, std::vector<std::string>> value;
+  std::variant<std::monostate, bool, std::int64_t, double, std::string, std::vector<std::string>> value;
 };
 
 struct Section {

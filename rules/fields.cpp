@@ -91,10 +91,14 @@ constexpr std::array table{
     describe<&Rule::pin>("pin", Kind::boolean, "true"),
     describe<&Rule::warm>("warm", Kind::list, R"(["SELECT name, price FROM products"])"),
     Field{"route", Kind::text, R"("replica")", get_route, set_route},
+    describe<&Rule::verify>("verify", Kind::share, "0.01"),
     describe<&Rule::comment>("comment", Kind::text, R"("for the front page")"),
     describe<&Rule::rule_id>("rule_id", Kind::number, "10"),
     describe<&Rule::apply>("apply", Kind::boolean, "false"),
     describe<&Rule::inherit>("inherit", Kind::list, R"(["ttl"])"),
+    describe<&Rule::destination_hostgroup>("destination_hostgroup", Kind::number, "1"),
+    describe<&Rule::multiplex>("multiplex", Kind::number, "1"),
+    describe<&Rule::log>("log", Kind::number, "1"),
 };
 
 }  // namespace

@@ -12,10 +12,10 @@
 
 namespace cistern::rules {
 
-enum class Kind : std::uint8_t { boolean, number, text, list };
+enum class Kind : std::uint8_t { boolean, number, share, text, list };
 
 // Durations and digests are text. `std::monostate` is a key that is left out.
-using Value = std::variant<std::monostate, bool, std::int64_t, std::string, std::vector<std::string>>;
+using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, std::vector<std::string>>;
 
 struct Field {
   std::string_view key;

@@ -3,6 +3,8 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <map>
 #include <sstream>
 
@@ -84,6 +86,11 @@ std::string format_value(const Value& value) {
   };
   if (const auto* boolean = std::get_if<bool>(&value)) print(toml::value(*boolean));
   if (const auto* number = std::get_if<std::int64_t>(&value)) print(toml::value(*number));
+  // toml++ would write 0.1 with seventeen digits.
+  if (const auto* real = std::get_if<double>(&value)) {
+    std::array<char, 32> digits{};
+    out.write(digits.data(), std::to_chars(digits.begin(), digits.end(), *real).ptr - digits.data());
+  }
   if (const auto* text = std::get_if<std::string>(&value)) print(toml::value(*text));
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
     toml::array array;

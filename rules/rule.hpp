@@ -31,6 +31,7 @@ struct Rule {
   bool allow_volatile = false;
   bool allow_repeatable_read = false;
   std::chrono::milliseconds ttl = std::chrono::minutes(1);
+  double verify = 0;  // The share of its hits that go to the database instead, to be compared.
 
   // Zero switches these two off.
   std::chrono::milliseconds stale_while_revalidate{};  // Past `ttl`.
@@ -46,6 +47,10 @@ struct Rule {
   std::optional<std::int64_t> rule_id;
   bool apply = true;                 // With false, later rules that have a `rule_id` may override it.
   std::vector<std::string> inherit;  // Of `ttl` and `cache_empty`, those that it leaves as earlier matches set them.
+  // ProxySQL's columns that have no effect here. They are kept so that its table reads back as it was written.
+  std::optional<std::int64_t> destination_hostgroup;
+  std::optional<std::int64_t> multiplex;
+  std::optional<std::int64_t> log;
 
   // The greatest age at which an entry can be of use.
   [[nodiscard]] std::chrono::milliseconds lifetime() const {
@@ -67,6 +72,7 @@ struct Subject {
   std::string_view backend;
   std::string_view text;
   std::optional<std::chrono::milliseconds> hinted_ttl;  // From a comment in the text.
+  std::string_view proxysql_text;                       // The digest text as ProxySQL spells it.
 };
 
 }  // namespace cistern::rules

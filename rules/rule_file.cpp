@@ -24,6 +24,10 @@ Value to_value(const Entry& entry, const Field& target) {
     case Kind::number:
       if (const auto* number = std::get_if<std::int64_t>(&entry.value)) return *number;
       throw expected("a whole number without quotes");
+    case Kind::share:
+      if (const auto* real = std::get_if<double>(&entry.value)) return *real;
+      if (const auto* number = std::get_if<std::int64_t>(&entry.value)) return static_cast<double>(*number);
+      throw expected("a number from 0 to 1 without quotes");
     case Kind::list:
       if (list != nullptr) return *list;
       if (text != nullptr) return std::vector{*text};

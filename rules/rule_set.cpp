@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 #include <utility>
 
@@ -37,6 +38,8 @@ void check(std::size_t index, const Rule& rule) {
     refuse(index, rule, "name", "shorten it to " + std::to_string(longest_name) + " bytes");
   }
   if (rule.ttl.count() <= 0) refuse(index, rule, "ttl", "the least is 1ms; to cache nothing, set cache = false");
+  if (std::isnan(rule.verify) || rule.verify < 0 || rule.verify > 1)
+    refuse(index, rule, "verify", "give a share from 0 to 1, such as 0.01 for one hit in a hundred");
   for (const Field& each : fields()) {
     const Value value = each.get(rule);
     const auto* text = std::get_if<std::string>(&value);
@@ -80,24 +83,25 @@ std::shared_ptr<const RE2> compile(std::size_t index, const Rule& rule, std::str
   return pattern;
 }
 
-bool names_table(std::string_view wanted, std::string_view qualified) {
-  return equal_ignoring_case(wanted, qualified) ||
-         equal_ignoring_case(wanted, qualified.substr(qualified.find('.') + 1));
-}
-
 bool reads_any(const Subject& subject, const std::vector<std::string>& tables) {
   return std::ranges::find_first_of(tables, subject.tables, names_table) != tables.end();
 }
 
 bool inherits(const Rule& rule, std::string_view key) { return std::ranges::count(rule.inherit, key) > 0; }
 
-}  // namespace
-
+// With nothing around operators and commas, as they may have been typed.
 std::string compact(std::string_view digest_text) {
   static const RE2 spaced(R"( ?([-+/%=<>!,]+) ?)");
   std::string text(digest_text);
   RE2::GlobalReplace(&text, spaced, R"(\1)");
   return text;
+}
+
+}  // namespace
+
+bool names_table(std::string_view wanted, std::string_view qualified) {
+  return equal_ignoring_case(wanted, qualified) ||
+         equal_ignoring_case(wanted, qualified.substr(qualified.find('.') + 1));
 }
 
 RuleSet::RuleSet(std::vector<Rule> rules, bool hints, std::vector<RoutineDeclaration> routines)
@@ -114,7 +118,9 @@ RuleSet::RuleSet(std::vector<Rule> rules, bool hints, std::vector<RoutineDeclara
     patterns_.push_back(
         {compile(index, rule, "pattern", rule.pattern), compile(index, rule, "text_pattern", rule.text_pattern)});
     if (rule.text_pattern && rule.enabled) with_text_pattern_.push_back(index);
+    if (rule.pattern && rule.rule_id && rule.enabled) with_proxysql_pattern_.push_back(index);
   }
+  reads_texts_ = has_text_patterns() || has_proxysql_patterns();
 }
 
 const Rule* RuleSet::find(std::string_view name) const {
@@ -127,8 +133,8 @@ bool RuleSet::matches(std::size_t index, const Subject& subject, std::string_vie
   const Patterns& patterns = patterns_[index];
   const auto accepts = [](const auto& matcher, const auto& value) { return !matcher || *matcher == value; };
   const auto in_digest = [&] {
-    return RE2::PartialMatch(subject.digest_text, *patterns.digest) ||
-           (rule.rule_id && RE2::PartialMatch(compact_text, *patterns.digest));
+    const auto is_in = [&](std::string_view text) { return RE2::PartialMatch(text, *patterns.digest); };
+    return is_in(subject.digest_text) || (rule.rule_id && (is_in(subject.proxysql_text) || is_in(compact_text)));
   };
   return rule.enabled && accepts(rule.digest, subject.digest) && accepts(rule.user, subject.user) &&
          accepts(rule.database, subject.database) && accepts(rule.backend, subject.backend) &&
@@ -137,8 +143,7 @@ bool RuleSet::matches(std::size_t index, const Subject& subject, std::string_vie
 }
 
 std::optional<Rule> RuleSet::match_rules(const Subject& subject) const {
-  const bool chained = std::ranges::any_of(rules_, [](const Rule& rule) { return rule.rule_id.has_value(); });
-  const std::string compact_text = chained ? compact(subject.digest_text) : std::string();
+  const std::string compact_text = has_proxysql_patterns() ? compact(subject.digest_text) : std::string();
   std::optional<Rule> chosen;
   bool cache_empty = true;
   for (std::size_t index = 0; index < rules_.size(); ++index) {
@@ -171,6 +176,13 @@ std::uint64_t RuleSet::text_matches(std::string_view text) const {
   std::string found;
   for (const std::size_t index : with_text_pattern_)
     found += RE2::PartialMatch(text, *patterns_[index].text) ? '1' : '0';
+  return std::hash<std::string>()(found);
+}
+
+std::uint64_t RuleSet::proxysql_matches(std::string_view proxysql_text) const {
+  std::string found = "p";
+  for (const std::size_t index : with_proxysql_pattern_)
+    found += RE2::PartialMatch(proxysql_text, *patterns_[index].digest) ? '1' : '0';
   return std::hash<std::string>()(found);
 }
 

@@ -45,6 +45,8 @@ class RuleSet {
   [[nodiscard]] std::optional<Rule> match(const Subject& subject) const;
   // Statements of one digest match alike if this is equal for their texts.
   [[nodiscard]] std::uint64_t text_matches(std::string_view text) const;
+  // Likewise. ProxySQL's spelling keeps spacing and the length of a short list, so it differs within a digest.
+  [[nodiscard]] std::uint64_t proxysql_matches(std::string_view proxysql_text) const;
 
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
   [[nodiscard]] const Rule* find(std::string_view name) const;
@@ -52,6 +54,9 @@ class RuleSet {
   [[nodiscard]] bool hints() const { return hints_; }
   [[nodiscard]] const std::vector<RoutineDeclaration>& routines() const { return routines_; }
   [[nodiscard]] bool has_text_patterns() const { return !with_text_pattern_.empty(); }
+  [[nodiscard]] bool has_proxysql_patterns() const { return !with_proxysql_pattern_.empty(); }
+  // Whether a statement's text has a say in its rule, beyond its digest and its hints.
+  [[nodiscard]] bool reads_texts() const { return reads_texts_; }
 
   bool operator==(const RuleSet& other) const {
     return rules_ == other.rules_ && hints_ == other.hints_ && routines_ == other.routines_;
@@ -72,9 +77,11 @@ class RuleSet {
   std::vector<RoutineDeclaration> routines_;
   std::vector<Patterns> patterns_;
   std::vector<std::size_t> with_text_pattern_;
+  std::vector<std::size_t> with_proxysql_pattern_;
+  bool reads_texts_ = false;
 };
 
-// The digest text as ProxySQL spaces it, with nothing around operators and commas.
-std::string compact(std::string_view digest_text);
+// Whether an item of a rule's `tables` means this `schema.name`.
+bool names_table(std::string_view wanted, std::string_view qualified);
 
 }  // namespace cistern::rules

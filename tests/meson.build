@@ -25,6 +25,7 @@ subdir('session')
 subdir('sql')
 subdir('stats')
 subdir('tls')
+subdir('web')
 
 foreach name, suite : suites
   test(name, executable(name + '_test', suite['sources'],

@@ -155,3 +155,9 @@ class Client(ABC):
     @abstractmethod
     def cancel(self) -> None:
         """Interrupts the running statement from a second connection to the same address."""
+
+
+def records(client: Client, sql: str, *parameters: Parameter) -> list[dict[str, str | None]]:
+    """The rows, with their values by column name."""
+    result = client.run(sql, *parameters)
+    return [dict(zip(result.columns, row)) for row in result.rows]

@@ -53,23 +53,31 @@ class Cistern(Endpoint):
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             directory = cleanup.enter_context(scratch_directory())
-            rules = self.rules_file = directory / "rules.toml"
-            rules.write_text(self._rules)
+            self.rules_file = directory / "rules.toml"
+            self.rules_file.write_text(self._rules)
             self.users_file = directory / "users.toml"
             if self._users is not None:
                 self.users_file.write_text(self._users)
                 self._flags += ["--users", str(self.users_file)]
-            listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
-            self.process = Process([*self._wrapper, cistern_binary(), "--listen", listen, "--rules", rules,
-                                    *self._flags], directory / "cistern.log",
-                                   env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
-                                        "CISTERN_DRAIN_TIMEOUT": "200ms", "CISTERN_SHUTDOWN_DELAY": "0",
-                                        **self._variables})
-            addresses = [self.address, *(console.address for console in self.consoles.values()),
-                         *([self.http_port] if self.http_port else [])]
-            self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")
+            self._start()
             self._cleanup = cleanup.pop_all()
         return self
+
+    def _start(self) -> None:
+        listen = str(self.address) if isinstance(self.address, Path) else f"127.0.0.1:{self.address}"
+        self.process = Process([*self._wrapper, cistern_binary(), "--listen", listen, "--rules", self.rules_file,
+                                *self._flags], self.rules_file.parent / "cistern.log",
+                               env={"CISTERN_ADMIN_PASSWORD": PASSWORD, "CISTERN_VIEWER_PASSWORD": PASSWORD,
+                                    "CISTERN_DRAIN_TIMEOUT": "200ms", "CISTERN_SHUTDOWN_DELAY": "0", **self._variables})
+        addresses = [self.address, *(console.address for console in self.consoles.values()),
+                     *([self.http_port] if self.http_port else [])]
+        self.process.wait_until(lambda: all(map(accepts_connections, addresses)), "Cistern to listen")
+
+    def restart(self) -> None:
+        """With the same ports and files."""
+        self.close_clients()
+        assert self.process.stop() == 0, self.process.output()[-8000:]
+        self._start()
 
     def __exit__(self, *_: object) -> None:
         with self._cleanup:

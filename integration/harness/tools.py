@@ -1,11 +1,12 @@
 """Command lines of the engines' own programs, aimed at a server or at a proxy in front of it."""
 
 import re
+import subprocess
 from pathlib import Path
 
 from .client import PASSWORD
 from .endpoint import Endpoint
-from .processes import Command
+from .processes import PATIENCE, Command
 from .server import Server
 
 
@@ -27,6 +28,13 @@ def shell(server: Server, target: Endpoint, database: str = "shop") -> Command:
                              "--field-separator=\t", "--set=ON_ERROR_STOP=1", database=database)
     return mysql_tool(server, "mysql", target, "--batch", "--skip-column-names", "--default-character-set=utf8mb4",
                       database=database)
+
+
+def shell_output(server: Server, target: Endpoint, statement: str) -> str:
+    """All that the engine's client prints for a statement, warnings too."""
+    command = [*shell(server, target), *(["--show-warnings"] if server.engine == "mysql" else [])]
+    return subprocess.run([str(word) for word in command], input=statement, text=True, check=True, timeout=PATIENCE,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
 
 
 def sysbench(target: Endpoint, script: str | Path, *arguments: str, database: str = "shop") -> Command:

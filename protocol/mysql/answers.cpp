@@ -9,11 +9,13 @@ void put_string(std::string& out, std::string_view text) {
   out.append(text);
 }
 
-std::string ok_payload(std::uint16_t status, std::uint64_t affected) {
+std::string ok_payload(std::uint16_t status, std::uint64_t affected, std::string_view warning) {
   std::string payload(1, ok_marker);
   put_length(payload, affected);
   put_length(payload, 0);
-  put_little_endian(payload, status, 4);  // And no warnings.
+  put_little_endian(payload, status, 2);
+  put_little_endian(payload, warning.empty() ? 0 : 1, 2);
+  if (!warning.empty()) put_string(payload, warning);
   return payload;
 }
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <utility>
 
 namespace cistern::admin {
 namespace {
@@ -12,6 +13,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds login_timeout{10};
 constexpr std::chrono::seconds send_timeout{60};
+constexpr std::size_t read_size = std::size_t{16} << 10U;
 
 bool may_retry(ssize_t result) { return result < 0 && (errno == EAGAIN || errno == EINTR); }
 
@@ -21,15 +23,36 @@ Channel::Channel(int descriptor) : descriptor_(descriptor), deadline_(Clock::now
 
 std::string Channel::read(std::size_t size) {
   flush();
-  std::string bytes(size, '\0');
-  for (std::size_t done = 0; done < size;) {
+  while (input_.size() < size) {
+    if (!tls_) {
+      // No more than is wanted, so that bytes which came in clear cannot pass for protected ones.
+      input_ += receive(size - input_.size());
+      continue;
+    }
+    const bool goes_on = tls_->receive(receive(read_size), input_);
+    transmit(std::exchange(tls_->output(), {}));
+    if (!goes_on && input_.size() < size) throw Hangup();
+  }
+  std::string bytes = input_.substr(0, size);
+  input_.erase(0, size);
+  return bytes;
+}
+
+void Channel::secure(const tls::Context& context) {
+  flush();
+  tls_.emplace(context);
+}
+
+std::string Channel::receive(std::size_t size) const {
+  std::string bytes(std::min(size, read_size), '\0');
+  for (;;) {
     await(POLLIN, deadline_);
-    const ssize_t got = recv(descriptor_, bytes.data() + done, size - done, MSG_DONTWAIT);
+    const ssize_t got = recv(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT);
     if (may_retry(got)) continue;
     if (got <= 0) throw Hangup();
-    done += got;
+    bytes.resize(got);
+    return bytes;
   }
-  return bytes;
 }
 
 void Channel::skip(std::size_t size) {
@@ -42,14 +65,21 @@ void Channel::write(std::string_view bytes) {
 }
 
 void Channel::flush() {
-  for (std::string_view rest = output_; !rest.empty();) {
+  if (tls_) {
+    tls_->send(output_);
+    output_ = std::exchange(tls_->output(), {});
+  }
+  transmit(std::exchange(output_, {}));
+}
+
+void Channel::transmit(std::string_view bytes) const {
+  for (std::string_view rest = bytes; !rest.empty();) {
     await(POLLOUT, deadline_.value_or(Clock::now() + send_timeout));
     const ssize_t sent = send(descriptor_, rest.data(), rest.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (may_retry(sent)) continue;
     if (sent < 0) throw Hangup();
     rest.remove_prefix(sent);
   }
-  output_.clear();
 }
 
 void Channel::await(short events, std::optional<Clock::time_point> deadline) const {

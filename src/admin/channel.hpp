@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "tls/channel.hpp"
+
 namespace cistern::admin {
 
 // Ends a conversation.
@@ -24,13 +26,24 @@ class Channel {
   void write(std::string_view bytes);
   void flush();
 
+  // What has been written so far goes in clear.
+  void secure(const tls::Context& context);
+  [[nodiscard]] bool is_secure() const { return tls_.has_value(); }
+  // Empty without TLS.
+  [[nodiscard]] std::string certificate_hash() const { return tls_ ? tls_->certificate_hash() : std::string(); }
+
   void logged_in() { deadline_.reset(); }
 
  private:
+  // At least one byte, and at most `size`.
+  std::string receive(std::size_t size) const;
+  void transmit(std::string_view bytes) const;
   void await(short events, std::optional<std::chrono::steady_clock::time_point> deadline) const;
 
   int descriptor_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
+  std::optional<tls::Channel> tls_;
+  std::string input_;
   std::string output_;
 };
 

@@ -14,6 +14,9 @@ namespace {
 using Kind = Refusal::Kind;
 
 constexpr std::size_t max_savepoints = 64;
+constexpr std::string_view show_warnings = "SHOW WARNINGS [LIMIT count]";
+constexpr std::string_view warning_columns = "Level Code:i Message";
+constexpr std::int64_t general_warning = 1105;
 
 std::vector<std::string_view> one_statement(std::string_view text) {
   std::vector<std::string_view> words = split_words(text);
@@ -60,8 +63,11 @@ Description Console::describe(std::string_view text) {
     if (command.syntax.ends_with("...")) return {command.columns};
     return {command.columns, std::vector(parameter_types(words, console_state_.registry).size(), Type::text)};
   }
-  if (const std::optional<Result> answer = answer_driver_query(words)) return {answer->columns};
-  const Database::Query query = database_.compile(to_sqlite(words));
+  if (match_syntax(show_warnings, words, {})) return {columns_of(warning_columns)};
+  if (const std::optional<Result> answer = answer_driver_query(words, console_state_.registry))
+    return {answer->columns};
+  refuse_unknown_command(words);
+  const Database::Query query = database_.compile(to_sqlite(words, console_state_.registry));
   Description description{.parameters = parameter_types(words, console_state_.registry)};
   description.columns = database_.describe(query, Row(query.parameter_count(), number(1)), rules());
   return description;
@@ -70,9 +76,15 @@ Description Console::describe(std::string_view text) {
 Result Console::execute(std::string_view text, std::span<const Cell> parameters) {
   const std::vector<std::string_view> words = one_statement(text);
   if (words.empty()) return {.verb = {}};
+  if (match_syntax(show_warnings, words, {})) {
+    return {columns_of(warning_columns), warning_.empty() ? Rows() : Rows{{"Warning", general_warning, warning_}}};
+  }
+  warning_.clear();
   if (std::optional<Result> result = control(words)) return std::move(*result);
   if (transaction_ == Transaction::failed) throw Refusal(Kind::aborted, "the transaction has failed; send ROLLBACK");
-  return dispatch(words, parameters);
+  Result result = dispatch(words, parameters);
+  warning_ = result.warning;
+  return result;
 }
 
 void Console::spoil() {
@@ -88,9 +100,10 @@ Result Console::dispatch(Words words, std::span<const Cell> parameters) {
   for (const Command& command : console_state_.registry.commands) {
     if (const auto arguments = match_syntax(command.syntax, words, parameters)) return run_command(command, *arguments);
   }
-  if (std::optional<Result> answer = answer_driver_query(words)) return std::move(*answer);
+  if (std::optional<Result> answer = answer_driver_query(words, console_state_.registry)) return std::move(*answer);
+  refuse_unknown_command(words);
 
-  const Database::Query query = database_.compile(to_sqlite(words));
+  const Database::Query query = database_.compile(to_sqlite(words, console_state_.registry));
   const auto run = [&](Draft& draft) { return database_.run(query, parameters, draft); };
   if (std::ranges::any_of(query.used, &Table::reading_resets)) require_writer();
   Draft draft = rules();
@@ -106,6 +119,7 @@ Result Console::run_command(const Command& command, std::span<const std::string>
   const auto run = [&](Draft& draft) {
     Result result{command.columns, command.run(arguments, draft)};
     result.affected = result.rows.size();
+    if (command.review) result.warning = command.review(arguments);
     if (command.columns.empty()) result.verb = command.syntax.substr(0, command.syntax.find(' '));
     return result;
   };
@@ -125,6 +139,7 @@ Result Console::edit(const std::function<Result(Draft&)>& change) {
   Draft after = before;
   Result result = change(after);
   if (after == before) return result;
+  if (console_state_.registry.review_rules) result.warning = console_state_.registry.review_rules(before, after);
   if (transaction_ == Transaction::none && autocommit_) {
     console_state_.rule_manager.commit(before, after);
   } else {

@@ -9,7 +9,9 @@
 #include "admin/rule_manager.hpp"
 #include "admin/words.hpp"
 #include "config/secret.hpp"
+#include "config/watched.hpp"
 #include "protocol/engine.hpp"
+#include "tls/context.hpp"
 
 namespace cistern::admin {
 
@@ -26,6 +28,7 @@ struct ConsoleState {
   std::vector<Account> accounts;
   std::chrono::milliseconds pause_after_refusal{250};
   std::atomic<bool> closing{false};
+  const config::Watched<tls::Context>* certificate = nullptr;  // Null if none is given.
 
   // Null for an unknown name.
   [[nodiscard]] const Account* account(std::string_view name) const;
@@ -73,6 +76,7 @@ class Console {
   Transaction transaction_ = Transaction::none;
   bool autocommit_ = true;
   Edit edit_;
+  std::string warning_;  // Of the last statement.
   std::vector<std::pair<std::string, Edit>> savepoints_;
 };
 

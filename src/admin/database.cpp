@@ -20,16 +20,6 @@ constexpr std::array<std::string_view, 4> declared_types{"TEXT", "INTEGER", "REA
 
 std::string_view view(const char* text) { return text == nullptr ? std::string_view() : text; }
 
-std::string definition(const Table& table) {
-  std::vector<std::string> columns;
-  for (const Column& column : table.columns) {
-    columns.push_back('"' + column.name + "\" " +
-                      std::string(declared_types.at(static_cast<std::size_t>(column.type))) +
-                      (column.name.ends_with("digest") ? " COLLATE NOCASE " : " ") + column.constraint);
-  }
-  return "CREATE TABLE " + table.name + " (" + boost::join(columns, ", ") + ")";
-}
-
 void bind(sqlite3_stmt* statement, int position, const Cell& cell) {
   if (const auto* const integer = std::get_if<std::int64_t>(&cell)) {
     sqlite3_bind_int64(statement, position, *integer);
@@ -77,6 +67,21 @@ Columns result_columns(sqlite3_stmt* statement, const Rows& rows) {
 }
 
 }  // namespace
+
+std::string definition(const Table& table) {
+  std::vector<std::string> columns;
+  for (const Column& column : table.columns) {
+    columns.push_back('"' + column.name + "\" " +
+                      std::string(declared_types.at(static_cast<std::size_t>(column.type))) +
+                      (column.name.ends_with("digest") ? " COLLATE NOCASE " : " ") + column.constraint);
+  }
+  return "CREATE TABLE " + table.name + " (" + boost::join(columns, ", ") + ")";
+}
+
+bool is_like(const std::string& text, const std::string& pattern) {
+  if (pattern.size() > max_pattern_bytes) throw Refusal(Kind::limit, "a pattern has at most 1,024 bytes");
+  return sqlite3_strlike(pattern.c_str(), text.c_str(), '\\') == 0;
+}
 
 std::size_t Database::Query::parameter_count() const { return sqlite3_bind_parameter_count(statement.get()); }
 
@@ -129,8 +134,7 @@ void Database::add_constant(const char* function, std::string value) {
 int Database::authorise(int action, std::string_view first, std::string_view second) {
   if (compiling_ == nullptr || action == SQLITE_SELECT || action == SQLITE_RECURSIVE) return SQLITE_OK;
   if (action == SQLITE_FUNCTION && second != "load_extension" && second != "fts3_tokenizer") return SQLITE_OK;
-  const auto found = std::ranges::find(registry_.tables, rules::lower_case(first), &Table::name);
-  const Table* const table = found == registry_.tables.end() ? nullptr : &*found;
+  const Table* const table = registry_.find_table(first);
   const bool writes =
       table != nullptr && (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE);
   if (action == SQLITE_READ || (writes && table->store)) {

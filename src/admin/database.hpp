@@ -15,6 +15,11 @@ struct sqlite3_stmt;
 
 namespace cistern::admin {
 
+// As CREATE TABLE.
+std::string definition(const Table& table);
+// SQL's LIKE, with a backslash for its escape.
+bool is_like(const std::string& text, const std::string& pattern);
+
 class Database {
  public:
   // A compiled statement, and the tables that it uses.

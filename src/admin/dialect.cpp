@@ -1,9 +1,14 @@
 #include "admin/dialect.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
+
+#include "admin/database.hpp"
+#include "admin/psql_catalog.hpp"
 
 namespace cistern::admin {
 namespace {
@@ -35,18 +40,13 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> key
   return std::ranges::any_of(keywords, [&](std::string_view keyword) { return is_word(word, keyword); });
 }
 
-const Table* table_named(const CommandRegistry& registry, std::string_view word) {
-  const auto found = std::ranges::find(registry.tables, rules::lower_case(unquote(word)), &Table::name);
-  return found == registry.tables.end() ? nullptr : &*found;
-}
-
 // Follows a statement word by word, and knows the type that a parameter would have next.
 class Expectation {
  public:
   Expectation(Words words, const CommandRegistry& registry)
       : inserting_(is_among(words.front(), {"insert", "replace"})) {
     for (const std::string_view word : words) {
-      if (const Table* const table = table_named(registry, word)) tables_.push_back(table);
+      if (const Table* const table = registry.find_table(unquote(word))) tables_.push_back(table);
     }
   }
 
@@ -88,31 +88,61 @@ class Expectation {
   bool between_ = false;
 };
 
-std::optional<Result> show(Words words) {
-  if (is_among(words.front(), {"warnings", "errors"})) return Result{.columns = columns_of("Level Code:i Message")};
+Result show_variables(Words words, const CommandRegistry& registry) {
+  const bool has_pattern = words.size() > 2 && is_word(words[words.size() - 2], "like");
+  Result result{.columns = columns_of("Variable_name Value")};
+  const auto add = [&](const std::string& name, std::string_view value) {
+    if (!has_pattern || is_like(name, unquote(words.back()))) result.rows.push_back({name, std::string(value)});
+  };
+  for (const auto& [name, value] : variables) add(std::string(name), value);
+  for (const auto& [name, value] : registry.variables) add(name, value);
+  return result;
+}
+
+std::optional<Result> show(Words words, const CommandRegistry& registry) {
+  if (is_word(words.front(), "errors")) return Result{.columns = columns_of("Level Code:i Message")};
+  if (is_word(words.front(), "triggers")) return Result{.columns = columns_of("Trigger")};
   if (is_word(words.front(), "databases")) return Result{.columns = columns_of("Database"), .rows = {{"main"}}};
-  if (std::ranges::any_of(words, [](std::string_view word) { return is_word(word, "variables"); })) {
-    Result result{.columns = columns_of("Variable_name Value")};
-    for (const auto& [name, value] : variables) result.rows.push_back({std::string(name), std::string(value)});
-    return result;
-  }
+  if (std::ranges::any_of(words, [](std::string_view word) { return is_word(word, "variables"); }))
+    return show_variables(words, registry);
   const std::string_view name = is_word(words.front(), "transaction") ? "transaction_isolation" : words.front();
   const std::optional<std::string> value = variable(name);
   if (!value) return std::nullopt;
   return Result{.columns = {{std::string(name)}}, .rows = {{*value}}, .verb = "SHOW"};
 }
 
+// As much of it as mysqldump reads. Empty for another of its tables.
+std::string information_schema(std::string_view name, const CommandRegistry& registry) {
+  const bool of_columns = is_word(name, "columns");
+  if (!of_columns && !is_word(name, "tables")) return {};
+  std::string rows = "('', '', 0)";
+  for (const Table& table : registry.tables) {
+    for (std::size_t place = 0; place < (of_columns ? table.columns.size() : 1); ++place)
+      rows += fmt::format(", ('{}', '{}', {})", table.name, table.columns[place].name, place + 1);
+  }
+  return "(SELECT 'main' AS table_schema, column1 AS table_name, " +
+         std::string(of_columns ? "column2 AS column_name, column3 AS ordinal_position, '' AS extra, "
+                                  "NULL AS generation_expression, 'text' AS data_type"
+                                : "'BASE TABLE' AS table_type, 'SQLite' AS engine, 0 AS data_length") +
+         " FROM (VALUES " + rows + ") WHERE column3 > 0)";
+}
+
 }  // namespace
 
-std::string to_sqlite(Words words) {
+std::string to_sqlite(Words words, const CommandRegistry& registry) {
   std::string sql;
   for (std::size_t index = 0; index < words.size(); ++index) {
     const std::string_view word = words[index];
     if (index > 0 && word.begin() != words[index - 1].end()) sql += ' ';
     const bool qualifies =
-        is_among(word, {"pg_catalog", "stats"}) && index + 1 < words.size() && words[index + 1] == ".";
+        is_among(word, {"pg_catalog", "stats", "main"}) && index + 1 < words.size() && words[index + 1] == ".";
+    const bool is_described = is_word(word, "information_schema") && index + 2 < words.size();
     if (word == "::" || qualifies) {
       ++index;
+    } else if (const std::string rows = is_described ? information_schema(words[index + 2], registry) : "";
+               !rows.empty()) {
+      sql += rows;
+      index += 2;
     } else if (word.starts_with("@@")) {
       const std::optional<std::string> value = variable(word.substr(word.find_last_of("@.") + 1));
       sql += value ? string_literal(*value) : "NULL";
@@ -143,19 +173,26 @@ std::vector<Type> parameter_types(Words words, const CommandRegistry& registry) 
   return types;
 }
 
-std::optional<Result> answer_driver_query(Words words) {
+std::optional<Result> answer_driver_query(Words words, const CommandRegistry& registry) {
   const std::string_view verb = words.front();
   if (words.size() < 2) return std::nullopt;
-  if (is_word(verb, "show")) return show(words.subspan(1));
+  if (is_word(verb, "show")) return show(words.subspan(1), registry);
+  if (is_word(verb, "select")) return answer_psql_query(words, registry);
   if (is_word(verb, "set") &&
       (is_among(words[1], {"global", "mysql", "admin", "hints"}) || words[1].starts_with("@@global"))) {
-    throw rules::Mistake("SET changes none of Cistern's settings; use its flags, or see SHOW HELP");
+    throw rules::Mistake(rules::quote(source_of({words.begin(), std::ranges::find(words, "=")})) +
+                         ": SET changes none of Cistern's settings; use its flags, or see SHOW HELP");
   }
-  if (!is_among(verb, {"set", "use", "discard", "deallocate", "unlisten", "close"}) &&
+  if (!is_among(verb, {"set", "use", "discard", "deallocate", "unlisten", "close", "lock", "unlock"}) &&
       !(is_word(verb, "reset") && is_word(words[1], "all"))) {
     return std::nullopt;
   }
   return Result{.verb = boost::to_upper_copy(std::string(verb))};
+}
+
+void refuse_unknown_command(Words words) {
+  if (!is_among(words.front(), {"show", "load", "save", "proxysql", "truncate", "checksum", "flush", "kill"})) return;
+  throw Refusal(Refusal::Kind::syntax, "Cistern has no command " + rules::quote(source_of(words)) + "; see SHOW HELP");
 }
 
 }  // namespace cistern::admin

@@ -55,21 +55,25 @@ Rows explain(ProxyView& proxy, std::span<const std::string> arguments) {
                                                      [](std::string_view) { return std::nullopt; });
   const analysis::Plan& plan = planned->plan;
   const Reason reason = reason_for(*planned, statement);
-  const analysis::Explanation why = reason == Reason::none ? analysis::Explanation() : analysis::explain(reason);
+  const analysis::Diagnosis why = reason == Reason::none ? analysis::Diagnosis() : diagnose(reason, plan.obstacle);
+  const analysis::Values values{statement.text, statement.scan.literals};
+  const analysis::Evictions evictions = describe_evictions(plan, planned->schema.lock().get(), &values);
   return {{number(reason == Reason::none), text_or_null(planned->rule ? planned->rule->name : ""),
            reason == Reason::none ? Cell(rules::format_duration(planned->rule->ttl)) : Cell(),
            text_or_null(boost::join(plan.tables, ", ")), text_or_null(boost::join(analysis::row_key_names(plan), ", ")),
-           text_or_null(why.name), text_or_null(why.meaning), text_or_null(why.cure), rules::format_digest(plan.digest),
-           plan.digest_text}};
+           reason == Reason::none ? Cell() : std::string(analysis::explain(reason).name), text_or_null(why.meaning),
+           text_or_null(why.cure), rules::format_digest(plan.digest), plan.digest_text, text_or_null(evictions.what),
+           text_or_null(evictions.why_no_finer)}};
 }
 
 }  // namespace
 
 void add_explain(CommandRegistry& registry, ProxyView& proxy) {
-  registry.commands.push_back({"EXPLAIN CACHE [BACKEND name] [DATABASE name] [USER name] query...",
-                               "The query's rule, tables and row keys, or why it is not cached", Command::Effect::reads,
-                               [&proxy](auto arguments, Draft&) { return explain(proxy, arguments); },
-                               columns_of("cached:b rule ttl tables row_keys reason meaning cure digest digest_text")});
+  registry.commands.push_back(
+      {"EXPLAIN CACHE [BACKEND name] [DATABASE name] [USER name] query...",
+       "A read's rule and row keys, or why it is not cached; what a write would evict", Command::Effect::reads,
+       [&proxy](auto arguments, Draft&) { return explain(proxy, arguments); },
+       columns_of("cached:b rule ttl tables row_keys reason meaning cure digest digest_text evicts why_no_finer")});
 }
 
 }  // namespace cistern::admin

@@ -46,6 +46,12 @@ void add_flushes(CommandRegistry& registry, ProxyView& proxy) {
         flush(target, invalidation::definition_tag(name));
         flush(target, invalidation::definition_tag(name.substr(name.find('.') + 1)));
       });
+  // It is flushed all the same, since another instance may use a database that this one does not.
+  registry.commands.back().review = [&proxy](std::span<const std::string> arguments) {
+    const std::string& name = arguments[0];
+    if (!proxy.lacks_table(name.substr(name.find('.') + 1)) || !proxy.lacks_table(name)) return std::string();
+    return "no table or view in use is named " + rules::quote(name);
+  };
   add("FLUSH CACHE DIGEST digest", "Drops those of this digest", [](ProxyView& target, const std::string& digest) {
     flush(target, invalidation::digest_tag(rules::parse_digest(digest)));
   });

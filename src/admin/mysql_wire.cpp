@@ -5,6 +5,7 @@
 
 #include "admin/wires.hpp"
 #include "protocol/mysql/answers.hpp"
+#include "protocol/mysql/client_login.hpp"
 #include "protocol/mysql/commands.hpp"
 #include "protocol/mysql/packets.hpp"
 #include "protocol/mysql/server_login.hpp"
@@ -134,9 +135,17 @@ class Conversation {
   void log_in() {
     using Verdict = wire::ServerLogin::Verdict;
     const std::string nonce = wire::make_nonce();
-    write(wire::encode(wire::ServerGreeting{"8.0.0-Cistern-" CISTERN_VERSION, 1, capabilities, status(), nonce}));
-    const std::optional<wire::Credentials> credentials = wire::decode_credentials(read_packet(), capabilities);
-    if (!credentials) fail(bad_packet, "the login packet is malformed, or asks for TLS");
+    const auto* const certificate = console_state_.certificate;
+    const std::uint64_t offered = capabilities | (certificate != nullptr ? wire::capability::tls : 0);
+    write(wire::encode(wire::ServerGreeting{"8.0.0-Cistern-" CISTERN_VERSION, 1, offered, status(), nonce}));
+    std::string request = read_packet();
+    if (request.size() == wire::tls_request_size) {
+      if (certificate == nullptr) fail(bad_packet, "TLS is not offered; start Cistern with --tls-cert");
+      channel_.secure(*certificate->current());
+      request = read_packet();
+    }
+    const std::optional<wire::Credentials> credentials = wire::decode_credentials(request, offered);
+    if (!credentials) fail(bad_packet, "the login packet is malformed");
     const Account* const account = console_state_.account(credentials->user);
     wire::ServerLogin login(
         wire::PasswordHashes::from_password(account != nullptr ? account->password.get() : wire::make_nonce()), nonce);
@@ -220,7 +229,7 @@ class Conversation {
 
   void write_result(const Result& result, std::string (*encode_row)(const Row&, const Columns&), bool more) {
     const std::uint16_t ending = status() | (more ? wire::status::more_results : 0);
-    if (result.columns.empty()) return write(wire::ok_payload(ending, result.affected));
+    if (result.columns.empty()) return write(wire::ok_payload(ending, result.affected, result.warning));
     std::string count;
     wire::put_length(count, result.columns.size());
     write(count);

@@ -131,7 +131,10 @@ class Conversation {
         channel_.write(wire::negotiate_version(packet));
         return std::string(startup->user);
       }
-      channel_.write("N");
+      const bool secures =
+          packet == wire::tls_request && console_state_.certificate != nullptr && !channel_.is_secure();
+      channel_.write(secures ? "S" : "N");
+      if (secures) channel_.secure(*console_state_.certificate->current());
     }
   }
 
@@ -141,7 +144,7 @@ class Conversation {
     const Account* const account = console_state_.account(user);
     wire::ScramVerifier verifier = wire::ScramVerifier::decoy(user);
     if (account != nullptr) verifier = wire::ScramVerifier::from_password(account->password.get(), verifier.salt);
-    wire::ScramServer scram(verifier, wire::make_nonce());
+    wire::ScramServer scram(verifier, wire::make_nonce(), channel_.certificate_hash());
     channel_.write(scram.request());
     Verdict verdict = Verdict::pending;
     while (verdict == Verdict::pending) {
@@ -207,6 +210,9 @@ class Conversation {
 
   Result run_statement(std::string_view sql, const Row& parameters) {
     Result result = console_->execute(sql, parameters);
+    // A notice has the form of an error.
+    if (!result.warning.empty())
+      channel_.write(wire::encode_error("WARNING", "01000", result.warning).replace(0, 1, "N"));
     if (result.verb == "DEALLOCATE" || result.verb == "DISCARD") {
       const std::string name = unquote(split_words(split_statements(sql).front()).back());
       if (is_word(name, "all")) statements_.clear();

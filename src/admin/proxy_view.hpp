@@ -33,15 +33,21 @@ struct ProxyView {
   // Each is absent unless its options are given.
   fleet::Hub* hub = nullptr;
   refresh::Scheduler* scheduler = nullptr;
+  const config::Watched<tls::Context>* certificate = nullptr;
   cache::Instant started = std::chrono::steady_clock::now();
 
   // It takes a backend's place in the settings.
   [[nodiscard]] bool has_catalog(std::size_t backend) const;
+  // Whether the catalogs in use show that no table or view has this `name` or `schema.name`.
+  [[nodiscard]] bool lacks_table(const std::string& table) const;
+  [[nodiscard]] stats::Totals totals() const;
   // `then` runs on each recorder as it is copied, so nothing is counted in between.
   [[nodiscard]] stats::Report report(void (stats::Recorder::*then)() = nullptr) const;
 };
 
 void add_rules(CommandRegistry& registry, ProxyView& proxy);
+void add_advice(CommandRegistry& registry, ProxyView& proxy);
+void add_digest_tables(CommandRegistry& registry, ProxyView& proxy);
 void add_statistics(CommandRegistry& registry, ProxyView& proxy);
 void add_background(CommandRegistry& registry, ProxyView& proxy);
 void add_flushes(CommandRegistry& registry, ProxyView& proxy);

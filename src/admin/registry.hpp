@@ -38,6 +38,8 @@ struct Command {
   Effect effect = Effect::acts;
   std::function<Rows(std::span<const std::string> arguments, Draft&)> run;
   Columns columns;
+  // If given, it says what is doubtful about the arguments, or nothing.
+  std::function<std::string(std::span<const std::string> arguments)> review;
 };
 
 // For a command that gives no rows and leaves the draft alone.
@@ -49,15 +51,21 @@ inline decltype(Command::run) action(std::function<void(std::span<const std::str
 }
 
 struct CommandRegistry {
+  // Null if there is none.
+  [[nodiscard]] const Table* find_table(std::string_view name) const;
+
   std::deque<Table> tables;
   std::deque<Command> commands;
-  std::mutex writing;  // Held for a statement that changes something.
+  // The same for a change of the rules.
+  std::function<std::string(const Draft& before, const Draft& after)> review_rules;
+  std::vector<std::pair<std::string, std::string>> variables;  // For SHOW VARIABLES, beside those that drivers ask for.
+  std::mutex writing;                                          // Held for a statement that changes something.
 };
 
 // Makes a column of each word: `name`, or `name:i`, `name:r` or `name:b` for an integer, a real or a boolean.
 Columns columns_of(std::string_view list);
 
-// HELP, and the commands that list tables and columns.
+// HELP, and the commands that list tables and columns, also as mysqldump asks for them.
 void add_help(CommandRegistry& registry);
 
 }  // namespace cistern::admin

@@ -24,6 +24,13 @@ RuleManager::Status RuleManager::status() const {
   return {file_ ? file_->string() : std::string(), error_, *current() != *saved_};
 }
 
+RuleManager::Rules RuleManager::saved() const {
+  const std::scoped_lock lock(mutex_);
+  return saved_;
+}
+
+RuleManager::Rules RuleManager::on_disk() const { return std::make_shared<const RuleSet>(rules::load_rules(file())); }
+
 void RuleManager::commit(const Rules& base, const Rules& edited) {
   const std::scoped_lock lock(mutex_);
   const Rules now = current();

@@ -30,6 +30,10 @@ class RuleManager {
   [[nodiscard]] const rules::RuleBook& book() const { return book_; }
   [[nodiscard]] Rules current() const { return book_.current(); }
   [[nodiscard]] Status status() const;
+  // What the file said when it was last read or written.
+  [[nodiscard]] Rules saved() const;
+  // What it says now.
+  [[nodiscard]] Rules on_disk() const;
 
   // Applies the changes that lead from `base` to `edited`.
   void commit(const Rules& base, const Rules& edited);

@@ -20,6 +20,7 @@ Column column_of(const rules::Field& field) {
   Column column{std::string(field.key), Type::text, field.key == "name" ? "UNIQUE" : ""};
   if (field.kind == rules::Kind::boolean) column.type = Type::boolean;
   if (field.kind == rules::Kind::number) column.type = Type::integer;
+  if (field.kind == rules::Kind::share) column.type = Type::real;
   return column;
 }
 
@@ -29,6 +30,7 @@ std::string_view separator(const rules::Field& field) { return field.key == "war
 Cell to_cell(const rules::Value& value, const rules::Field& field) {
   if (const auto* const flag = std::get_if<bool>(&value)) return number(*flag);
   if (const auto* const integer = std::get_if<std::int64_t>(&value)) return *integer;
+  if (const auto* const real = std::get_if<double>(&value)) return *real;
   if (const auto* const names = std::get_if<Names>(&value))
     return boost::join(*names, field.key == "warm" ? separator(field) : ", ");
   const auto* const text = std::get_if<std::string>(&value);
@@ -40,6 +42,7 @@ rules::Value to_value(const Cell& cell, const rules::Field& field) {
   if (is_null(value)) return {};
   if (field.kind == rules::Kind::boolean) return value == number(1);
   if (field.kind == rules::Kind::number) return std::get<std::int64_t>(value);
+  if (field.kind == rules::Kind::share) return std::get<double>(value);
   if (field.kind == rules::Kind::text) return std::get<std::string>(value);
   Names names;
   for (const auto name : std::views::split(std::get<std::string>(value), separator(field))) {
@@ -108,6 +111,18 @@ Rows cache_digest(std::span<const std::string> arguments, Draft& draft) {
   return {};
 }
 
+std::string review_tables(const ProxyView& proxy, const Draft& before, const Draft& after) {
+  for (const Rule& rule : after->rules()) {
+    const Rule* const old = rule.tables.empty() ? nullptr : before->find(rule.name);
+    if (old != nullptr && old->tables == rule.tables) continue;
+    for (const std::string& table : rule.tables) {
+      if (proxy.lacks_table(table))
+        return "rule " + rules::quote(rule.name) + ": no table or view in use is named " + rules::quote(table);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<Rule>::iterator default_place(std::vector<Rule>& rules) {
@@ -119,6 +134,7 @@ void add_rules(CommandRegistry& registry, ProxyView& proxy) {
   for (const rules::Field& field : rules::fields()) columns.push_back(column_of(field));
   columns.push_back({"position", Type::integer});
   registry.tables.push_back({"rules", "The rules in force; takes INSERT, UPDATE and DELETE", columns, to_rows, store});
+  registry.review_rules = std::bind_front(review_tables, std::cref(proxy));
 
   const auto set_hints = [](bool hints) {
     return [hints](auto, Draft& draft) {

@@ -1,89 +1,28 @@
-// The tables that are only read.
-#include <spdlog/spdlog.h>
-
+// The tables about the process, its clients and its servers.
 #include <algorithm>
-#include <cmath>
 
+#include "admin/count_rows.hpp"
 #include "admin/proxy_view.hpp"
-#include "catalog/failure.hpp"
-#include "catalog/loader.hpp"
-#include "catalog/row_counts.hpp"
+#include "catalog/statement_count.hpp"
 #include "rules/quantity.hpp"
-#include "stats/advice.hpp"
 
 namespace cistern::admin {
 namespace {
-
-using analysis::Reason;
-using stats::Outcome;
-
-constexpr std::string_view count_columns =
-    "calls:i hits:i misses:i merged:i stale:i bypasses:i hit_rate:r database_ms:r saved_ms:r rows:i bytes:i";
-
-Cell milliseconds(std::uint64_t microseconds) { return static_cast<double>(microseconds) / 1000; }
-
-Cell rounded(double per_cent) { return std::round(per_cent * 10) / 10; }
-
-Row with_counts(Row row, const stats::Counts& counts) {
-  const stats::Traffic all = counts.all();
-  const double rate = 100.0 * static_cast<double>(counts.served().calls) / static_cast<double>(all.calls);
-  row.insert(row.end(), {number(all.calls), number(counts[Outcome::hit].calls), number(counts[Outcome::miss].calls),
-                         number(counts[Outcome::merged].calls), number(counts[Outcome::stale].calls),
-                         number(counts[Outcome::bypass].calls), all.calls == 0 ? Cell() : rounded(rate),
-                         milliseconds(counts.relayed().microseconds), milliseconds(counts.served().microseconds),
-                         number(all.rows), number(all.bytes)});
-  return row;
-}
-
-Row identify(const stats::DigestKey& key, const stats::DigestCounts& counts) {
-  return {key == stats::DigestKey() ? Cell() : rules::format_digest(key.digest), counts.text, text_or_null(key.backend),
-          text_or_null(key.database), text_or_null(key.user)};
-}
-
-Rows digests(const ProxyView& proxy) {
-  Rows rows;
-  for (const auto& [key, counts] : proxy.report().digests) {
-    Row& row = rows.emplace_back(with_counts(identify(key, counts), counts));
-    const auto* const commonest = std::ranges::max_element(counts.by_reason);
-    const auto reason = static_cast<Reason>(commonest - counts.by_reason.begin());
-    row.insert(row.end(),
-               {text_or_null(counts.rule), *commonest == 0 ? Cell() : std::string(analysis::explain(reason).name),
-                number(unix_time(counts.first_seen)), number(unix_time(counts.last_seen))});
-  }
-  return rows;
-}
-
-Rows bypasses(const ProxyView& proxy) {
-  Rows rows;
-  for (const auto& [key, counts] : proxy.report().digests) {
-    for (std::size_t reason = 0; reason < analysis::reason_count; ++reason) {
-      if (counts.by_reason[reason] == 0) continue;
-      const auto& [name, meaning, cure] = analysis::explain(static_cast<Reason>(reason));
-      Row& row = rows.emplace_back(identify(key, counts));
-      row.insert(row.end(),
-                 {std::string(name), number(counts.by_reason[reason]), std::string(meaning), std::string(cure)});
-    }
-  }
-  return rows;
-}
-
-Rows full_evictions(const ProxyView& proxy) {
-  Rows rows;
-  for (const auto& [key, counts] : proxy.report().digests) {
-    if (counts.full_evictions == 0) continue;
-    Row& row = rows.emplace_back(identify(key, counts));
-    row.insert(row.end(), {number(counts.full_evictions), number(unix_time(counts.last_seen))});
-  }
-  return rows;
-}
 
 Rows rule_stats(const ProxyView& proxy) {
   stats::Report report = proxy.report();
   Rows rows;
   const Draft current = proxy.rule_manager.current();
-  for (const rules::Rule& rule : current->rules()) rows.push_back(with_counts({rule.name}, report.rules[rule.name]));
-  const auto hinted = report.rules.find(std::string(rules::hint_rule));
-  if (hinted != report.rules.end()) rows.push_back(with_counts({hinted->first}, hinted->second));
+  const Draft saved = proxy.rule_manager.saved();
+  std::map<std::string_view, const rules::Rule*> in_file;
+  for (const rules::Rule& rule : saved->rules()) in_file[rule.name] = &rule;
+  const auto add = [&](const std::string& name, bool unsaved) {
+    Row& row = rows.emplace_back(with_counts({name}, report.rules[name]));
+    row.insert(row.end(), {number(report.rules[name].verified), number(unsaved)});
+  };
+  for (const rules::Rule& rule : current->rules())
+    add(rule.name, in_file[rule.name] == nullptr || *in_file[rule.name] != rule);
+  if (const std::string hint(rules::hint_rule); report.rules.contains(hint)) add(hint, false);
   return rows;
 }
 
@@ -112,11 +51,9 @@ Rows connections(const ProxyView& proxy) {
 
 Rows cache_usage(const ProxyView& proxy) {
   const cache::Store::Usage usage = proxy.store.usage();
-  stats::Totals totals;
-  proxy.visit_recorders([&](stats::Recorder& recorder) { totals += recorder.totals(); });
   return {with_counts({number(usage.entries), number(usage.bytes), number(proxy.settings.memory),
                        number(usage.evictions), number(usage.pinned_bytes), number(usage.pins_refused)},
-                      totals)};
+                      proxy.totals())};
 }
 
 Rows backends(const ProxyView& proxy) {
@@ -173,64 +110,21 @@ Rows status(const ProxyView& proxy) {
            text_or_null(file.file), number(file.unsaved), text_or_null(file.error)}};
 }
 
-Rows advice(const ProxyView& proxy) {
-  std::map<std::tuple<std::string, std::string, catalog::Name>, std::uint64_t> sizes;
-  bool reachable = true;
-  const auto count_rows = [&](const stats::DigestKey& where, const catalog::Name& table) {
-    const auto [size, fresh] = sizes.try_emplace({where.backend, where.database, table});
-    const auto backend = std::ranges::find(proxy.settings.backends, where.backend, &config::Backend::name);
-    try {
-      if (fresh && reachable) size->second = catalog::estimate_rows(*backend, where.database, table);
-    } catch (const catalog::Failure& failure) {
-      reachable = failure.kind() != catalog::Failure::Kind::unreachable;
-      spdlog::warn("cannot advise on indexes: {:?}", std::string_view(failure.what()));
-    }
-    return size->second;
-  };
-  Rows rows;
-  for (const stats::Advice& piece : stats::advise(proxy.report(), *proxy.rule_manager.current(), count_rows)) {
-    rows.push_back({piece.kind, piece.digest ? Cell(rules::format_digest(*piece.digest)) : Cell(),
-                    text_or_null(piece.digest_text), piece.detail, piece.hit_rate ? rounded(*piece.hit_rate) : Cell(),
-                    milliseconds(piece.microseconds), text_or_null(piece.statement)});
-  }
-  return rows;
+Rows savings(const ProxyView& proxy) {
+  const stats::Totals totals = proxy.totals();
+  const std::uint64_t monitor = catalog::monitor_statements;
+  return {{number(totals.served().calls), number(totals.local_answers), number(totals.added.sent_later),
+           number(totals.added.own), number(monitor), totals.net_spared(monitor)}};
 }
 
 }  // namespace
 
-std::int64_t unix_time(cache::Instant instant) {
-  const auto time = std::chrono::system_clock::now() - (std::chrono::steady_clock::now() - instant);
-  return std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch()).count();
-}
-
-bool ProxyView::has_catalog(std::size_t backend) const {
-  return backends[backend]->catalog.watch(catalog::home_database(settings.backends[backend]))->generation() > 0;
-}
-
-stats::Report ProxyView::report(void (stats::Recorder::*then)()) const {
-  stats::Report sum;
-  std::vector<stats::Report> parts;
-  visit_recorders([&](stats::Recorder& recorder) {
-    parts.push_back(recorder.report());
-    if (then != nullptr) (recorder.*then)();
-  });
-  for (const stats::Report& part : parts) sum += part;
-  return sum;
-}
-
 void add_statistics(CommandRegistry& registry, ProxyView& proxy) {
-  const auto add = [&](const char* name, const char* help, const std::string& columns, Rows (*fill)(const ProxyView&)) {
-    registry.tables.push_back({name, help, columns_of(columns), [&proxy, fill](const Draft&) { return fill(proxy); }});
-  };
-  const std::string identity = "digest digest_text backend database user ";
+  const auto add = std::bind_front(add_view, std::ref(registry), std::cref(proxy));
   const std::string counts(count_columns);
-  add("advice", "What is worth caching or fixing", "kind digest digest_text detail hit_rate:r database_ms:r statement",
-      advice);
-  add("digests", "What became of each kind of statement",
-      identity + counts + " rule bypass_reason first_seen:i last_seen:i", digests);
-  add("bypasses", "Why each was not cached, and the cure", identity + "reason calls:i meaning cure", bypasses);
-  add("full_evictions", "Statements that evicted everything", identity + "calls:i last_seen:i", full_evictions);
-  add("rule_stats", "What became of each rule's reads", "name " + counts, rule_stats);
+  add("savings", "The statements that the database was spared, net",
+      "reads_spared:i local_answers:i sent_later:i own_statements:i monitor_statements:i net_spared:i", savings);
+  add("rule_stats", "What became of each rule's reads", "name " + counts + " verified:i unsaved:b", rule_stats);
   add("table_stats", "Statements that wrote each table", "backend database name invalidations:i", table_stats);
   add("connections", "The clients",
       "backend address user database state pinned tls:b server_connection:i statements:i hits:i connected:i "
@@ -245,8 +139,10 @@ void add_statistics(CommandRegistry& registry, ProxyView& proxy) {
       pools);
   add("status", "The process and its rules file", "version started:i hints:b rules_file unsaved:b rules_error", status);
   registry.commands.push_back({"RESET STATS", "Empties the statistics of digests, rules and tables",
-                               Command::Effect::acts,
-                               action([&proxy](auto) { proxy.visit_recorders(&stats::Recorder::reset); })});
+                               Command::Effect::acts, action([&proxy](auto) {
+                                 proxy.visit_recorders(&stats::Recorder::reset);
+                                 for (policy::Backend* backend : proxy.backends) backend->mismatches.reset();
+                               })});
 }
 
 }  // namespace cistern::admin

@@ -30,6 +30,7 @@ struct Result {
   Rows rows;
   std::string verb = "SELECT";
   std::uint64_t affected = 0;
+  std::string warning;
 };
 
 struct Description {

@@ -151,7 +151,11 @@ Plan Findings::finish() && {
   }
   for (const auto& [relation, how] : written)
     plan.written_tables.push_back(relation->name.schema + '.' + relation->name.name);
+  for (const catalog::Relation* relation : read) {
+    if (is_cacheable(*relation)) plan.base_tables.push_back(relation->name.schema + '.' + relation->name.name);
+  }
   plan.definitions.push_back(invalidation::all_definitions);
+  make_set(plan.base_tables);
   make_set(plan.table_writes);
   make_set(plan.definitions);
   make_set(plan.user_code);

@@ -15,5 +15,7 @@ analysis_dep = declare_dependency(
     # The plan as a whole.
     'filters.cpp', 'findings.cpp', 'fingerprint.cpp', 'found_rows.cpp', 'plan.cpp', 'reason.cpp',
     'session_statement.cpp',
+    # A plan in words.
+    'diagnosis.cpp', 'evictions.cpp',
     dependencies: analysis_deps),
   dependencies: analysis_deps)

@@ -44,6 +44,7 @@ void inspect_statement(const sql::Statement& statement, const sql::Tokens& token
   if (query == nullptr) return;
   reach.findings.is_one_query = true;
   plan.is_read = !reach.findings.modifies;
+  plan.is_ordered = !query->order.empty();
   plan.is_plain_write = reach.findings.modifies && !tokens.has(sql::TokenKind::parameter);
   if (plan.is_read && reach.mysql()) note_shown_rows(*query, plan);
   if (plan.is_read) plan.unindexed_filters = unindexed_filters(*query, reach);
@@ -77,6 +78,7 @@ void judge_read(std::string_view text, Reach& reach) {
   const auto table = std::ranges::find_if(findings.read, [](const auto* each) { return is_cacheable(*each); });
   if (table == findings.read.end()) {
     findings.bypass(Reason::no_table);
+    plan.obstacle.reads_no_table = true;
   } else if (reach.mysql()) {
     const catalog::Name& name = (*table)->name;
     plan.snapshot_table = catalog::enclosed(name.schema, '`') + '.' + catalog::enclosed(name.name, '`');
@@ -134,6 +136,7 @@ Plan analyse(std::string_view text, const Context& context) {
   sql::Digest digest = sql::digest_of(tokens);
   plan.digest = digest.hash;
   plan.digest_text = std::move(digest.text);
+  plan.proxysql_text = sql::proxysql_text(tokens, sql::longest_digest_text);
   plan.has_string_literals = tokens.has(sql::TokenKind::string);
   plan.wants_state = tokens.has(sql::TokenKind::ambiguous);
   findings.hides_literals = tokens.abridged();
@@ -158,7 +161,7 @@ Plan opaque_plan(Engine engine, Reason reason) {
   findings.not_understood({});
   findings.plan.bypass = reason;
   findings.plan.effects.mixes_plans = findings.plan.effects.leaves_plans;
-  findings.plan.digest_text = "...";
+  findings.plan.digest_text = findings.plan.proxysql_text = "...";
   findings.plan.digest = protocol::hash(findings.plan.digest_text);
   return std::move(findings).finish();
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/diagnosis.hpp"
 #include "analysis/effects.hpp"
 #include "analysis/reason.hpp"
 #include "analysis/session_statement.hpp"
@@ -73,12 +74,15 @@ struct Offset {
 
 struct Plan {
   std::uint64_t digest = 0;
-  std::string digest_text;  // No literal or comment is left in it, and it is at most 4 KB.
+  std::string digest_text;    // No literal or comment is left in it, and it is at most 4 KB.
+  std::string proxysql_text;  // The same, as ProxySQL spells it.
 
   Reason bypass = Reason::none;     // `none` for a read that may be cached.
   bool is_read = false;             // One SELECT, VALUES or TABLE that writes nothing, whether cacheable or not.
+  bool is_ordered = false;          // It ends with ORDER BY.
   bool is_plain_write = false;      // One INSERT, UPDATE, DELETE, MERGE or query that writes, without parameters.
   bool counts_its_changes = false;  // If the server reports no affected row, it has changed nothing.
+  Obstacle obstacle;
   Effects effects;
   SessionStatement session;
   Atomicity atomicity = Atomicity::atomic;
@@ -95,6 +99,7 @@ struct Plan {
 
   std::vector<std::string> tables;  // All relations read or written, as `schema.name`, through views and routines.
   std::vector<std::string> written_tables;  // Those of them that it writes.
+  std::vector<std::string> base_tables;     // Those that it reads and that hold rows.
   std::vector<Filter> unindexed_filters;
   std::vector<std::string> settings;  // PostgreSQL: every name given to current_setting(), at any depth.
 

@@ -78,6 +78,7 @@ Relations read_relation(Reach& reach, const sql::Name& name, const Code& code) {
   const bool is_in_default = reach.mysql() && code.path && !code.path->empty() && name.qualifier.empty();
   if (reach.names.is_system_schema(is_in_default ? code.path->front() : name.qualifier)) {
     reach.findings.bypass(Reason::uncacheable_relation);
+    reach.findings.plan.obstacle = {name.name, catalog::RelationKind::system};
   } else if (found.empty()) {
     reach.findings.bypass(Reason::unknown_relation);
     if (reach.findings.new_tables.contains(sql::folded(name.name))) return found;
@@ -101,6 +102,7 @@ void follow_read(Reach& reach, const catalog::Relation& relation) {
     reach.queue_expression(relation.view_body, relation, sql::Body::sql);
   } else if (!is_cacheable(relation)) {
     findings.bypass(Reason::uncacheable_relation);
+    findings.plan.obstacle = {relation.name.schema + '.' + relation.name.name, relation.kind, findings.engine};
   }
   if (relation.kind == catalog::RelationKind::unreadable && reach.names.has_user_functions()) {
     findings.write_anywhere();

@@ -21,7 +21,7 @@ constexpr auto explanations = std::to_array<Explanation>({
     {"uncacheable_relation",
      "The read uses a sequence, a system, foreign or unlogged table, a table that is not InnoDB, or a relation that "
      "the monitor may not inspect.",
-     "Read ordinary tables, and give the monitor the grants that `cistern check` lists."},
+     "It depends on the relation: the console's `bypasses` names that, and gives its cure."},
     {"temporary_table", "The read names a temporary table of this connection.",
      "Read temporary tables in statements of their own, and do not name one after a real table."},
     {"locking_read", "The read locks rows, with FOR UPDATE, FOR SHARE or LOCK IN SHARE MODE.",
@@ -45,6 +45,8 @@ constexpr auto explanations = std::to_array<Explanation>({
     {"no_rule", "No enabled rule matches the read.", "Add a rule that matches it."},
     {"rule_says_no", "The first rule that matches has `cache = false`.",
      "Change that rule, or put a narrower one before it."},
+    {"verified", "The read would have been a hit, and its rule's `verify` sent it to the database to be compared.",
+     "None is needed: lower `verify` to get these hits."},
     {"unknown_state", "The connection's settings or temporary objects cannot be known, as after MySQL's dynamic SQL.",
      "Reconnect, or keep such work on connections of its own."},
     {"prepared_in_other_state",

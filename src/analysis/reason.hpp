@@ -27,6 +27,7 @@ enum class Reason : std::uint8_t {
   // From the rules.
   no_rule,
   rule_says_no,
+  verified,
   // From the connection.
   unknown_state,
   prepared_in_other_state,

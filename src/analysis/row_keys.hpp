@@ -72,10 +72,16 @@ struct RowCountPlan {
 };
 
 struct TableWrite {
+  // What keeps it from naming its rows, if it names none.
+  enum class Limit : std::uint8_t { statement, indirect, trigger, truncate, spans_rows };
+
   invalidation::TableKeys table;
   invalidation::RowOperation operation = invalidation::RowOperation::remove;
   std::vector<ColumnValues> listed;
   invalidation::ColumnIds changed;
+  // These only explain it.
+  catalog::Name name;
+  Limit limit = Limit::statement;
 };
 
 // How to ask for the other keys of the one row that an update or a delete names.

@@ -41,11 +41,21 @@ bool may_read_first(const Reach& reach, const catalog::Relation& relation) {
          (relation.policies.empty() || !findings.code_writes);
 }
 
+TableWrite::Limit limit_of(const Findings& findings, const Written& written, const Columns& overridden) {
+  using Limit = TableWrite::Limit;
+  if (written.events.truncate) return Limit::truncate;
+  if (findings.spans_rows) return Limit::spans_rows;
+  if (!written.rows) return Limit::indirect;
+  return overridden ? Limit::statement : Limit::trigger;
+}
+
 void add_writes(const Reach& reach, const catalog::Relation& relation, const Written& written, RowKeys& keys) {
   const catalog::Events events = written.events;
   const Columns overridden = overridden_columns(relation, events, reach.names);
   const auto add = [&](RowOperation operation, std::vector<ColumnValues> WrittenRows::* side) -> TableWrite& {
     TableWrite& write = keys.writes.emplace_back(TableWrite{table_keys(relation), operation});
+    write.name = relation.name;
+    write.limit = limit_of(reach.findings, written, overridden);
     if (written.rows && !reach.findings.spans_rows) {
       std::ranges::copy_if((*written.rows).*side, std::back_inserter(write.listed),
                            [&](const ColumnValues& each) { return !contains(overridden, each.name); });

@@ -16,12 +16,14 @@ constexpr unsigned polls_between_trims = 25;
 AdminServices::AdminServices(admin::ProxyView proxy, std::function<void(bool)> poll_files)
     : proxy_(std::move(proxy)), poll_files_(std::move(poll_files)), console_state_{registry_, proxy_.rule_manager} {
   admin::add_help(registry_);
-  for (const auto add : {admin::add_explain, admin::add_rules, admin::add_flushes, admin::add_statistics,
-                         admin::add_background, admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
+  for (const auto add :
+       {admin::add_explain, admin::add_rules, admin::add_flushes, admin::add_advice, admin::add_digest_tables,
+        admin::add_statistics, admin::add_background, admin::add_proxysql_rules, admin::add_proxysql_statistics}) {
     add(registry_, proxy_);
   }
   admin::add_controls(registry_, proxy_, console_state_.closing);
   if (proxy_.hub != nullptr) sharing_.emplace(proxy_.rule_manager, *proxy_.hub).exchange();
+  console_state_.certificate = proxy_.certificate;
   console_state_.accounts.push_back({"admin", proxy_.settings.admin_password, true});
   if (!proxy_.settings.viewer_password.empty())
     console_state_.accounts.push_back({"viewer", proxy_.settings.viewer_password});
@@ -50,6 +52,7 @@ void AdminServices::watch_files(const std::stop_token& stop) {
       pins_reported = true;
       spdlog::warn("pinned results have filled --pin-memory, so further ones can be evicted");
     }
+    for (policy::Backend* backend : proxy_.backends) backend->judge.poll(*backend, std::chrono::steady_clock::now());
     if (sharing_) sharing_->exchange();
     if (router_) router_->sample();
     // What one thread's entries have freed is of no use to another's, unless it goes back to the kernel.

@@ -55,6 +55,7 @@ class Proxy {
     admin::ProxyView whole = proxy(rules);
     if (settings.redis) hub_ = std::make_unique<fleet::Hub>(settings, store_, whole.backends);
     whole.hub = hub_.get();
+    if (secrets_.certificate) whole.certificate = &*secrets_.certificate;
     if (settings.checks_logins()) {
       std::vector<pool::Logins*> logins(whole.hosts.size());
       std::ranges::transform(whole.hosts, logins.begin(), &net::Hosts::logins);

@@ -7,6 +7,8 @@ namespace cistern::cache {
 namespace {
 
 constexpr std::size_t budget_per_ghost = 1024;
+constexpr std::size_t least_departures = 65'536;
+constexpr std::uint32_t departure_bits = 3;
 constexpr std::size_t largest_entry = std::size_t{1} << 30U;
 
 std::uint32_t ghost_mark(const Key& key) { return static_cast<std::uint32_t>(key.hashed >> 32U); }
@@ -17,7 +19,11 @@ Store::Store(std::size_t budget, std::size_t max_entry, std::size_t pin_budget)
     : budget_(budget),
       max_entry_(std::min({max_entry, budget / 8, largest_entry})),
       pin_budget_(pin_budget),
-      ghosts_((budget / budget_per_ghost) + 1) {}
+      ghosts_((budget / budget_per_ghost) + 1),
+      departure_count_(ghosts_.size() + least_departures),
+      departures_(static_cast<std::uint32_t*>(std::calloc(departure_count_, sizeof(std::uint32_t))), &std::free) {
+  if (!departures_) throw std::bad_alloc();
+}
 
 Store::~Store() {
   small_.entries.clear();
@@ -62,7 +68,7 @@ void Store::erase(std::uint64_t hashed) {
   const std::scoped_lock lock(queue_mutex_);
   // Only the holder of that lock changes a shard.
   const auto& entries = shards_[shard_of(hashed)].entries;
-  if (const auto found = entries.find(hashed); found != entries.end()) retire(*Owned(*found));
+  if (const auto found = entries.find(hashed); found != entries.end()) retire(*Owned(*found), Departure::flushed);
 }
 
 void Store::clear() {
@@ -70,11 +76,11 @@ void Store::clear() {
   for (std::size_t left = usage().entries; left > 0; --left) {
     const std::scoped_lock lock(queue_mutex_);
     Queue& queue = main_.entries.empty() ? small_ : main_;
-    if (!queue.entries.empty()) retire(queue.entries.front());
+    if (!queue.entries.empty()) retire(queue.entries.front(), Departure::flushed);
   }
   const std::scoped_lock lock(queue_mutex_);
   for (const auto& [entry, pin] : std::exchange(pins_, {})) {
-    retire(*entry);
+    retire(*entry, Departure::flushed);
   }
 }
 
@@ -82,6 +88,12 @@ Store::Usage Store::usage() const {
   const std::scoped_lock lock(queue_mutex_);
   return {small_.bytes + main_.bytes, small_.entries.size() + main_.entries.size() + pins_.size(), evictions_,
           pinned_bytes_, pins_refused_};
+}
+
+Store::Departure Store::departure(const Key& key) const {
+  const std::uint32_t record = departure_slot(key);
+  const bool is_its = (record & ~departure_bits) == (ghost_mark(key) & ~departure_bits);
+  return is_its ? static_cast<Departure>(record & departure_bits) : Departure::unknown;
 }
 
 bool Store::Reservation::grow_to(std::size_t bytes) {
@@ -129,7 +141,7 @@ void Store::dequeue(Entry& entry) {
   queue.bytes -= entry.cost();
 }
 
-void Store::retire(Entry& entry) {
+void Store::retire(Entry& entry, Departure why) {
   const Owned keep_alive(&entry);
   if (entry.pinned_) {
     pins_.erase(&entry);
@@ -144,6 +156,7 @@ void Store::retire(Entry& entry) {
   entry.evicted_ = true;
   ++retirements_;
   const Key key(entry.key());
+  if (why != Departure::unknown) departure_slot(key) = (ghost_mark(key) & ~departure_bits) | static_cast<unsigned>(why);
   Shard& shard = shards_[shard_of(key.hashed)];
   const std::scoped_lock lock(shard.mutex);
   shard.entries.erase(key);
@@ -173,7 +186,7 @@ void Store::evict_one() {
       const Key key(oldest.key());
       if (from_small) ghost(key) = ghost_mark(key);
       ++evictions_;
-      return retire(oldest);
+      return retire(oldest, Departure::for_room);
     }
     oldest.uses_ = uses - 1;
     dequeue(oldest);

@@ -15,6 +15,8 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -50,6 +52,8 @@ class Store {
     bool heeds_rows = true;
   };
 
+  enum class Departure : std::uint8_t { unknown, for_room, flushed };
+
   Store(std::size_t budget, std::size_t max_entry, std::size_t pin_budget = 0);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -66,6 +70,8 @@ class Store {
   void erase(std::uint64_t hashed);
   void clear();
   [[nodiscard]] Usage usage() const;
+  // Why the key's entry was dropped. A later departure may take the place of that record.
+  [[nodiscard]] Departure departure(const Key& key) const;
 
   // Memory for a reply that is still arriving, or that its client has yet to read. Entries are evicted for it.
   class Reservation {
@@ -114,13 +120,16 @@ class Store {
   [[nodiscard]] Owned find_owned(const Key& key) const;
   void enqueue(Entry& entry, bool in_main);
   void dequeue(Entry& entry);
-  void retire(Entry& entry);
+  void retire(Entry& entry, Departure why = Departure::unknown);
   void evict_one();
   bool reserve(std::size_t bytes);
   void evict_until_room_for(std::size_t bytes);
   void forget_unread() const;
   bool has_room_to_pin(const Entry& entry);
   std::uint32_t& ghost(const Key& key) { return ghosts_[key.hashed % ghosts_.size()]; }
+  [[nodiscard]] std::atomic_ref<std::uint32_t> departure_slot(const Key& key) const {
+    return std::atomic_ref(departures_.get()[key.hashed % departure_count_]);
+  }
 
   std::size_t budget_;
   std::size_t max_entry_;
@@ -134,6 +143,9 @@ class Store {
   boost::unordered_flat_map<Entry*, Pin> pins_;
   Instant pins_swept_;
   std::vector<std::uint32_t> ghosts_;  // Part of the hash of keys that left the small queue unread.
+  // Part of a key's hash, with its `Departure` in the low bits. From calloc, so that it costs no memory until used.
+  std::size_t departure_count_;
+  std::unique_ptr<std::uint32_t, decltype(&std::free)> departures_;
   std::uint64_t evictions_ = 0;
   std::atomic<std::uint64_t> retirements_{0};
   std::atomic<std::size_t> reserved_{0};

@@ -146,6 +146,7 @@ void Feed::apply(policy::Notice notice) const {
   policy::Backend& backend = context_.backend;
   notice.database = database_;
   const invalidation::Hold rows(backend.versions, notice.tags);
+  backend.versions.attribute(notice.tags, invalidation::Writer::change_feed);
   invalidation::Hold definitions(backend.versions, notice.redefines);
   if (backend.fleet != nullptr) {
     notice.known = backend.fleet->position();

@@ -114,6 +114,7 @@ void Ledger::commit(const Record& record) {
   if (record.member == member_) return;
 
   invalidation::Hold rows(versions_, notice.tags);
+  versions_.attribute(notice.tags, invalidation::Writer::fleet);
   invalidation::Hold definitions(versions_, notice.redefines);
   if (notice.server_connection) {
     rows.absorb(std::move(definitions));

@@ -5,13 +5,16 @@
 
 namespace cistern::invalidation {
 
-Versions::Versions() : slots_(static_cast<std::uint64_t*>(std::calloc(tag_count, sizeof(std::uint64_t))), &std::free) {
-  if (!slots_) throw std::bad_alloc();
+Versions::Versions()
+    : slots_(static_cast<std::uint64_t*>(std::calloc(tag_count, sizeof(std::uint64_t))), &std::free),
+      writers_(static_cast<Writer*>(std::calloc(tag_count, sizeof(Writer))), &std::free) {
+  if (!slots_ || !writers_) throw std::bad_alloc();
   begin({&outdated, 1});
 }
 
 void Versions::touch(std::span<const Tag> tags) {
   begin(tags);
+  attribute(tags, Writer::unknown);
   end(tags);
 }
 

@@ -16,6 +16,9 @@ namespace cistern::invalidation {
 
 enum class Stamp : std::uint64_t {};
 
+// The digest of the statement that marked a tag, or one of these. It serves only the statistics.
+enum class Writer : std::uint64_t { unknown, change_feed, fleet, verify };
+
 class Versions {
  public:
   Versions();
@@ -40,6 +43,13 @@ class Versions {
   // Records a write that has already happened.
   void touch(std::span<const Tag> tags);
 
+  // Call while the tags are held.
+  void attribute(Tag tag, Writer writer) { writer_slot(tag).store(writer, std::memory_order_relaxed); }
+  void attribute(std::span<const Tag> tags, Writer writer) {
+    for (const Tag tag : tags) attribute(tag, writer);
+  }
+  [[nodiscard]] Writer last_writer(Tag tag) const { return writer_slot(tag).load(std::memory_order_relaxed); }
+
  private:
   friend class Hold;
 
@@ -53,8 +63,13 @@ class Versions {
     return std::atomic_ref(slots_.get()[static_cast<std::uint32_t>(tag)]);
   }
 
+  [[nodiscard]] std::atomic_ref<Writer> writer_slot(Tag tag) const {
+    return std::atomic_ref(writers_.get()[static_cast<std::uint32_t>(tag)]);
+  }
+
   // From calloc, so that slots cost no memory until they are written.
   std::unique_ptr<std::uint64_t, decltype(&std::free)> slots_;
+  std::unique_ptr<Writer, decltype(&std::free)> writers_;
   alignas(64) std::atomic<std::uint64_t> clock_{0};
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <boost/container/flat_set.hpp>
 #include <optional>
 #include <span>
@@ -22,6 +23,10 @@ struct WriteSet {
   [[nodiscard]] std::span<const Tag> marks() const {
     return grain == Grain::rows ? rows.sequence() : tables.sequence();
   }
+  [[nodiscard]] Writer writer_of(Tag tag) const {
+    const auto found = later_writers.find(tag);
+    return found == later_writers.end() ? first_writer : found->second;
+  }
   void merge(const WriteSet& other);
   // For a write whose reach is not known after all.
   void widen_to_all_rows();
@@ -35,6 +40,8 @@ struct WriteSet {
   Stamp learnt{UINT64_MAX};
   std::optional<SchemaChange> change;
   Tags redefines;
+  Writer first_writer = Writer::unknown;
+  boost::container::flat_map<Tag, Writer> later_writers;  // Of the tags that other statements added.
 };
 
 }  // namespace cistern::invalidation

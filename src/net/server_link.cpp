@@ -46,7 +46,8 @@ void ServerLink::run(std::function<pool::Task(pool::ServerExchange&)> task, Done
   task_ = std::move(task);
   done_ = std::move(done);
   since_ = route_.context.now;
-  exchange_ = std::make_unique<pool::ServerExchange>(*this, [this](std::string_view bytes) { output_.append(bytes); });
+  exchange_ = std::make_unique<pool::ServerExchange>(
+      *this, [this](std::string_view bytes) { output_.append(bytes); }, route_.context.recorder.added());
   exchange_->start(task_(*exchange_));
   advance();
 }

@@ -23,7 +23,8 @@ class TrialLink final : public pool::ServerTransport {
 
   // Throws `Refusal`.
   void run(const std::function<pool::Task(pool::ServerExchange&)>& task) {
-    pool::ServerExchange exchange(*this, [this](std::string_view bytes) { send(bytes); });
+    stats::AddedStatements sent;
+    pool::ServerExchange exchange(*this, [this](std::string_view bytes) { send(bytes); }, sent);
     exchange.start(task(exchange));
     while (!exchange.done()) exchange.receive(receive());
     exchange.finish();

@@ -71,7 +71,8 @@ class Attempt {
     wait_for_fleet_again,
     end_feeds,
     lease,
-    ask
+    ask,
+    verify
   };
 
   struct Progress {
@@ -139,7 +140,7 @@ class Attempt {
   const cache::Instant& now_;
 
   Wait wait_;
-  std::bitset<8> steps_;
+  std::bitset<9> steps_;
   std::unique_ptr<Waiters::Listing> listing_;  // From the first wait on.
   cache::Instant arrived_;
   cache::Instant deadline_;

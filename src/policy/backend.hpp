@@ -12,6 +12,7 @@
 #include "invalidation/versions.hpp"
 #include "policy/carried_commits.hpp"
 #include "policy/fleet.hpp"
+#include "policy/mismatch_judge.hpp"
 #include "policy/old_value_demand.hpp"
 #include "policy/premise_watch.hpp"
 #include "policy/refresh.hpp"
@@ -59,6 +60,8 @@ struct Backend {
   UsedDatabases used_databases;
   cache::Flights flights;
   Waiters waiters;
+  MismatchJudge judge;
+  stats::Mismatches mismatches;
 
   [[nodiscard]] Promise promise() const { return {feed, consistency, fleet != nullptr ? fleet->epoch() : 0}; }
   // What is marked when writes to a database may have passed unseen.

@@ -35,6 +35,12 @@ ClientState::ClientState(WorkerContext& thread, ServerConnection& connection, co
       commits(backend, database),
       attempt(backend.waiters, identity.cancel_key, waker, thread.now) {}
 
+void ClientState::renew_meter(const Planned& planned) const {
+  planned.meter =
+      worker.recorder.meter({planned.plan.digest, backend.name, state().database, state().user}, planned.plan,
+                            planned.schema.lock().get(), planned.rule ? planned.rule->name : std::string(), worker.now);
+}
+
 Action ClientState::with_server(Action wanted, const Statement* statement, ServerConnection::Host host) {
   return once(server.acquire(statement, host), wanted);
 }

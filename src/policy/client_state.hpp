@@ -27,6 +27,12 @@ struct ClientState {
     return !backend.versions.unchanged_since(plan.definitions, stamp);
   }
 
+  const stats::Meter& meter(const Planned& planned) const {
+    if (planned.meter.generation != worker.recorder.generation()) renew_meter(planned);
+    return planned.meter;
+  }
+  void renew_meter(const Planned& planned) const;
+
   // Gives `wanted` once there is a server connection to do that on.
   Action with_server(Action wanted, const Statement* statement = nullptr,
                      ServerConnection::Host host = ServerConnection::Host::primary);

@@ -11,7 +11,7 @@ namespace cistern::policy {
 invalidation::WriteSet write_set_of(const analysis::Plan& plan, const analysis::Values& values,
                                     std::span<const invalidation::ListedColumn> old_values, invalidation::Stamp planned,
                                     bool doubtful) {
-  invalidation::WriteSet writes{.change = plan.change};
+  invalidation::WriteSet writes{.change = plan.change, .first_writer = invalidation::Writer{plan.digest}};
   writes.tables.insert(plan.table_writes.begin(), plan.table_writes.end());
   writes.redefines.insert(plan.redefines.begin(), plan.redefines.end());
   if (!plan.table_writes.empty()) {
@@ -41,7 +41,7 @@ CommitTracker::~CommitTracker() {
     if (!commit) continue;
     commit->rows.absorb(std::move(commit->doubt));
     if (!commit->writes.premises.empty()) widen_to_tables(*commit);
-    backend_.premises.releasing(commit->rows.tags(), commit->watch, backend_.versions);
+    before_release(*commit);
     announce(*commit, server_connection_);
     hold.absorb(std::move(commit->rows));
     hold.absorb(std::move(commit->definitions));
@@ -239,7 +239,12 @@ void CommitTracker::settle_holds(Commit& commit) {
     return backend_.versions.unstamped_since(tag, commit.writes.learnt);
   };
   if (!std::ranges::all_of(commit.writes.premises, is_unstamped)) widen_to_tables(commit);
+  before_release(commit);
+}
+
+void CommitTracker::before_release(Commit& commit) {
   backend_.premises.releasing(commit.rows.tags(), commit.watch, backend_.versions);
+  for (const invalidation::Tag tag : commit.rows.tags()) backend_.versions.attribute(tag, commit.writes.writer_of(tag));
 }
 
 }  // namespace cistern::policy

@@ -100,6 +100,7 @@ class CommitTracker {
   [[nodiscard]] bool may_reach_further(const WriteSet& writes) const;
   void widen_to_tables(Commit& commit);
   void settle_holds(Commit& commit);
+  void before_release(Commit& commit);
 
   Backend& backend_;
   std::string database_;

@@ -14,15 +14,8 @@ constexpr std::size_t usual_size = 512;
 using analysis::Reason;
 using cache::Flight;
 
-Fill::Fill(Backend& backend, cache::Permit permit, std::vector<invalidation::Tag> definitions, analysis::ReadTags tags,
-           protocol::ResultFormat format, bool cache_empty, std::optional<cache::Store::Pin> pin)
-    : backend_(backend),
-      permit_(std::move(permit)),
-      definitions_(std::move(definitions)),
-      tags_(std::move(tags)),
-      format_(std::move(format)),
-      cache_empty_(cache_empty),
-      pin_(pin) {
+Fill::Fill(Backend& backend, const cache::Instant& now, Comparison comparison, std::optional<Storage> storage)
+    : backend_(backend), now_(now), comparison_(std::move(comparison)), storage_(std::move(storage)) {
   reply_.reserve(usual_size);
 }
 
@@ -34,7 +27,8 @@ void Fill::share(std::unique_ptr<FillLock> fill_lock, Position known) {
 void Fill::append(std::string_view bytes) {
   if (!running()) return;
   const std::size_t size = reply_.size() + bytes.size();
-  if (size + permit_.flight().key().size() > backend_.store.max_entry()) return refuse(Reason::result_too_large);
+  const std::size_t key_size = storage_ ? storage_->permit.flight().key().size() : 0;
+  if (size + key_size > backend_.store.max_entry()) return refuse(Reason::result_too_large);
   if (!memory_.grow_to(size / unreserved_size * unreserved_size)) return refuse(Reason::result_too_large);
   reply_.append(bytes);
 }
@@ -42,31 +36,45 @@ void Fill::append(std::string_view bytes) {
 void Fill::refuse(Reason reason) {
   if (!running()) return;
   refusal_ = reason;
-  permit_.finish(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
+  if (storage_)
+    storage_->permit.finish(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
   if (fill_lock_ && reason != Reason::result_is_error) fill_lock_->settle(nullptr, known_);
   fill_lock_.reset();
-  std::string().swap(reply_);
-  memory_.shrink_to(0);
+  free_reply();
 }
 
 Reason Fill::finish(bool succeeded) {
   if (!succeeded) refuse(Reason::result_is_error);
   if (!running()) return refusal_;
-  if (tags_.is_whole_lookup(facts_.rows)) facts_.leaves_rows = false;
-  const std::vector<invalidation::Tag> tags = tags_.for_result(facts_.rows, reply_, &format_);
+  const bool keep = !storage_ || facts_.rows > 0 || storage_->cache_empty;
+  if (keep) comparison_.finish(backend_, reply_, facts_, now_);
+  if (!storage_) {
+    free_reply();
+    return Reason::verified;
+  }
+  store(*storage_, keep);
+  return keep ? Reason::none : Reason::result_empty;
+}
+
+void Fill::store(Storage& storage, bool keep) {
+  if (storage.tags.is_whole_lookup(facts_.rows)) facts_.leaves_rows = false;
+  const std::vector<invalidation::Tag> tags = storage.tags.for_result(facts_.rows, reply_, &storage.format);
   // A write that overlapped the fill has a later stamp than the entry, so no reader will accept it.
-  const Flight& flight = permit_.flight();
-  const auto entry = cache::Entry::make(flight.key(), reply_, facts_, flight.snapshot_time(), {definitions_, tags});
-  std::string().swap(reply_);
-  memory_.shrink_to(0);
-  const bool keep = facts_.rows > 0 || cache_empty_;
+  const Flight& flight = storage.permit.flight();
+  const auto entry =
+      cache::Entry::make(flight.key(), reply_, facts_, flight.snapshot_time(), {storage.definitions, tags});
+  free_reply();
   if (keep) {
-    backend_.store.insert(entry, pin_);
+    backend_.store.insert(entry, storage.pin);
     backend_.demand.stored(tags, backend_.versions, flight.snapshot_time().time);
   }
   if (fill_lock_) fill_lock_->settle(keep ? entry : nullptr, known_);
-  permit_.finish(Flight::Outcome::answered, entry);
-  return keep ? Reason::none : Reason::result_empty;
+  storage.permit.finish(Flight::Outcome::answered, entry);
+}
+
+void Fill::free_reply() {
+  std::string().swap(reply_);
+  memory_.shrink_to(0);
 }
 
 }  // namespace cistern::policy

@@ -7,15 +7,26 @@
 #include "analysis/row_tags.hpp"
 #include "cache/flights.hpp"
 #include "policy/backend.hpp"
+#include "policy/comparison.hpp"
 #include "policy/reply_copy.hpp"
 
 namespace cistern::policy {
 
-// Stores a read's reply, and hands it to those who wait.
+// Collects a read's reply, to compare it with the key's old entry and to store it.
 class Fill final : public ReplyCopy {
  public:
-  Fill(Backend& backend, cache::Permit permit, std::vector<invalidation::Tag> definitions, analysis::ReadTags tags,
-       protocol::ResultFormat format, bool cache_empty, std::optional<cache::Store::Pin> pin);
+  // How the reply becomes an entry, and reaches those who wait.
+  struct Storage {
+    cache::Permit permit;
+    std::vector<invalidation::Tag> definitions;
+    analysis::ReadTags tags;
+    protocol::ResultFormat format;
+    bool cache_empty = true;
+    std::optional<cache::Store::Pin> pin;
+  };
+
+  // Without `storage` it only compares. `now` is the thread's clock.
+  Fill(Backend& backend, const cache::Instant& now, Comparison comparison, std::optional<Storage> storage);
 
   // The fleet gets the reply too. The query is sent after this call.
   void share(std::unique_ptr<FillLock> fill_lock, Position known);
@@ -24,17 +35,19 @@ class Fill final : public ReplyCopy {
   void refuse(analysis::Reason reason) override;
   // Returns why the reply was not stored, or `none`.
   analysis::Reason finish(bool succeeded);
-  [[nodiscard]] bool has_waiters() const { return permit_.flight().was_joined(); }
-  [[nodiscard]] bool was_counted_in_vain() const { return tags_.count() && tags_.count() != facts_.rows; }
+  [[nodiscard]] bool has_waiters() const { return storage_ && storage_->permit.flight().was_joined(); }
+  [[nodiscard]] bool was_counted_in_vain() const {
+    return storage_ && storage_->tags.count() && storage_->tags.count() != facts_.rows;
+  }
 
  private:
+  void store(Storage& storage, bool keep);
+  void free_reply();
+
   Backend& backend_;
-  cache::Permit permit_;
-  std::vector<invalidation::Tag> definitions_;
-  analysis::ReadTags tags_;
-  protocol::ResultFormat format_;
-  bool cache_empty_;
-  std::optional<cache::Store::Pin> pin_;
+  const cache::Instant& now_;
+  Comparison comparison_;
+  std::optional<Storage> storage_;
   cache::Store::Reservation memory_{backend_.store};
   std::unique_ptr<FillLock> fill_lock_;
   Position known_;

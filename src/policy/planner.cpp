@@ -52,9 +52,14 @@ std::uint64_t Planner::variant_of(const Statement& statement) {
   if (const std::uint64_t generation = backend_.rules.generation(); !rules_ || generation != rules_generation_) {
     rules_generation_ = generation;
     rules_ = backend_.rules.current();
+    proxysql_matches_.clear();
     follow_declarations();
   }
-  std::uint64_t variant = rules_->has_text_patterns() ? rules_->text_matches(statement.text) : 0;
+  std::uint64_t variant = 0;
+  if (rules_->reads_texts()) {
+    if (rules_->has_text_patterns()) variant += rules_->text_matches(statement.text);
+    if (rules_->has_proxysql_patterns()) variant += proxysql_matches_.of(statement, *rules_);
+  }
   if (rules_->hints()) {
     if (const auto ttl = sql::hinted_ttl(statement.text, statement.syntax)) variant += ttl->count() + 1;
   }
@@ -84,7 +89,8 @@ const Planner::CachedPlan* Planner::find(const State& state, std::string_view te
 void Planner::remember(const State& state, std::string_view text, std::uint64_t variant,
                        const std::shared_ptr<const Planned>& planned) {
   if (text.size() > max_remembered_text) return;
-  const std::size_t cost = text.size() + state.scope.size() + planned->plan.digest_text.size() + typical_plan_bytes;
+  const std::size_t cost =
+      text.size() + state.scope.size() + (2 * planned->plan.digest_text.size()) + typical_plan_bytes;
   if (bytes_ + cost > max_cached_bytes) {
     plans_.clear();
     bytes_ = 0;
@@ -126,11 +132,13 @@ std::shared_ptr<const Planned> Planner::analyse(const Statement& statement, cons
   }
   plan.bound_to_connection |= outdated;
   if (plan.is_read) {
+    const std::string proxysql_text = rules_->has_proxysql_patterns() ? proxysql_text_of(statement) : std::string();
     planned->rule =
         planned->rules->match({plan.digest, plan.digest_text, plan.tables, state.user, state.database, backend_.name,
-                               statement.text, sql::hinted_ttl(statement.text, statement.syntax)});
+                               statement.text, sql::hinted_ttl(statement.text, statement.syntax), proxysql_text});
     planned->flushes = {invalidation::rule_tag(planned->rule ? planned->rule->name : std::string()),
                         invalidation::digest_tag(plan.digest), backend_.database_tag(state.database)};
+    planned->refreshes_or_verifies = planned->rule && (planned->rule->refresh || planned->rule->verify > 0);
     planned->written_by_server = schema && !schema->server_code.empty() && server_writes(schema).reach(plan);
   }
   if (backend_.engine == Engine::mysql) note_databases(plan, backend_.used_databases);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "policy/backend.hpp"
+#include "policy/proxysql_matches.hpp"
 #include "policy/server_writes.hpp"
 #include "policy/statement.hpp"
 
@@ -56,6 +57,7 @@ class Planner {
   mutable ServerWrites server_writes_;
   mutable std::weak_ptr<const catalog::Schema> server_writes_of_;
   std::shared_ptr<const rules::RuleSet> rules_;
+  ProxysqlMatches proxysql_matches_;
   std::uint64_t rules_generation_ = 0;
   boost::unordered_flat_map<std::uint64_t, CachedPlan> plans_;
   std::size_t bytes_ = 0;

@@ -9,6 +9,7 @@
 #include "policy/lookup.hpp"
 #include "policy/proofs.hpp"
 #include "policy/questions.hpp"
+#include "policy/verification.hpp"
 #include "policy/visibility.hpp"
 
 namespace cistern::policy {
@@ -314,13 +315,25 @@ Decision Policy::serve(const Offer& offer, Serve serve, std::uint64_t key) {
   if (transaction().may_be_open() || transaction().wrote()) {
     if (std::optional<Decision> instead = check_visibility(offer, serve)) return std::move(*instead);
   }
-  counter_.served(offer, entry, serve.outcome, key);
-  if (offer.planned().rule->refresh && serve.outcome != stats::Outcome::stale)
-    StaleEntries(client_).schedule_refresh(offer, entry);
-  if (client_.background != nullptr) client_.background->result = {RefreshResult::Kind::done};
+  if (offer.planned().refreshes_or_verifies) [[unlikely]] {
+    const rules::Rule& rule = *offer.planned().rule;
+    if (rule.verify > 0 && is_to_be_verified(client_, rule, serve.outcome)) return verify(offer, &entry);
+    if (rule.refresh && serve.outcome != stats::Outcome::stale) StaleEntries(client_).schedule_refresh(offer, entry);
+  }
+  if (client_.background != nullptr) [[unlikely]] {
+    client_.background->result = {RefreshResult::Kind::done};
+  } else {
+    counter_.served(offer, entry, serve.outcome, key);
+  }
   client_.transaction->hit();
   withdraw();
   return {Action::hit, &entry};
+}
+
+Decision Policy::verify(const Offer& offer, cache::EntryPtr entry) {
+  const Action action = client_.with_server(Action::relay, &offer.statement);
+  if (action != Action::relay) return {action};
+  return relay(offer, Reason::verified, start_verification(client_, offer, std::move(entry)));
 }
 
 bool Policy::keeps_snapshot(const Offer& offer) const {

@@ -96,6 +96,7 @@ class Policy {
   Decision look_up(const Offer& offer);
   Decision carry_out(const Offer& offer, LookupResult result, std::uint64_t key);
   Decision serve(const Offer& offer, Serve serve, std::uint64_t key);
+  Decision verify(const Offer& offer, cache::EntryPtr entry);
   // Absent if the transaction may be given the entry.
   std::optional<Decision> check_visibility(const Offer& offer, Serve serve);
   [[nodiscard]] bool keeps_snapshot(const Offer& offer) const;

@@ -56,7 +56,7 @@ struct SentWrites {
 // A relayed statement, until the server has answered it.
 struct InFlightStatement {
   std::shared_ptr<const Planned> planned;
-  std::unique_ptr<Fill> fill;  // Null unless the reply is to be stored.
+  std::unique_ptr<Fill> fill;  // Null unless the reply is to be stored or verified.
   std::shared_ptr<Recording> recording;
   analysis::Reason reason = analysis::Reason::none;
   cache::Instant sent;

@@ -22,6 +22,7 @@ struct Planned {
   std::optional<rules::Rule> rule;             // Absent if none matches.
   std::array<invalidation::Tag, 3> flushes{};  // The tags of its rule, its digest and its database.
   bool written_by_server = false;              // An event or a login's code may write what it reads.
+  bool refreshes_or_verifies = false;          // Its rule does. A plain hit then tests one flag.
   mutable bool question_refused = false;       // By the server, so it is not asked again.
   mutable int counts_due = 0;                  // How many more fills are to count their rows first.
   mutable stats::Meter meter;

@@ -10,7 +10,7 @@ namespace cistern::policy {
 
 void StatementCounter::served(const Offer& offer, const cache::Entry& entry, stats::Outcome outcome,
                               std::uint64_t key) {
-  const stats::Meter& meter = this->meter(offer.planned());
+  const stats::Meter& meter = client_.meter(offer.planned());
   const cache::ReplyFacts& facts = entry.facts();
   client_.worker.recorder.record(meter, outcome, {1, facts.rows, entry.reply().size(), facts.microseconds},
                                  offer.now.time);
@@ -31,8 +31,9 @@ std::uint64_t StatementCounter::sent(const Offer& offer) {
 
 void StatementCounter::answered(const InFlightStatement& statement, bool succeeded) {
   const analysis::Plan& plan = statement.planned->plan;
-  const stats::Meter& meter = this->meter(*statement.planned);
+  const stats::Meter& meter = client_.meter(*statement.planned);
   client_.worker.recorder.record_relayed(meter, statement.reason, statement.traffic, client_.worker.now);
+  if (client_.background != nullptr) ++client_.worker.recorder.added().own;
   if (statement.writes.mark_everything) {
     stats::Recorder::record_full_eviction(meter);
     count_invalidation("(all)");
@@ -57,7 +58,7 @@ void StatementCounter::simulate_hit(const Offer& offer) {
   if (tags.bypass() != analysis::Reason::none) return;
 
   stats::SimulatedCache& cache = *client_.backend.simulated_cache;
-  stats::DigestCounts& counts = *meter(offer.planned()).digest;
+  stats::DigestCounts& counts = *client_.meter(offer.planned()).digest;
   const std::uint64_t key = build_key(client_, offer).hashed;
   const std::optional<cache::SnapshotTime> filled = cache.find(key);
   // The digest's last row count stands in for this read's.
@@ -67,13 +68,6 @@ void StatementCounter::simulate_hit(const Offer& offer) {
   } else {
     cache.insert(key, offer.now);
   }
-}
-
-void StatementCounter::renew_meter(const Planned& planned) {
-  const State& state = client_.state();
-  planned.meter = client_.worker.recorder.meter({planned.plan.digest, client_.backend.name, state.database, state.user},
-                                                planned.plan, planned.rule ? planned.rule->name : std::string(),
-                                                client_.worker.now);
 }
 
 void StatementCounter::count_invalidation(const std::string& table) {

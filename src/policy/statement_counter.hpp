@@ -26,11 +26,6 @@ class StatementCounter {
   [[nodiscard]] std::uint64_t hits() const { return hits_; }
 
  private:
-  const stats::Meter& meter(const Planned& planned) {
-    if (planned.meter.generation != client_.worker.recorder.generation()) renew_meter(planned);
-    return planned.meter;
-  }
-  void renew_meter(const Planned& planned);
   void count_invalidation(const std::string& table);
 
   ClientState& client_;

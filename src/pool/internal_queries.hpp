@@ -2,6 +2,7 @@
 // has the connection sends them in order and collects their replies, which no client sees.
 #pragma once
 
+#include <algorithm>
 #include <boost/container/devector.hpp>
 #include <cassert>
 #include <cstdint>
@@ -9,6 +10,8 @@
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "stats/counts.hpp"
 
 namespace cistern::pool {
 
@@ -52,13 +55,18 @@ struct InternalQuery {
 
 class InternalQueries {
  public:
+  explicit InternalQueries(stats::AddedStatements& counts) : counts_(counts) {}
+
   void push(InternalQuery query) { queries_.push_back(std::move(query)); }
 
   // Null if there is none. It then counts as sent.
   const InternalQuery* next_to_send() {
     while (sent_ < queries_.size()) {
       const auto next = queries_.begin() + static_cast<std::ptrdiff_t>(sent_);
-      if (!next->only_if || next->only_if()) return &queries_[sent_++];
+      if (!next->only_if || next->only_if()) {
+        count(*next);
+        return &queries_[sent_++];
+      }
       queries_.erase(next);
     }
     return nullptr;
@@ -82,6 +90,15 @@ class InternalQueries {
   }
 
  private:
+  // A script's statements each end with a semicolon, and hold no other.
+  void count(const InternalQuery& query) {
+    // The client has asked for that, and was answered locally or on another connection.
+    if (query.kind == InternalQuery::Kind::prepare) return void(++counts_.sent_later);
+    const bool is_script = query.kind == InternalQuery::Kind::script;
+    counts_.own += is_script ? std::max<std::ptrdiff_t>(1, std::ranges::count(query.text, ';')) : 1;
+  }
+
+  stats::AddedStatements& counts_;
   boost::container::devector<InternalQuery> queries_;
   std::size_t sent_ = 0;
   InternalResult result_;

@@ -31,8 +31,8 @@ class ServerExchange {
     }
   };
 
-  ServerExchange(ServerTransport& server, std::function<void(std::string_view)> output)
-      : transport(server), send(std::move(output)) {}
+  ServerExchange(ServerTransport& server, std::function<void(std::string_view)> output, stats::AddedStatements& counts)
+      : transport(server), send(std::move(output)), queries(counts) {}
 
   void start(Task task) {
     task_ = std::move(task);

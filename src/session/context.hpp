@@ -69,6 +69,10 @@ class SessionContext {
     to_server.append(bytes);
     server_used = worker.now;
   }
+  void count_sent(const policy::Deferred& statement) const {
+    stats::AddedStatements& added = worker.recorder.added();
+    ++(statement.planned ? added.sent_later : added.own);
+  }
   // Passes on, or drops, more of the client's message.
   Step continue_client_message(std::string_view input) {
     const std::string_view piece = client_rest.take(input);

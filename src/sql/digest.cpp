@@ -6,8 +6,6 @@
 namespace cistern::sql {
 namespace {
 
-constexpr std::size_t longest_text = 4096;
-
 // A bracket after one of these has a space before it. Rules name digests, so the list must not change.
 bool is_keyword(std::string_view word) {
   static const WordSet keywords(
@@ -64,6 +62,29 @@ bool wants_space(const Tokens& tokens, std::size_t at) {
   return !tokens.is(at, "(") || !tokens.is_name(at - 1) || is_keyword(tokens.word(at - 1)) || tokens.is(at - 2, "into");
 }
 
+// ProxySQL takes a number's sign for part of it.
+bool is_sign(const Tokens& tokens, std::size_t at) {
+  return tokens.is_any(at, {"-", "+"}) && is_value(tokens, at + 1) &&
+         tokens.is_any(at - 1, {"(", ",", "=", "<", ">", "<=", ">=", "<>", "!=", "select", "between", "and", "or"});
+}
+
+bool is_between_values(const Tokens& tokens, std::size_t at) {
+  return tokens.is_any(at, {"+", "-", "*", "/", "%"}) && is_value(tokens, at - 1) && is_value(tokens, at + 1);
+}
+
+bool keeps_space(const Tokens& tokens, std::size_t at) {
+  if (at == 0 || tokens.text(at - 1).end() == tokens.text(at).begin()) return false;
+  if (tokens.is_any(at, {",", ")"}) || tokens.is_any(at - 1, {",", "("})) return false;
+  return !is_between_values(tokens, at) && !is_between_values(tokens, at - 1);
+}
+
+// At the start of a character.
+std::string cut(std::string text, std::size_t longest) {
+  if (text.size() <= longest) return text;
+  while (longest > 0 && (static_cast<unsigned char>(text[longest]) & 0xC0U) == 0x80U) --longest;
+  return text.substr(0, longest);
+}
+
 }  // namespace
 
 Digest digest_of(const Tokens& tokens) {
@@ -81,9 +102,35 @@ Digest digest_of(const Tokens& tokens) {
     }
   }
   if (!tokens.readable()) text += text.empty() ? "..." : " ...";
-  std::size_t size = std::min(text.size(), longest_text);
-  while (size > 0 && size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80U) --size;
-  return {protocol::hash(folded(text)), text.substr(0, size)};
+  const std::uint64_t hashed = protocol::hash(folded(text));
+  return {hashed, cut(std::move(text), longest_digest_text)};
+}
+
+std::string proxysql_text(const Tokens& tokens, std::size_t longest) {
+  constexpr std::size_t shown_values = 3;
+  std::size_t last = tokens.size();
+  while (tokens.is(last - 1, ";")) --last;
+  std::string text;
+  std::size_t run = 0;  // Of values, with only commas between them.
+  for (std::size_t at = 0; at < last && text.size() <= longest; ++at) {
+    const bool is_signed = is_sign(tokens, at);
+    if (!is_signed && !is_value(tokens, at) && !tokens.is(at, ",")) run = 0;
+    if (keeps_space(tokens, at)) text += ' ';
+    at += is_signed ? 1 : 0;
+    if (!is_value(tokens, at)) {
+      text += tokens.text(at);
+      continue;
+    }
+    const bool is_listed = at + 1 == last || tokens.is_any(at + 1, {",", ")"});
+    run = is_listed ? run + 1 : 0;
+    if (run <= shown_values + 1) {
+      text += run <= shown_values ? "?" : "...";
+    } else {
+      text.pop_back();  // Its comma.
+    }
+  }
+  if (!tokens.readable()) text += text.empty() ? "..." : " ...";
+  return cut(std::move(text), longest);
 }
 
 }  // namespace cistern::sql

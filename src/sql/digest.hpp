@@ -15,4 +15,9 @@ struct Digest {
 
 Digest digest_of(const Tokens& tokens);
 
+inline constexpr std::size_t longest_digest_text = 4096;
+
+// The digest text as ProxySQL spells it, up to `longest` bytes. No literal or comment is left in it either.
+std::string proxysql_text(const Tokens& tokens, std::size_t longest);
+
 }  // namespace cistern::sql

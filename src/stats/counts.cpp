@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 
 namespace cistern::stats {
 
 Counts& Counts::operator+=(const Counts& other) {
   std::ranges::transform(by_outcome, other.by_outcome, by_outcome.begin(), std::plus());
+  verified += other.verified;
   return *this;
 }
 
@@ -14,6 +16,7 @@ Totals& Totals::operator+=(const Totals& other) {
   Counts::operator+=(other);
   std::ranges::transform(by_reason, other.by_reason, by_reason.begin(), std::plus());
   local_answers += other.local_answers;
+  added = {added.own + other.added.own, added.sent_later + other.added.sent_later};
   return *this;
 }
 
@@ -33,7 +36,12 @@ DigestCounts& DigestCounts::operator+=(const DigestCounts& other) {
   if (other.all().calls == 0) return *this;
   if (all().calls == 0) return *this = other;
   Totals::operator+=(other);
-  if (other.last_seen > last_seen) rule = other.rule;
+  if (other.last_seen > last_seen) {
+    std::tie(rule, last_bypass, last_bypassed) = std::tie(other.rule, other.last_bypass, other.last_bypassed);
+    std::tie(plan_bypass, obstacle, evictions, tables, has_row_keys) =
+        std::tie(other.plan_bypass, other.obstacle, other.evictions, other.tables, other.has_row_keys);
+  }
+  misses += other.misses;
   last_seen = std::max(last_seen, other.last_seen);
   first_seen = std::min(first_seen, other.first_seen);
   affected += other.affected;

@@ -8,8 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "analysis/evictions.hpp"
 #include "analysis/plan.hpp"
 #include "cache/entry.hpp"
+#include "stats/misses.hpp"
 
 namespace cistern::stats {
 
@@ -39,6 +41,7 @@ struct Traffic {
 
 struct Counts {
   std::array<Traffic, 5> by_outcome{};
+  std::uint64_t verified = 0;  // Bypasses that would have been hits.
 
   Traffic& operator[](Outcome outcome) { return by_outcome[static_cast<std::size_t>(outcome)]; }
   const Traffic& operator[](Outcome outcome) const { return by_outcome[static_cast<std::size_t>(outcome)]; }
@@ -50,10 +53,26 @@ struct Counts {
   Counts& operator+=(const Counts& other);
 };
 
+// What Cistern sent on its clients' connections beside the statements that it relayed at once.
+struct AddedStatements {
+  std::uint64_t own = 0;
+  std::uint64_t sent_later = 0;  // They had been answered locally.
+};
+
 struct Totals : Counts {
   std::array<std::uint64_t, analysis::reason_count> by_reason{};
-  std::uint64_t local_answers = 0;  // Only for a whole thread.
+  // These two only for a whole thread.
+  std::uint64_t local_answers = 0;
+  AddedStatements added;
 
+  [[nodiscard]] std::uint64_t count_of(analysis::Reason reason) const {
+    return by_reason.at(static_cast<std::size_t>(reason));
+  }
+  // The statements that the database did not get, less those that it got in addition.
+  [[nodiscard]] std::int64_t net_spared(std::uint64_t monitor_statements) const {
+    return static_cast<std::int64_t>(served().calls + local_answers - added.sent_later - added.own -
+                                     monitor_statements);
+  }
   Totals& operator+=(const Totals& other);
 };
 
@@ -102,7 +121,18 @@ struct DigestCounts : Totals {
   std::uint64_t fastest = UINT64_MAX;  // In microseconds, on the database.
   std::uint64_t slowest = 0;
   std::string text;
+  std::string proxysql_text;
   std::string rule;  // That matched it last.
+  Misses misses;
+  analysis::Reason last_bypass = analysis::Reason::none;
+  cache::Instant last_bypassed;
+
+  // From its last plan.
+  analysis::Reason plan_bypass = analysis::Reason::none;
+  analysis::Obstacle obstacle;
+  analysis::Evictions evictions;
+  std::vector<std::string> tables;
+  bool has_row_keys = false;
 
   // For advice.
   std::uint64_t would_hit = 0;  // Reads without a rule that one would have made hits.
@@ -111,6 +141,10 @@ struct DigestCounts : Totals {
   std::vector<Loop> loops;
   std::vector<analysis::Filter> unindexed_filters;
 
+  // Why its last call was not cached, or `none`.
+  [[nodiscard]] analysis::Reason last_reason() const {
+    return last_bypassed == last_seen ? last_bypass : analysis::Reason::none;
+  }
   // Null if there are too many.
   Loop* loop_with(std::uint64_t child);
   DigestCounts& operator+=(const DigestCounts& other);

@@ -5,19 +5,34 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/row_tags.hpp"
+
 namespace cistern::stats {
 namespace {
 
 constexpr std::string_view others_name = "(other)";
 
 std::size_t cost(const DigestKey& key, const DigestCounts& counts) {
-  constexpr std::size_t overhead = 900;  // The map's node, names, loops and filters.
-  return sizeof counts + overhead + counts.text.size() + key.database.size() + key.user.size();
+  constexpr std::size_t overhead = 1300;  // The map's node, names, loops, writers and filters.
+  std::size_t size = sizeof counts + overhead + key.database.size() + key.user.size();
+  for (const std::string& table : counts.tables) size += sizeof(std::string) + table.size();
+  return size + counts.text.size() + counts.proxysql_text.size() + counts.evictions.what.size() +
+         counts.evictions.why_no_finer.size();
+}
+
+void describe(DigestCounts& counts, const analysis::Plan& plan, const catalog::Schema* schema) {
+  counts.plan_bypass = plan.bypass;
+  counts.obstacle = plan.obstacle;
+  counts.evictions = analysis::describe_evictions(plan, schema);
+  counts.tables = plan.tables;
+  counts.has_row_keys = !analysis::row_key_names(plan).empty();
+  counts.unindexed_filters = plan.unindexed_filters;
 }
 
 }  // namespace
 
-Meter Recorder::meter(DigestKey key, const analysis::Plan& plan, const std::string& rule, cache::Instant now) {
+Meter Recorder::meter(DigestKey key, const analysis::Plan& plan, const catalog::Schema* schema, const std::string& rule,
+                      cache::Instant now) {
   if (digest_bytes_ > max_digest_bytes) make_room();
   const auto [place, fresh] = digests_.try_emplace(std::move(key));
   if (fresh) {
@@ -25,11 +40,14 @@ Meter Recorder::meter(DigestKey key, const analysis::Plan& plan, const std::stri
     place->second->digest = plan.digest;
     place->second->first_seen = now;
     place->second->text = plan.digest_text;
-    digest_bytes_ += cost(place->first, *place->second);
+    place->second->proxysql_text = plan.proxysql_text;
+  } else {
+    digest_bytes_ -= cost(place->first, *place->second);
   }
+  describe(*place->second, plan, schema);
+  digest_bytes_ += cost(place->first, *place->second);
   Meter meter{.digest = place->second, .generation = generation_};
   meter.digest->rule = rule;
-  meter.digest->unindexed_filters = plan.unindexed_filters;
   if (rule.empty()) return meter;
 
   // No plan refers to a rule that is long gone.
@@ -47,7 +65,14 @@ void Recorder::record_relayed(const Meter& meter, analysis::Reason reason, const
   digest.fastest = std::min(digest.fastest, traffic.microseconds);
   digest.slowest = std::max(digest.slowest, traffic.microseconds);
   digest.last_rows = traffic.rows;
+  digest.last_bypass = reason;
+  digest.last_bypassed = now;
   if (reason == analysis::Reason::none) return;
+  if (reason == analysis::Reason::verified) {
+    ++totals_.verified;
+    ++digest.verified;
+    if (meter.rule) ++meter.rule->verified;
+  }
   ++totals_.by_reason[static_cast<std::size_t>(reason)];
   ++digest.by_reason[static_cast<std::size_t>(reason)];
   spdlog::debug("bypass {}: digest {:016x} {:?}", analysis::explain(reason).name, digest.digest, digest.text);
@@ -98,7 +123,8 @@ void Recorder::make_room() {
     digest_bytes_ -= cost(place->first, *place->second);
     digests_.erase(place);
   }
-  others_.text = others_name;
+  others_.text = others_.proxysql_text = others_name;
+  others_.obstacle = {};
   others_.rule.clear();
   ++generation_;
 }

@@ -23,8 +23,9 @@ class Recorder {
 
   // A meter must be made anew when this has moved.
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
-  // `rule` is empty if none matches.
-  Meter meter(DigestKey key, const analysis::Plan& plan, const std::string& rule, cache::Instant now);
+  // `rule` is empty if none matches. `schema` is the plan's, or null.
+  Meter meter(DigestKey key, const analysis::Plan& plan, const catalog::Schema* schema, const std::string& rule,
+              cache::Instant now);
 
   void record(const Meter& meter, Outcome outcome, const Traffic& traffic, cache::Instant now) {
     totals_[outcome] += traffic;
@@ -40,6 +41,7 @@ class Recorder {
   void record_invalidation(TableKey table);
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
+  AddedStatements& added() { return totals_.added; }
   Latencies& latencies() { return latencies_; }
   [[nodiscard]] Report report() const;
   void reset_digests();

@@ -1,11 +1,11 @@
-// The dashboard's data and its one change. Both go through the console, with the console's accounts.
+// The dashboard's logins, its history, and the way to its routes.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
-#include "admin/console.hpp"
 #include "admin/proxy_view.hpp"
+#include "web/logins.hpp"
 #include "web/server.hpp"
 
 namespace cistern::web {
@@ -13,7 +13,7 @@ namespace cistern::web {
 class Dashboard {
  public:
   Dashboard(const admin::ProxyView& proxy, admin::ConsoleState& console_state)
-      : proxy_(proxy), console_state_(console_state) {}
+      : proxy_(proxy), console_state_(console_state), logins_(console_state.accounts) {}
 
   // Adds a point to the charts when one is due. From any thread.
   void sample();
@@ -24,16 +24,15 @@ class Dashboard {
   struct Sample {
     cache::Instant time;
     stats::Traffic served;
-    stats::Traffic all;
+    stats::Traffic relayed;
+    std::int64_t net_spared = 0;
   };
 
-  [[nodiscard]] const admin::Account* log_in(const Request& request) const;
-  Response state(const admin::Account& account);
-  Response switch_rule(const admin::Account& account, const std::string& body);
+  Response answer_as(const admin::Account& account, const Request& request);
 
   const admin::ProxyView& proxy_;
   admin::ConsoleState& console_state_;
-  cache::Instant forgiven_at_;
+  Logins logins_;
   std::mutex mutex_;  // Over the history.
   std::deque<Sample> history_;
 };

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "catalog/statement_count.hpp"
+
 namespace cistern::web {
 namespace {
 
@@ -87,6 +89,19 @@ void add_traffic(Page& page, const admin::ProxyView& proxy) {
   for (std::size_t reason = 1; reason < analysis::reason_count; ++reason)
     page.sample(label("reason", analysis::explain(static_cast<analysis::Reason>(reason)).name),
                 totals.by_reason.at(reason));
+  page.family("added_statements_total", "Statements that Cistern sent beside those that it relayed at once.");
+  page.sample(label("kind", "own"), totals.added.own);
+  page.sample(label("kind", "sent_later"), totals.added.sent_later);
+  page.sample(label("kind", "monitor"), catalog::monitor_statements.load());
+  const auto mismatches = [&](stats::FoundBy found_by) {
+    std::uint64_t sum = 0;
+    for (const policy::Backend* backend : proxy.backends) sum += backend->mismatches.total(found_by);
+    return sum;
+  };
+  page.one("verify_mismatches_total", "Would-be hits that differed from the database's answer.",
+           mismatches(stats::FoundBy::verify));
+  page.one("expiry_mismatches_total", "Expired results that had changed with no write to explain it.",
+           mismatches(stats::FoundBy::expiry));
   page.one("saved_seconds_total", "Database time that the cache has saved.", seconds(totals.served().microseconds));
   page.histogram("database_duration_seconds", "Time that statements took on the database.", latencies.database);
   page.histogram("wait_duration_seconds", "Time that statements waited inside Cistern, if they did.",

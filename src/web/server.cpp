@@ -6,8 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <list>
@@ -15,6 +14,7 @@
 #include <thread>
 
 #include "net/tune.hpp"
+#include "tls/channel.hpp"
 
 namespace cistern::web {
 namespace {
@@ -26,6 +26,8 @@ using net::ErrorCode;
 constexpr std::size_t max_connections = 128;
 constexpr std::size_t max_slow_requests = 64;
 constexpr std::size_t max_part_size = std::size_t{16} << 10U;  // Of the header, and of the body.
+constexpr std::size_t max_received = 4 * max_part_size;        // With a handshake.
+constexpr char tls_handshake = '\x16';
 constexpr std::chrono::seconds exchange_timeout{10};
 
 std::string serialise(const Response& answer, bool head_only) {
@@ -34,6 +36,7 @@ std::string serialise(const Response& answer, bool head_only) {
   response.set(http::field::cache_control, "no-store");
   response.set("X-Content-Type-Options", "nosniff");
   response.set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; form-action 'none'");
+  if (!answer.location.empty()) response.set(http::field::location, answer.location);
   response.keep_alive(false);
   response.prepare_payload();
   std::ostringstream out;
@@ -62,6 +65,7 @@ struct Loop {
 
 struct Server::Parts {
   Routes routes;
+  const config::Watched<tls::Context>* certificate;
   std::list<std::weak_ptr<Exchange>> open;
   std::atomic<std::size_t> slow_requests{0};
   Loop sockets;
@@ -77,15 +81,14 @@ class Server::Exchange : public std::enable_shared_from_this<Exchange> {
       : parts_(parts), socket_(std::move(socket)), deadline_(parts.sockets.context, exchange_timeout) {
     parser_.header_limit(max_part_size);
     parser_.body_limit(max_part_size);
+    parser_.eager(true);
   }
 
   void start() {
     deadline_.async_wait([weak = weak_from_this()](ErrorCode) {
       if (const auto self = weak.lock()) self->close();
     });
-    http::async_read(socket_, input_, parser_, [self = shared_from_this()](ErrorCode error, std::size_t) {
-      error ? self->send({400, error.message() + '\n'}) : self->dispatch();
-    });
+    read();
   }
 
   void close() {
@@ -94,12 +97,49 @@ class Server::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
  private:
+  void read() {
+    socket_.async_read_some(asio::buffer(block_), [self = shared_from_this()](ErrorCode error, std::size_t size) {
+      error ? self->close() : self->receive({self->block_.data(), size});
+    });
+  }
+
+  void receive(std::string_view bytes) {
+    if (received_ == 0 && bytes.starts_with(tls_handshake) && parts_.certificate != nullptr)
+      tls_.emplace(*parts_.certificate->current());
+    received_ += bytes.size();
+    if (received_ > max_received) return close();
+    if (!tls_) {
+      input_.append(bytes);
+      return parse();
+    }
+    if (!tls_->receive(bytes, input_)) return close();
+    write(std::exchange(tls_->output(), {}), &Exchange::parse);
+  }
+
+  void parse() {
+    ErrorCode error;
+    while (!input_.empty() && !parser_.is_done() && !error) input_.erase(0, parser_.put(asio::buffer(input_), error));
+    if (error && error != http::error::need_more) return send({400, error.message() + '\n'});
+    parser_.is_done() ? dispatch() : read();
+  }
+
+  void write(std::string bytes, void (Exchange::*then)()) {
+    output_ = std::move(bytes);
+    asio::async_write(socket_, asio::buffer(output_), [self = shared_from_this(), then](ErrorCode error, std::size_t) {
+      error ? self->close() : ((*self).*then)();
+    });
+  }
+
   void dispatch() {
     const auto& message = parser_.get();
     const std::string target(message.target());
     head_only_ = message.method() == http::verb::head;
-    const Request request{head_only_ ? "GET" : std::string(message.method_string()), target.substr(0, target.find('?')),
-                          std::string(message[http::field::authorization]), message.body()};
+    const Request request{head_only_ ? "GET" : std::string(message.method_string()),
+                          target.substr(0, target.find('?')),
+                          std::string(message[http::field::authorization]),
+                          message.body(),
+                          std::string(message[http::field::host]),
+                          tls_ || message["X-Forwarded-Proto"] == "https"};
     if (const std::optional<Response> response = parts_.routes.quick(request)) return send(*response);
     if (parts_.slow_requests >= max_slow_requests) return send({503, "too many requests are waiting\n"});
     ++parts_.slow_requests;
@@ -117,21 +157,28 @@ class Server::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   void send(const Response& response) {
-    output_ = serialise(response, head_only_);
-    asio::async_write(socket_, asio::buffer(output_),
-                      [self = shared_from_this()](ErrorCode, std::size_t) { self->close(); });
+    std::string bytes = serialise(response, head_only_);
+    if (tls_) {
+      tls_->send(bytes);
+      bytes = std::exchange(tls_->output(), {});
+    }
+    write(std::move(bytes), &Exchange::close);
   }
 
   Parts& parts_;
   net::Socket socket_;
   asio::steady_timer deadline_;
-  boost::beast::flat_buffer input_{2 * max_part_size};
+  std::optional<tls::Channel> tls_;
+  std::array<char, 4096> block_{};
+  std::size_t received_ = 0;
+  std::string input_;
   http::request_parser<http::string_body> parser_;
   bool head_only_ = false;
   std::string output_;
 };
 
-Server::Server(Routes routes) : parts_(new Parts{std::move(routes)}) {}
+Server::Server(Routes routes, const config::Watched<tls::Context>* certificate)
+    : parts_(new Parts{std::move(routes), certificate}) {}
 
 Server::~Server() { parts_->sockets.stop(); }
 

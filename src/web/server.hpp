@@ -6,7 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "config/watched.hpp"
 #include "net/socket.hpp"
+#include "tls/context.hpp"
 
 namespace cistern::web {
 
@@ -15,12 +17,15 @@ struct Request {
   std::string path;
   std::string authorization;
   std::string body;
+  std::string host;
+  bool is_secure = false;  // It came over TLS, to Cistern or to a proxy before it.
 };
 
 struct Response {
   unsigned status = 200;
   std::string body;
   std::string type = "text/plain; charset=utf-8";
+  std::string location;
 };
 
 class Server {
@@ -31,7 +36,8 @@ class Server {
     std::function<Response(const Request&)> slow;
   };
 
-  explicit Server(Routes routes);
+  // With a certificate, the same port takes both TLS and plain HTTP.
+  Server(Routes routes, const config::Watched<tls::Context>* certificate);
   ~Server();
 
   // Takes over a connected socket.

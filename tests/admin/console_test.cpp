@@ -27,10 +27,10 @@ TEST_CASE("a command's syntax gives its arguments") {
 }
 
 TEST_CASE("drivers' spellings become SQLite's") {
-  CHECK(to_sqlite(split_words("SELECT $1::text, @@session.time_zone FROM stats.x WHERE a ILIKE E'b'")) ==
+  CHECK(to_sqlite(split_words("SELECT $1::text, @@session.time_zone FROM stats.x WHERE a ILIKE E'b'"), {}) ==
         "SELECT ?1, '+00:00' FROM x WHERE a LIKE 'b'");
-  CHECK(answer_driver_query(split_words("SET NAMES utf8")).value().verb == "SET");
-  CHECK_THROWS_AS(answer_driver_query(split_words("SET GLOBAL threads = 2")), rules::Mistake);
+  CHECK(answer_driver_query(split_words("SET NAMES utf8"), {}).value().verb == "SET");
+  CHECK_THROWS_AS(answer_driver_query(split_words("SET GLOBAL threads = 2"), {}), rules::Mistake);
 }
 
 TEST_CASE("a value fits its column, or the error names both") {

@@ -24,6 +24,15 @@ TEST_CASE("an entry gives back its key, reply and tags") {
   CHECK(std::ranges::equal(entry->dependencies().rows, rows));
 }
 
+TEST_CASE("the store remembers why an entry left") {
+  Store store(budget, budget);
+  for (int i = 0; i < 20; ++i) put(store, std::to_string(i), std::string(budget / 10, 'x'));
+  CHECK(store.departure(Key("0")) == Store::Departure::for_room);
+  CHECK(store.departure(Key("never")) == Store::Departure::unknown);
+  store.clear();
+  CHECK(store.departure(Key("19")) == Store::Departure::flushed);
+}
+
 TEST_CASE("the store keeps to its budget, and a scan leaves what is in use") {
   Store store(budget, budget);
   FrontCache front(store);

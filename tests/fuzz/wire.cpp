@@ -76,7 +76,8 @@ void play_own_login(const Wire& wire, protocol::Reader& moves) {
   pool::LoginResult login;
   const pool::Secret secret;
   pool::ServerTransport transport;
-  pool::ServerExchange exchange(transport, [](std::string_view) {});
+  stats::AddedStatements sent;
+  pool::ServerExchange exchange(transport, [](std::string_view) {}, sent);
   const pool::Exchanges& exchanges = wire.engine == Engine::postgres ? pool::postgres_exchanges : pool::mysql_exchanges;
   exchange.start(exchanges.log_in(exchange, secret, connection, login));
   exchange.receive(moves.byte() % 2 == 0 ? wire.greeting : "");

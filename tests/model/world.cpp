@@ -49,7 +49,8 @@ Link::~Link() { world.catalog.orphans.erase(server->sql.id); }
 
 void Link::converse(const std::function<pool::Task(pool::ServerExchange&)>& start) const {
   pool::ServerTransport plain;
-  pool::ServerExchange exchange(plain, [this](std::string_view bytes) { server->input.append(bytes); });
+  pool::ServerExchange exchange(
+      plain, [this](std::string_view bytes) { server->input.append(bytes); }, world.recorder.added());
   exchange.start(start(exchange));
   while (!exchange.done() && (server->step() || !server->output.empty()))
     exchange.receive(std::exchange(server->output, {}));

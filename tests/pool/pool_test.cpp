@@ -133,7 +133,8 @@ TEST_CASE("a connection's prepared statements are bounded, and the one unused fo
 }
 
 TEST_CASE("Cistern's own queries are answered in order, and one that is no longer needed is not sent") {
-  pool::InternalQueries queries;
+  stats::AddedStatements sent;
+  pool::InternalQueries queries(sent);
   std::string finished;
   for (const std::string text : {"a", "b", "c"}) {
     queries.push({.text = text,

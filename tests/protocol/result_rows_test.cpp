@@ -23,6 +23,25 @@ std::vector<Parameter> last_row(std::string_view reply, const ResultFormat& form
   return is_read ? last : std::vector<Parameter>();
 }
 
+TEST_CASE("the hashes of rows tell another order from other rows, and ignore the rest of a reply") {
+  for (const Engine engine : {Engine::postgres, Engine::mysql}) {
+    const auto hashes = [engine](std::string_view letters, std::uint16_t status = 0) {
+      const bool is_mysql = engine == Engine::mysql;
+      const std::string end =
+          is_mysql ? mysql::frame(0, mysql::eof_payload(status)) : postgres::encode('C', std::to_string(status));
+      std::string reply = is_mysql ? mysql::frame(0, "\1") + mysql::frame(0, "column") + end : "";
+      for (const char letter : letters)
+        reply += is_mysql ? mysql::frame(0, "\1"s + letter) : postgres::encode('D', {&letter, 1});
+      return hash_rows(reply + end, engine);
+    };
+    CHECK(hashes("ab").in_order == hashes("ab", 1).in_order);
+    CHECK(hashes("ab").in_order != hashes("ba").in_order);
+    CHECK(hashes("ab").in_any_order == hashes("ba").in_any_order);
+    CHECK(hashes("aab").in_any_order != hashes("abb").in_any_order);
+    CHECK(hashes("aa").in_any_order != hashes("bb").in_any_order);
+  }
+}
+
 TEST_CASE("a PostgreSQL field has the format that the Bind asked for") {
   const std::string reply = postgres::encode('D', "\0\3\0\0\0\1a\0\0\0\1b\xff\xff\xff\xff"s);
   const std::string one_value = "\0\1\0\1\0\1\0\0\0\1x"s;

@@ -32,6 +32,7 @@ TEST_CASE("each key sets its own member") {
                                      .allow_volatile = true,
                                      .allow_repeatable_read = true,
                                      .ttl = std::chrono::seconds(30),
+                                     .verify = 0.01,
                                      .stale_while_revalidate = std::chrono::minutes(1),
                                      .stale_if_error = std::chrono::hours(1),
                                      .refresh = true,
@@ -41,7 +42,10 @@ TEST_CASE("each key sets its own member") {
                                      .comment = "for the front page",
                                      .rule_id = 10,
                                      .apply = false,
-                                     .inherit = {"ttl"}});
+                                     .inherit = {"ttl"},
+                                     .destination_hostgroup = 1,
+                                     .multiplex = 1,
+                                     .log = 1});
   Rule rule;
   field("cache_empty").set(rule, false);
   field("allow_volatile").set(rule, true);

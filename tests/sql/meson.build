@@ -1,5 +1,5 @@
 suites += {'sql': {
-  'sources': files('parser_test.cpp', 'scan_test.cpp'),
+  'sources': files('digest_test.cpp', 'parser_test.cpp', 'scan_test.cpp'),
   'dependencies': [sql_dep],
 }}
 executable('describe', 'describe.cpp', dependencies: sql_dep, build_by_default: false)

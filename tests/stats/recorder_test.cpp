@@ -13,7 +13,7 @@ TEST_CASE("many digests stay within the bound, keep the busiest, and lose no cal
   Recorder recorder;
   const analysis::Plan plan{.digest_text = std::string(200, 'x')};
   for (std::uint64_t digest = 1; digest <= count; ++digest) {
-    const Meter meter = recorder.meter({digest, "main", "shop", "web"}, plan, "rule", {});
+    const Meter meter = recorder.meter({digest, "main", "shop", "web"}, plan, nullptr, "rule", {});
     recorder.record(meter, Outcome::hit, {.calls = digest == 1 ? count : 1}, {});
   }
   CHECK(mallinfo2().uordblks - before < Recorder::max_digest_bytes);
@@ -22,6 +22,18 @@ TEST_CASE("many digests stay within the bound, keep the busiest, and lose no cal
   std::uint64_t calls = 0;
   for (const auto& [key, counts] : report.digests) calls += counts.all().calls;
   CHECK(calls == (2 * count) - 1);
+}
+
+TEST_CASE("a read keeps its commonest evictors, and loses no refill") {
+  Misses misses;
+  misses.add({MissCause::evicted, invalidation::Writer{99}}, {.calls = 5});
+  for (std::uint64_t digest = 100; digest < 200; ++digest)
+    misses.add({MissCause::evicted, invalidation::Writer{digest}}, {.calls = 1});
+  CHECK(misses.by_writer.size() == Misses::max_writers + 1);
+  CHECK(misses.by_writer.front().refills.calls == 5);
+  Refills all;
+  for (const Misses::ByWriter& each : misses.by_writer) all += each.refills;
+  CHECK(all.calls == 105);
 }
 
 TEST_CASE("a loop is one run with new values for nearly each row") {

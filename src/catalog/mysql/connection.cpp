@@ -12,6 +12,7 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/mysql/tls_first.hpp"
+#include "catalog/statement_count.hpp"
 #include "net/tune.hpp"
 
 namespace cistern::catalog::mysql {
@@ -96,6 +97,7 @@ Rows Connection::query(const std::string& sql) {
   destination_.check();
   const auto deadline = Clock::now() + timeout_;
   const std::string text = std::string(monitor_mark) + sql;
+  ++monitor_statements;
   int error = 0;
   int status = mysql_real_query_start(&error, handle(), text.data(), text.size());
   while (status != 0) status = mysql_real_query_cont(&error, handle(), wait(status, deadline));

@@ -10,6 +10,7 @@
 
 #include "catalog/failure.hpp"
 #include "catalog/names.hpp"
+#include "catalog/statement_count.hpp"
 #include "net/tune.hpp"
 
 namespace cistern::catalog::postgres {
@@ -169,6 +170,7 @@ Rows Connection::query_prepared(const std::string& name, const char* sql, const 
 int Connection::server_version() const { return PQserverVersion(handle()); }
 
 Rows Connection::collect(int sent) {
+  ++monitor_statements;
   destination_.check();
   if (sent == 0) fail();
   const auto deadline = Clock::now() + timeout_;

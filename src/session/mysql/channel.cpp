@@ -94,6 +94,7 @@ void Channel::send_next_internal_query() {
 void Channel::send_ahead(std::string_view command, bool is_deferred) {
   assert(reply.done());
   ahead.push_back({wire::Reply(Shape::results, capabilities), is_deferred});
+  if (!is_deferred) ++context_.worker.recorder.added().own;
   context_.send(command);
 }
 

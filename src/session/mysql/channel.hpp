@@ -46,7 +46,7 @@ class Channel {
     bool is_deferred = false;
   };
 
-  explicit Channel(SessionContext& context) : context_(context) {}
+  explicit Channel(SessionContext& context) : internal_queries(context.worker.recorder.added()), context_(context) {}
 
   // To the client.
   void greet(std::string_view payload);

@@ -67,7 +67,10 @@ class Server : public virtual policy::ServerConnection {
   virtual void command_finished(bool succeeded) = 0;
 
  protected:
-  void send_deferred(const policy::Deferred& statement) final { channel_.send_ahead(statement.messages(), true); }
+  void send_deferred(const policy::Deferred& statement) final {
+    state_.context.count_sent(statement);
+    channel_.send_ahead(statement.messages(), true);
+  }
   virtual std::optional<Step> intercept(const wire::Packet& /*packet*/, Statement& /*statement*/) {
     return std::nullopt;
   }

@@ -59,7 +59,7 @@ class Pipeline {
     bool has_failed = false;  // Everything up to the next Sync is then ignored.
   };
 
-  explicit Pipeline(SessionContext& context) : context_(context) {}
+  explicit Pipeline(SessionContext& context) : internal_queries(context.worker.recorder.added()), context_(context) {}
 
   // For a message that the caller sends.
   PendingReply& expect(Kind kind, Disposition disposition = Disposition::relay) {

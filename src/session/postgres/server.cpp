@@ -44,6 +44,7 @@ std::string Server::prepare_deferred(std::string_view name, Prepared& prepared, 
 }
 
 void Server::send_deferred(const policy::Deferred& statement) {
+  state_.context.count_sent(statement);
   const bool fails = statement.kind == policy::Deferred::Kind::failure;
   pipeline_.inject(statement.messages(), Kind::query, fails ? Disposition::deferred_failure : Disposition::deferred);
 }

@@ -1,0 +1,1 @@
+suites += {'web': {'sources': files('logins_test.cpp'), 'dependencies': [web_dep, sqlite]}}
