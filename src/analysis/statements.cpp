@@ -161,6 +161,18 @@ Row analyse_statement(const sql::Statement& statement, const Scope& scope, Stand
   return {{}, false};
 }
 
+namespace {
+
+// Returns true if they may have changed how the rest of the text is read.
+bool follow_earlier_statements(const sql::Tokens& tokens, Reach& reach, Code& code) {
+  Plan& plan = reach.findings.plan;
+  if (may_have_other_path(reach)) code.path.reset();
+  plan.bound_to_literals |= reach.mysql() && plan.effects.state != StateChange::none;
+  return reach.spend(plan.effects.sets.empty() ? 0 : tokens.size() / 64) && may_have_other_syntax(tokens, plan.effects);
+}
+
+}  // namespace
+
 bool analyse_script(const sql::Tokens& tokens, Reach& reach, Code code,
                     const std::function<void(const sql::Statement&)>& inspect) {
   Findings& findings = reach.findings;
@@ -169,12 +181,7 @@ bool analyse_script(const sql::Tokens& tokens, Reach& reach, Code code,
   std::size_t count = 0;
   bool is_misread = false;
   const bool is_parsed = sql::parse_script(tokens, [&](const sql::Statement& statement, bool alone) {
-    if (count++ > 0) {
-      if (may_have_other_path(reach)) code.path.reset();
-      findings.plan.bound_to_literals |= reach.mysql() && effects.state != StateChange::none;
-      is_misread |=
-          reach.spend(effects.sets.empty() ? 0 : tokens.size() / 64) && may_have_other_syntax(tokens, effects);
-    }
+    if (count++ > 0) is_misread |= follow_earlier_statements(tokens, reach, code);
     if (!alone && code.origin == Origin::client) findings.bypass(Reason::several_statements);
     const Standing standing = alone ? Standing::alone : Standing::certain;
     if (code.origin == Origin::client) findings.lists_rows = has_values_at_hand(statement, tokens);

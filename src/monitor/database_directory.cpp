@@ -75,7 +75,7 @@ std::shared_ptr<const config::User> DatabaseDirectory::known(const std::string& 
 
 void DatabaseDirectory::doubt(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = entries_.find(name); found != entries_.end()) found->second.asked = {};
+  if (const auto found = entries_.find(name); found != entries_.end()) found->second.asked = cache::Instant::min();
 }
 
 // ALTER USER through Cistern stamps every definition.

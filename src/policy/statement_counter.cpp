@@ -15,12 +15,11 @@ void StatementCounter::served(const Offer& offer, const cache::Entry& entry, sta
   client_.worker.recorder.record(meter, outcome, {1, facts.rows, entry.reply().size(), facts.microseconds},
                                  offer.now.time);
   if (client_.backend.simulated_cache != nullptr) loops_.saw(meter.digest, key, facts.rows);
-  ++statements_;
   ++hits_;
 }
 
 std::uint64_t StatementCounter::sent(const Offer& offer) {
-  ++statements_;
+  ++others_;
   if (!offer.plan().is_read || client_.backend.simulated_cache == nullptr) return 0;
   const WireForm<std::string_view>& wire = offer.request.wire;
   std::uint64_t hash = protocol::hash(offer.statement.scan.key);

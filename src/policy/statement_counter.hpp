@@ -16,13 +16,13 @@ class StatementCounter {
   std::uint64_t sent(const Offer& offer);
   void answered_locally() {
     client_.worker.recorder.record_local_answer();
-    ++statements_;
+    ++others_;
   }
   void answered(const InFlightStatement& statement, bool succeeded);
   // Finds out whether a read without a rule would have been a hit under a default one.
   void simulate_hit(const Offer& offer);
 
-  [[nodiscard]] std::uint64_t statements() const { return statements_; }
+  [[nodiscard]] std::uint64_t statements() const { return hits_ + others_; }
   [[nodiscard]] std::uint64_t hits() const { return hits_; }
 
  private:
@@ -30,7 +30,7 @@ class StatementCounter {
 
   ClientState& client_;
   stats::LoopWatch loops_;
-  std::uint64_t statements_ = 0;
+  std::uint64_t others_ = 0;
   std::uint64_t hits_ = 0;
 };
 

@@ -68,24 +68,21 @@ void SqlSession::reset() {
   has_warning_ = false;
 }
 
+namespace {
+
+Result::Row probed_state(const Database& database, const std::string& zone) {
+  const char* const isolation = database.repeatable_read ? "REPEATABLE-READ" : "read committed";
+  Result::Row row{isolation, "60000", "0", "0", "", "", "0", "shop", "shop", "UTF8"};
+  row.insert(row.end(), {database.engine == Engine::postgres ? "on" : "", zone});
+  row.resize(40, "default");
+  return row;
+}
+
+}  // namespace
+
 std::optional<Result> SqlSession::run_own_query(const std::string& sql) {
-  if (has(sql, "default_transaction_isolation") || has(sql, "@@wait_timeout * 1000")) {
-    const bool is_postgres = database_.engine == Engine::postgres;
-    Result::Row row{database_.repeatable_read ? "REPEATABLE-READ" : "read committed",
-                    "60000",
-                    "0",
-                    "0",
-                    "",
-                    "",
-                    "0",
-                    "shop",
-                    "shop",
-                    "UTF8",
-                    is_postgres ? "on" : "",
-                    zone_};
-    row.resize(40, "default");
-    return one_row(row);
-  }
+  if (has(sql, "default_transaction_isolation") || has(sql, "@@wait_timeout * 1000"))
+    return one_row(probed_state(database_, zone_));
   if (has(sql, "@@GLOBAL.init_connect")) return one_row({"0", "1", "1", "0"});
   if (has(sql, "@@max_connect_errors")) return one_row({"100"});
   if (has(sql, "NOT EXISTS (SELECT FROM"))

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <deque>
+#include <utility>
 
 namespace cistern::pool {
 namespace {
