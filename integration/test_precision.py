@@ -4,6 +4,7 @@ import pytest
 
 from harness import DatabaseError, Typed, eventually
 from harness import postgres_messages as pg
+from harness.client import records
 from harness.mysql_server import is_mariadb
 
 TOTAL = "SELECT sum(qty) FROM line WHERE cart = ?"
@@ -11,10 +12,13 @@ ADD_ONE = "UPDATE line SET qty = qty + 1 WHERE id = ?"
 CARTS = range(1, 7)
 
 
+def database_of(client, engine):
+    return client.value("SELECT current_database()" if engine == "postgres" else "SELECT database()")
+
+
 def direct(server, client):
     """A connection around Cistern, to the client's database."""
-    name = client.value("SELECT current_database()" if server.engine == "postgres" else "SELECT database()")
-    return server.connect(database=name)
+    return server.connect(database=database_of(client, server.engine))
 
 
 @pytest.fixture
@@ -24,6 +28,10 @@ def lines(store):
     client = connect()
     client.script("CREATE TABLE line (id int PRIMARY KEY, cart int, qty int)", "CREATE INDEX by_cart ON line (cart)",
                   "INSERT INTO line VALUES " + ", ".join(f"({n}, {n}, 10)" for n in CARTS))
+    # The catalog learns of an index a moment later, and that evicts its table's entries.
+    explain = f"EXPLAIN CACHE DATABASE {database_of(client, proxy.engine)} {TOTAL}".replace("?", "1")
+    admin = proxy.admin()
+    eventually(lambda: records(admin, explain)[0]["row_keys"], "the catalog to have the index")
     for cart in CARTS:
         proxy.warm(client, TOTAL, cart)
     return proxy, client, connect

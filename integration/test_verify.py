@@ -41,14 +41,26 @@ def test_a_mismatch_gives_the_true_answer_and_names_the_table(server, make_table
 
 
 @pytest.mark.only("postgres")
-def test_order_counts_only_under_order_by(server, table, start_cistern):
+def test_order_counts_only_under_order_by_and_not_among_known_ties(server, table, start_cistern, prepared):
     proxy = start_cistern(TRIAL, console=True)
-    client, reads = proxy.connect(), [f"SELECT id FROM {table}", f"SELECT id FROM {table} ORDER BY id < 0"]
-    for read in reads:
+    client = proxy.connect(prepared=prepared)
+    client.run("SET enable_indexscan = off")
+    ties = [f"SELECT id FROM {table}", f"SELECT id, id < 0 AS low FROM {table} ORDER BY low",
+            f"SELECT b.id, a.id FROM {table} a, {table} b WHERE b.id = 2 ORDER BY b.name"]
+    for read in ties:
         until_verified(proxy, client, read)
-    client.run(f"UPDATE {table} SET stock = 1 WHERE id = 1")  # It moves the row, and evicts neither read.
-    assert [client.rows(read)[-1] for read in reads] == [("1",)] * 2
-    assert proxy.admin().rows("SELECT digest_text LIKE '%ORDER%', difference FROM mismatches") == [("1", "order")]
+    before = [client.rows(read) for read in ties]
+    server.connect().run(f"UPDATE {table} SET stock = 1 WHERE id = 1")  # It moves the row to the end.
+    for read, rows in zip(ties, before):
+        assert client.rows(read) != rows
+    assert proxy.metrics()[METRIC] == 0
+
+    for number, read in enumerate([f"SELECT id FROM {table} ORDER BY stock",
+                                   f"SELECT b.id, a.id FROM {table} a, {table} b ORDER BY b.stock"]):
+        until_verified(proxy, client, read)
+        server.connect().run(f"UPDATE {table} SET stock = -stock")
+        client.run(read)
+        assert proxy.admin().rows("SELECT difference FROM mismatches") == [("order",)] * (number + 1)
 
 
 def test_what_a_rule_allows_is_no_mismatch(table, start_cistern, apple):
@@ -115,3 +127,28 @@ def test_a_share_is_checked_and_saved_as_it_was_written(proxy, admin):
             admin.run(f"UPDATE rules SET verify = {wrong}")
     admin.script("UPDATE rules SET verify = 0.1", "SAVE RULES", "RELOAD FORCE")
     assert "verify = 0.1\n" in proxy.rules_file.read_text() and admin.value("SELECT verify FROM rules") == "0.1"
+
+
+def test_a_mismatch_also_drops_the_entries_that_ignore_writes(server, table, start_cistern, apple):
+    proxy = start_cistern(TRIAL + "invalidate = false\n", console=True)
+    client, other = proxy.connect(), f"SELECT name, id FROM {table} WHERE id = 1"
+    for read in (apple, other):
+        until_verified(proxy, client, read)
+    server.connect().run(f"UPDATE {table} SET name = 'fig'")
+    client.run(apple)
+    proxy.admin().run("UPDATE rules SET verify = 0")
+    assert client.rows(other) == [("fig", "1")]
+
+
+def test_an_entry_does_not_outlast_a_warning_or_an_error(server, table, start_cistern):
+    proxy = start_cistern(TRIAL, console=True)
+    client, read = proxy.connect(), f"SELECT 10 / stock FROM {table} WHERE id = 1"
+    until_verified(proxy, client, read)
+    server.connect().run(f"UPDATE {table} SET stock = 0")
+    for _ in ("verified", "not verified"):
+        if server.engine == "mysql":
+            assert client.value(read) is None and proxy.metrics()[METRIC] == 1
+        else:
+            with pytest.raises(DatabaseError, match="22012"):
+                client.run(read)
+        proxy.admin().run("UPDATE rules SET verify = 0")

@@ -161,6 +161,18 @@ RowHashes hash_rows(std::string_view reply, Engine engine) {
   return engine == Engine::postgres ? hash_postgres_rows(reply) : hash_mysql_rows(reply);
 }
 
+std::uint64_t hash_columns(std::string_view reply, const ResultFormat& format, std::span<const std::size_t> columns) {
+  std::uint64_t hashed = 0;
+  const bool is_read = for_each_row(reply, format, [&](std::span<const Parameter> row) {
+    for (const std::size_t column : columns) {
+      if (column < row.size())
+        hashed = hash(row[column].bytes, hashed + static_cast<std::uint64_t>(row[column].integer));
+    }
+    return true;
+  });
+  return is_read ? hashed : 0;
+}
+
 ResultFormat result_format(Engine engine, bool is_prepared, std::string_view arguments) {
   if (!is_prepared) return {engine};
   if (engine == Engine::mysql) return {engine, {'\0', '\1'}};

@@ -30,5 +30,7 @@ struct RowHashes {
 };
 // Of the rows alone. The rest of a reply differs between connections.
 RowHashes hash_rows(std::string_view reply, Engine engine);
+// Of these columns' values, row after row. Zero if the reply cannot be read.
+std::uint64_t hash_columns(std::string_view reply, const ResultFormat& format, std::span<const std::size_t> columns);
 
 }  // namespace cistern::protocol

@@ -14,7 +14,7 @@ analysis_dep = declare_dependency(
     'row_tags.cpp', 'shown_keys.cpp', 'table_keys.cpp', 'written_rows.cpp',
     # The plan as a whole.
     'filters.cpp', 'findings.cpp', 'fingerprint.cpp', 'found_rows.cpp', 'plan.cpp', 'reason.cpp',
-    'session_statement.cpp',
+    'row_order.cpp', 'session_statement.cpp',
     # A plan in words.
     'diagnosis.cpp', 'evictions.cpp',
     dependencies: analysis_deps),

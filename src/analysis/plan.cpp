@@ -44,7 +44,7 @@ void inspect_statement(const sql::Statement& statement, const sql::Tokens& token
   if (query == nullptr) return;
   reach.findings.is_one_query = true;
   plan.is_read = !reach.findings.modifies;
-  plan.is_ordered = !query->order.empty();
+  if (plan.is_read) plan.row_order = row_order_of(*query);
   plan.is_plain_write = reach.findings.modifies && !tokens.has(sql::TokenKind::parameter);
   if (plan.is_read && reach.mysql()) note_shown_rows(*query, plan);
   if (plan.is_read) plan.unindexed_filters = unindexed_filters(*query, reach);

@@ -13,6 +13,7 @@
 #include "analysis/diagnosis.hpp"
 #include "analysis/effects.hpp"
 #include "analysis/reason.hpp"
+#include "analysis/row_order.hpp"
 #include "analysis/session_statement.hpp"
 #include "catalog/schema.hpp"
 #include "invalidation/schema_change.hpp"
@@ -79,10 +80,10 @@ struct Plan {
 
   Reason bypass = Reason::none;     // `none` for a read that may be cached.
   bool is_read = false;             // One SELECT, VALUES or TABLE that writes nothing, whether cacheable or not.
-  bool is_ordered = false;          // It ends with ORDER BY.
   bool is_plain_write = false;      // One INSERT, UPDATE, DELETE, MERGE or query that writes, without parameters.
   bool counts_its_changes = false;  // If the server reports no affected row, it has changed nothing.
   Obstacle obstacle;
+  RowOrder row_order;
   Effects effects;
   SessionStatement session;
   Atomicity atomicity = Atomicity::atomic;

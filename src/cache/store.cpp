@@ -64,11 +64,11 @@ void Store::insert(const Owned& entry, const std::optional<Pin>& pin) {
   shard.entries.insert(entry);
 }
 
-void Store::erase(std::uint64_t hashed) {
+void Store::erase(std::uint64_t hashed, Departure why) {
   const std::scoped_lock lock(queue_mutex_);
   // Only the holder of that lock changes a shard.
   const auto& entries = shards_[shard_of(hashed)].entries;
-  if (const auto found = entries.find(hashed); found != entries.end()) retire(*Owned(*found), Departure::flushed);
+  if (const auto found = entries.find(hashed); found != entries.end()) retire(*Owned(*found), why);
 }
 
 void Store::clear() {

@@ -52,7 +52,7 @@ class Store {
     bool heeds_rows = true;
   };
 
-  enum class Departure : std::uint8_t { unknown, for_room, flushed };
+  enum class Departure : std::uint8_t { unknown, for_room, flushed, mismatched };
 
   Store(std::size_t budget, std::size_t max_entry, std::size_t pin_budget = 0);
   Store(const Store&) = delete;
@@ -67,7 +67,7 @@ class Store {
   // A pin that has no room is counted, and its entry is stored like any other.
   void insert(const boost::intrusive_ptr<Entry>& entry, const std::optional<Pin>& pin = {});
   // Takes `Key::hashed`.
-  void erase(std::uint64_t hashed);
+  void erase(std::uint64_t hashed, Departure why = Departure::flushed);
   void clear();
   [[nodiscard]] Usage usage() const;
   // Why the key's entry was dropped. A later departure may take the place of that record.

@@ -2,14 +2,12 @@
 
 #include <boost/algorithm/string/join.hpp>
 
-#include "protocol/result_rows.hpp"
-
 namespace cistern::policy {
 
 using stats::Difference;
 
 void Comparison::finish(Backend& backend, std::string_view reply, const cache::ReplyFacts& facts, cache::Instant now) {
-  const Difference found = entry_ ? difference(backend.engine, reply, facts) : Difference::rows;
+  const Difference found = entry_ ? difference(reply, facts) : Difference::rows;
   if (miss_) counts_->misses.add(*miss_, {1, found == Difference::none ? 1U : 0U, facts.microseconds});
   const bool has_expired = miss_ && miss_->cause == stats::MissCause::expired;
   if (has_expired) counts_->misses.expired_after = read_.planned->rule->ttl;
@@ -17,13 +15,24 @@ void Comparison::finish(Backend& backend, std::string_view reply, const cache::R
   entry_.reset();
 }
 
-Difference Comparison::difference(Engine engine, std::string_view reply, const cache::ReplyFacts& facts) const {
+void Comparison::doubt_entry(Backend& backend) const {
+  if (!miss_ && entry_) backend.store.erase(cache::Key(entry_->key()).hashed, cache::Store::Departure::mismatched);
+}
+
+Difference Comparison::difference(std::string_view reply, const cache::ReplyFacts& facts) const {
   if (facts.rows != entry_->facts().rows || facts.found_rows != entry_->facts().found_rows) return Difference::rows;
   if (reply == entry_->reply()) return Difference::none;
-  const protocol::RowHashes cached = protocol::hash_rows(entry_->reply(), engine);
-  const protocol::RowHashes fresh = protocol::hash_rows(reply, engine);
+  const protocol::RowHashes cached = protocol::hash_rows(entry_->reply(), read_.format.engine);
+  const protocol::RowHashes fresh = protocol::hash_rows(reply, read_.format.engine);
   if (cached.in_any_order != fresh.in_any_order) return Difference::rows;
-  return read_.planned->plan.is_ordered && cached.in_order != fresh.in_order ? Difference::order : Difference::none;
+  const analysis::RowOrder& order = read_.planned->plan.row_order;
+  if (order.counts == analysis::RowOrder::Counts::never || cached.in_order == fresh.in_order) return Difference::none;
+  const auto sequence = [&](std::string_view rows) {
+    return protocol::hash_columns(rows, read_.format, order.columns);
+  };
+  const bool only_ties_moved =
+      order.counts == analysis::RowOrder::Counts::in_columns && sequence(entry_->reply()) == sequence(reply);
+  return only_ties_moved ? Difference::none : Difference::order;
 }
 
 void Comparison::report(Backend& backend, Difference difference, cache::Instant now) {
@@ -44,8 +53,7 @@ void Comparison::report(Backend& backend, Difference difference, cache::Instant 
     suspect.tags.insert(suspect.tags.end(), tags.begin(), tags.end());
   suspect.tags.push_back(invalidation::all_rows);
   // The judge may take a moment, and the entry must not be served meanwhile.
-  if (!miss_ && backend.versions.unchanged_since(suspect.tags, suspect.since))
-    backend.store.erase(cache::Key(entry_->key()).hashed);
+  if (backend.versions.unchanged_since(suspect.tags, suspect.since)) doubt_entry(backend);
   backend.judge.submit(backend, std::move(suspect));
 }
 

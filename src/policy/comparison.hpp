@@ -7,6 +7,7 @@
 
 #include "policy/backend.hpp"
 #include "policy/statement.hpp"
+#include "protocol/result_rows.hpp"
 
 namespace cistern::policy {
 
@@ -19,6 +20,7 @@ class Comparison {
     std::weak_ptr<const catalog::Published> catalog;
     invalidation::Stamp snapshot{};
     std::vector<invalidation::Tag> tags;  // Enough for any result. Needed only if `snapshot` precedes the entry's.
+    protocol::ResultFormat format;
     bool is_volatile = false;
   };
 
@@ -27,12 +29,14 @@ class Comparison {
              std::optional<stats::Miss> miss)
       : read_(std::move(read)), counts_(std::move(counts)), entry_(std::move(entry)), miss_(miss) {}
 
+  [[nodiscard]] const protocol::ResultFormat& format() const { return read_.format; }
   // On the thread that has the counts.
   void finish(Backend& backend, std::string_view reply, const cache::ReplyFacts& facts, cache::Instant now);
+  // Drops the entry of a verified read, for which the database gave another answer or none.
+  void doubt_entry(Backend& backend) const;
 
  private:
-  [[nodiscard]] stats::Difference difference(Engine engine, std::string_view reply,
-                                             const cache::ReplyFacts& facts) const;
+  [[nodiscard]] stats::Difference difference(std::string_view reply, const cache::ReplyFacts& facts) const;
   void report(Backend& backend, stats::Difference difference, cache::Instant now);
 
   Read read_;

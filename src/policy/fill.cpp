@@ -34,8 +34,10 @@ void Fill::append(std::string_view bytes) {
 }
 
 void Fill::refuse(Reason reason) {
-  if (!running()) return;
+  // Rows that come with a warning cannot be stored, but they can be compared.
+  if (!running() || (!storage_ && reason == Reason::result_has_warnings)) return;
   refusal_ = reason;
+  comparison_.doubt_entry(backend_);
   if (storage_)
     storage_->permit.finish(reason == Reason::result_is_error ? Flight::Outcome::failed : Flight::Outcome::unshareable);
   if (fill_lock_ && reason != Reason::result_is_error) fill_lock_->settle(nullptr, known_);
@@ -58,7 +60,7 @@ Reason Fill::finish(bool succeeded) {
 
 void Fill::store(Storage& storage, bool keep) {
   if (storage.tags.is_whole_lookup(facts_.rows)) facts_.leaves_rows = false;
-  const std::vector<invalidation::Tag> tags = storage.tags.for_result(facts_.rows, reply_, &storage.format);
+  const std::vector<invalidation::Tag> tags = storage.tags.for_result(facts_.rows, reply_, &comparison_.format());
   // A write that overlapped the fill has a later stamp than the entry, so no reader will accept it.
   const Flight& flight = storage.permit.flight();
   const auto entry =

@@ -20,7 +20,6 @@ class Fill final : public ReplyCopy {
     cache::Permit permit;
     std::vector<invalidation::Tag> definitions;
     analysis::ReadTags tags;
-    protocol::ResultFormat format;
     bool cache_empty = true;
     std::optional<cache::Store::Pin> pin;
   };

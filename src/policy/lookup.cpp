@@ -163,14 +163,12 @@ LookupResult Lookup::lead(cache::Permit permit, std::unique_ptr<FillLock> fill_l
     client_.worker.read_tags.set_count(analysis::read_row_count(question->answer));
   const Planned& planned = offer_.planned();
   Backend& backend = client_.backend;
-  const WireForm<std::string_view>& wire = offer_.request.wire;
   const auto pin = planned.pin(permit.flight().snapshot_time(), backend.versions);
   const cache::EntryPtr old = backend.store.find(key_);
-  auto fill = std::make_unique<Fill>(
-      backend, client_.worker.now, compare(client_, offer_, old, explain_miss(client_, planned, key_, old.get())),
-      Fill::Storage{std::move(permit), planned.plan.definitions, client_.worker.read_tags,
-                    protocol::result_format(backend.engine, wire.form != "Q", wire.arguments),
-                    planned.rule->cache_empty, pin});
+  auto fill = std::make_unique<Fill>(backend, client_.worker.now,
+                                     compare(client_, offer_, old, explain_miss(client_, planned, key_, old.get())),
+                                     Fill::Storage{std::move(permit), planned.plan.definitions,
+                                                   client_.worker.read_tags, planned.rule->cache_empty, pin});
   if (fill_lock) fill->share(std::move(fill_lock), backend.fleet->position());
   return Lead{std::move(fill)};
 }

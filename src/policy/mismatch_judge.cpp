@@ -1,5 +1,8 @@
 #include "policy/mismatch_judge.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "analysis/evictions.hpp"
 #include "policy/backend.hpp"
 
@@ -27,7 +30,13 @@ void evict_tables(Backend& backend, const Suspect& suspect) {
   const std::shared_ptr<const catalog::Published> catalog = suspect.catalog.lock();
   const std::shared_ptr<const catalog::Schema> schema = catalog ? catalog->schema() : nullptr;
   if (!schema) return;
-  const invalidation::Hold hold(backend.versions, analysis::whole_table_tags(suspect.planned->plan, *schema));
+  const analysis::Plan& plan = suspect.planned->plan;
+  invalidation::Hold hold(backend.versions, analysis::whole_table_tags(plan, *schema));
+  // Such a rule heeds only definitions, which FLUSH CACHE TABLE marks too.
+  if (!std::ranges::all_of(backend.rules.current()->rules(), &rules::Rule::invalidate)) {
+    for (const std::string& table : plan.base_tables)
+      hold.add(backend.versions, std::array{invalidation::definition_tag(table.substr(table.find('.') + 1))});
+  }
   backend.versions.attribute(hold.tags(), invalidation::Writer::verify);
   if (backend.fleet != nullptr)
     backend.fleet->announce({.tags = {hold.tags().begin(), hold.tags().end()}, .known = backend.fleet->position()});

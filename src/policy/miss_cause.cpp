@@ -28,6 +28,7 @@ stats::Miss explain_miss(const ClientState& client, const Planned& planned, cons
     switch (client.backend.store.departure(key)) {
       case cache::Store::Departure::for_room: return {MissCause::dropped};
       case cache::Store::Departure::flushed: return {MissCause::flushed};
+      case cache::Store::Departure::mismatched: return {MissCause::evicted, invalidation::Writer::verify};
       case cache::Store::Departure::unknown: return {MissCause::first_seen};
     }
     return {};

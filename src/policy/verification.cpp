@@ -23,6 +23,8 @@ Comparison compare(ClientState& client, const Offer& offer, cache::EntryPtr entr
       .state = client.tracker.current(),
       .catalog = client.catalog.published,
       .snapshot = client.transaction->snapshot(client.state(), offer.now).stamp,
+      .format =
+          protocol::result_format(client.backend.engine, offer.request.wire.form != "Q", offer.request.wire.arguments),
       .is_volatile = offer.plan().bypass != analysis::Reason::none || tags.bypass() != analysis::Reason::none};
   if (entry && read.snapshot < entry->snapshot_time().stamp) read.tags = tags.sufficient();
   return {std::move(read), client.meter(offer.planned()).digest, std::move(entry), miss};

@@ -62,21 +62,44 @@ bool wants_space(const Tokens& tokens, std::size_t at) {
   return !tokens.is(at, "(") || !tokens.is_name(at - 1) || is_keyword(tokens.word(at - 1)) || tokens.is(at - 2, "into");
 }
 
-// ProxySQL takes a number's sign for part of it.
-bool is_sign(const Tokens& tokens, std::size_t at) {
-  return tokens.is_any(at, {"-", "+"}) && is_value(tokens, at + 1) &&
-         tokens.is_any(at - 1, {"(", ",", "=", "<", ">", "<=", ">=", "<>", "!=", "select", "between", "and", "or"});
+bool follows_space(const Tokens& tokens, std::size_t at) {
+  return at > 0 && at < tokens.size() && tokens.text(at - 1).end() != tokens.text(at).begin();
 }
 
-bool is_between_values(const Tokens& tokens, std::size_t at) {
-  return tokens.is_any(at, {"+", "-", "*", "/", "%"}) && is_value(tokens, at - 1) && is_value(tokens, at + 1);
+bool is_arithmetic(const Tokens& tokens, std::size_t at) { return tokens.is_any(at, {"+", "-", "*", "/", "%"}); }
+
+// ProxySQL drops what it takes for a number's sign, which includes the operator of `a + 1`.
+bool is_taken_for_sign(const Tokens& tokens, std::size_t at) {
+  if (!tokens.is_any(at, {"-", "+"}) || is_value(tokens, at - 1) || tokens.is(at - 1, ")")) return false;
+  if (tokens.is_name(at - 1)) return follows_space(tokens, at);
+  return is_value(tokens, at + 1) || follows_space(tokens, at + 1);
 }
 
 bool keeps_space(const Tokens& tokens, std::size_t at) {
-  if (at == 0 || tokens.text(at - 1).end() == tokens.text(at).begin()) return false;
-  if (tokens.is_any(at, {",", ")"}) || tokens.is_any(at - 1, {",", "("})) return false;
-  return !is_between_values(tokens, at) && !is_between_values(tokens, at - 1);
+  if (!follows_space(tokens, at) || tokens.is_any(at, {",", ")"}) || tokens.is_any(at - 1, {",", "("})) return false;
+  return !(is_arithmetic(tokens, at - 1) && is_value(tokens, at)) &&
+         !(is_value(tokens, at - 1) && is_arithmetic(tokens, at));
 }
+
+// ProxySQL shows the first three of a run of values, from an opening bracket up to the next closing one.
+class ValueRun {
+ public:
+  void write_value(bool is_item, std::string& text) {
+    constexpr std::size_t shown = 3;
+    length_ = in_brackets_ && is_item ? length_ + 1 : 0;
+    if (length_ > shown + 1) return text.pop_back();  // Its comma.
+    text += length_ <= shown ? "?" : "...";
+  }
+  void write_other(std::string_view token, std::string& text) {
+    if (token != ",") length_ = 0;
+    if (token == "(" || token == ")") in_brackets_ = token == "(";
+    text += token;
+  }
+
+ private:
+  std::size_t length_ = 0;
+  bool in_brackets_ = false;
+};
 
 // At the start of a character.
 std::string cut(std::string text, std::size_t longest) {
@@ -107,26 +130,16 @@ Digest digest_of(const Tokens& tokens) {
 }
 
 std::string proxysql_text(const Tokens& tokens, std::size_t longest) {
-  constexpr std::size_t shown_values = 3;
   std::size_t last = tokens.size();
   while (tokens.is(last - 1, ";")) --last;
   std::string text;
-  std::size_t run = 0;  // Of values, with only commas between them.
+  ValueRun run;
   for (std::size_t at = 0; at < last && text.size() <= longest; ++at) {
-    const bool is_signed = is_sign(tokens, at);
-    if (!is_signed && !is_value(tokens, at) && !tokens.is(at, ",")) run = 0;
     if (keeps_space(tokens, at)) text += ' ';
-    at += is_signed ? 1 : 0;
-    if (!is_value(tokens, at)) {
-      text += tokens.text(at);
-      continue;
-    }
-    const bool is_listed = at + 1 == last || tokens.is_any(at + 1, {",", ")"});
-    run = is_listed ? run + 1 : 0;
-    if (run <= shown_values + 1) {
-      text += run <= shown_values ? "?" : "...";
-    } else {
-      text.pop_back();  // Its comma.
+    if (is_value(tokens, at)) {
+      run.write_value((text.ends_with(',') || text.ends_with('(')) && tokens.is_any(at + 1, {",", ")"}), text);
+    } else if (!is_taken_for_sign(tokens, at)) {
+      run.write_other(tokens.text(at), text);
     }
   }
   if (!tokens.readable()) text += text.empty() ? "..." : " ...";

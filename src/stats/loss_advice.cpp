@@ -37,7 +37,7 @@ std::string_view describe(Writer writer) {
   switch (writer) {
     case Writer::change_feed: return "(a write around Cistern)";
     case Writer::fleet: return "(a write that another instance reported)";
-    case Writer::verify: return "(a mismatch that verify found)";
+    case Writer::verify: return "(a difference that verify found)";
     case Writer::unknown: break;
   }
   return "(other writes)";
@@ -162,7 +162,8 @@ std::vector<Advice> advise_on_mismatches(const std::vector<Mismatch>& mismatches
                      is_order ? "the same rows in another order" : "other rows than the cache", mismatch.tables),
          is_order ? "If its ORDER BY leaves ties, both orders are right: add a unique column to it."
                   : "Send every writer of those tables through Cistern, or set up the change feed. If the read has a "
-                    "LIMIT and no unique ORDER BY, both answers may be right."});
+                    "LIMIT, DISTINCT ON, window or aggregate that leaves the order of rows open, both answers may be "
+                    "right."});
   }
   std::ranges::stable_sort(found, {}, &Advice::kind);
   return found;

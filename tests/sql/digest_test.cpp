@@ -13,7 +13,9 @@ TEST_CASE("ProxySQL's spelling keeps the spacing of operators, and shortens list
   CHECK(spelled("select a  ,b\nfrom t where a=1 and b > -2 and c in( 1 ,2,3 );") ==
         "select a,b from t where a=? and b > ? and c in(?,?,?)");
   CHECK(spelled("/* s3cret */ SELECT 1 + 2, a - 1, f('s3cret', \"s3cret\", 1, 2, 3, 4, b)") ==
-        "SELECT ?+?,a - ?,f(?,?,?,...,b)");
+        "SELECT ?+?,a ?,f(?,?,?,...,b)");
+  CHECK(spelled("SELECT 1, 2, 3, 4, k * 2, k*-1, k+1, CASE WHEN a THEN -1 END, f(1, -2, 3, -4)") ==
+        "SELECT ?,?,?,?,k *?,k*?,k+?,CASE WHEN a THEN ? END,f(?,?,?,...)");
   CHECK(spelled("SELECT a FROM t WHERE b = 's3cret").find("s3cret") == std::string::npos);
   CHECK(spelled("SELECT " + std::string(200, 'a')).size() == 100);
 }

@@ -1,7 +1,7 @@
 // The recent figures, the advice, and the state of the servers.
 import { chart } from "./chart.js";
 import { count, duration, percent, size } from "./format.js";
-import { $, figures, folded, h, render, table } from "./view.js";
+import { $, figures, folded, h, prose, render, table } from "./view.js";
 
 function showFigures(state) {
   const span = Number($("#window").value);
@@ -11,7 +11,7 @@ function showFigures(state) {
   render($("#figures"), figures([
     ["Hit rate", percent((100 * gain("served")) / gain("calls"))],
     ["Statements", count(gain("calls"))],
-    ["Statements spared, net", count(gain("net_spared"))],
+    ["Spared, net", count(gain("net_spared"))],
     ["Database time saved", duration(gain("saved_ms"))],
     ["Database time spent", duration(gain("database_ms"))],
     [`Memory, of ${size(cache.memory_limit)}`, size(cache.memory_used)],
@@ -21,7 +21,7 @@ function showFigures(state) {
 }
 
 function showAdvice(state, act) {
-  const cure = (row) => [row.cure, row.run_on === "database" && h("code", {}, row.statement)];
+  const cure = (row) => [...prose(row.cure), row.run_on === "database" && h("pre", {}, row.statement)];
   const button = (row) => row.run_on === "console" && state.may_write &&
     h("button", { title: row.statement, onclick: () => act("POST", "advice", { statement: row.statement }) }, "Apply");
   const keyOf = (row) => [row.kind, row.digest, row.write_digest, row.statement, row.cure, row.digest ? "" : row.detail.match(/".*"/)];

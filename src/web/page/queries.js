@@ -1,7 +1,7 @@
 // The list of digests, and the details of one.
 import { ask } from "./api.js";
 import { count, duration, percent } from "./format.js";
-import { $, figures, folded, h, render, table } from "./view.js";
+import { $, figures, folded, h, prose, render, table } from "./view.js";
 
 const pageSize = 50;
 const wanted = { search: "", sort: "calls", ascending: false, offset: 0 };
@@ -41,7 +41,7 @@ function showDetail({ digests: [row], bypasses, evictions, mismatches }, actions
   const part = (title, ...content) => h("section", { key: title }, h("h3", {}, title), content.flat());
   const list = (title, rows, key, columns) => rows.length > 0 && part(title, h("table", {}, table(rows, key, "", columns)));
   const number = (title, name) => ({ title, kind: "number", cell: (each) => count(each[name]) });
-  const prose = (title, name) => ({ title, kind: "prose", cell: (each) => each[name] });
+  const words = (title, name) => ({ title, kind: "prose", cell: (each) => prose(each[name]) });
   const holds = ({ reason }) => reason !== "not_a_read" && (reason !== "no_rule" || row.last_reason === reason);
   const close = h("button", { key: "close", onclick: () => $("#detail").close() }, "Close");
   const head = h("div", { class: "bar" }, h("h2", {}, row?.digest ?? "Query"), h("span", { class: "actions" }, close, row && cacheButton(row, actions, mayWrite)));
@@ -58,11 +58,11 @@ function showDetail({ digests: [row], bypasses, evictions, mismatches }, actions
     ]))),
     list("Writes that evicted it", evictions.toSorted((a, b) => b.misses - a.misses), (each) => [each.write_digest, each.write_text], [
       { title: "Write", kind: "code", cell: (each) => folded(each.write_text) },
-      number("Misses", "misses"), number("Unchanged", "unchanged"), prose("Cure", "cure")]),
+      number("Misses", "misses"), number("Unchanged", "unchanged"), words("Cure", "cure")]),
     list("Why it was not cached", bypasses.filter(holds), (each) => each.reason, [
-      prose("Why", "meaning"), number("Calls", "calls"), prose("Cure", "cure")]),
+      words("Why", "meaning"), number("Calls", "calls"), words("Cure", "cure")]),
     list("Answers that differed from the cache", mismatches, (each) => [each.found_by, each.difference], [
-      prose("Tables", "tables"), prose("Found by", "found_by"), prose("Difference", "difference"), number("Calls", "calls")]),
+      words("Tables", "tables"), words("Found by", "found_by"), words("Difference", "difference"), number("Calls", "calls")]),
     row.evicts && part("What it evicts", h("p", {}, row.evicts), h("p", {}, row.why_no_finer)));
 }
 

@@ -70,6 +70,9 @@ export function table(rows, keyOf, whenEmpty, columns) {
 
 export const figures = (pairs) => pairs.map(([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value)));
 
+// Cistern's own sentences put the names of keys and commands in backticks.
+export const prose = (text) => text?.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part)) ?? [];
+
 // Long text shows its start and its end, where a query's tables and conditions are, and opens to the whole.
 export function folded(text) {
   const longest = 160;
