@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/join.hpp>
 #include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/post.hpp>
 #include <future>
@@ -101,7 +102,7 @@ Hub::Hub(const config::Settings& settings, cache::Store& store, const std::vecto
     names.insert(name_in_redis(*backend));
   }
   parts.prefix = prefix;
-  parts.space = fmt::format("{}:{{{}}}:", prefix, fmt::join(names, ","));
+  parts.space = fmt::format("{}:{{{}}}:", prefix, boost::algorithm::join(names, ","));
   parts.maintain();
   parts.thread = std::thread([&parts] { parts.context.run(); });
   parts.for_each_member(&Log::join);

@@ -29,6 +29,14 @@ constexpr milliseconds hiccup{250};
 constexpr milliseconds retry_pause{25};
 constexpr std::size_t max_queued_tags = 200'000;
 
+// An idle Redis spends most of a call on waking up. Members whose clocks agree call at the same few moments, and share
+// that cost.
+cache::Instant on_grid(cache::Instant due) {
+  constexpr milliseconds step = idle_pace / 6;
+  const auto wall = std::chrono::system_clock::now() + (due - std::chrono::steady_clock::now());
+  return due - (wall.time_since_epoch() % step);
+}
+
 enum SyncReply : std::uint8_t {
   history_name,
   redis_now,
@@ -450,7 +458,7 @@ void Log::wake() {
   lock.unlock();
   call_all(due);
   if (at_once) return sync();
-  timer_.expires_at(sent_ + pause);
+  timer_.expires_at(pause == idle_pace ? on_grid(sent_ + pause) : sent_ + pause);
   timer_.async_wait([this](net::ErrorCode error) {
     if (!error) sync();
   });
