@@ -22,7 +22,8 @@ def ready(proxy, table, prepared=False):
 
 def test_misses_name_their_cause_and_the_write(proxy, admin, table, apple, prepared):
     client = ready(proxy, table, prepared)
-    rename, touch = f"UPDATE {table} SET name = 'fig' WHERE id = 1", f"UPDATE {table} SET name = name, stock = stock + 1"
+    rename = f"UPDATE {table} SET name = 'fig' WHERE id = 1"
+    touch = f"UPDATE {table} SET name = name, stock = stock + 1"
     for statement in (apple, rename, f"DELETE FROM {table} WHERE stock < 0", apple, touch, apple, touch, apple):
         client.run(statement)
     admin.run(f"FLUSH CACHE TABLE {table}")

@@ -129,7 +129,8 @@ def test_the_rest_of_a_runbook(proxy, admin, apple):
     assert "cache_ttl" in admin.rows("SHOW CREATE TABLE mysql_query_rules")[0][1]
     assert ("app", "shop", "0", "Sleep") in [row[1:5] for row in admin.rows("SHOW FULL PROCESSLIST")]
     assert admin.rows("SHOW VARIABLES LIKE 'mysql-query_cache_size%'") == [("mysql-query_cache_size_MB", "256")]
-    for statement in ("LOAD MYSQL SERVERS TO RUNTIME", "PROXYSQL RESTART", "SHOW MYSQL STATUS", "SET mysql-threads = 2"):
+    for statement in ("LOAD MYSQL SERVERS TO RUNTIME", "PROXYSQL RESTART", "SHOW MYSQL STATUS",
+                      "SET mysql-threads = 2"):
         with pytest.raises(DatabaseError, match=statement.partition(" =")[0]):
             admin.run(statement)
     with pytest.raises(DatabaseError, match='"rules"'):
