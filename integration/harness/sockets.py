@@ -1,6 +1,7 @@
 """Loopback ports, and what the kernel holds for them."""
 
 import itertools
+import os
 import random
 import socket
 from contextlib import closing, suppress
@@ -10,7 +11,9 @@ from .client import Address, Wire
 
 ESTABLISHED = "01"
 # The kernel may offer one port twice before it is used, and gives those from 32768 up to outgoing connections.
-PORTS = range(10_000, 32_768)
+# Tests that run side by side each draw from their own share.
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = range(10_000 + _worker, 32_768, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
 _unused_ports = itertools.cycle(random.SystemRandom().sample(PORTS, len(PORTS)))
 
 
