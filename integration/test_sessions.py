@@ -225,6 +225,24 @@ def test_the_error_of_a_preparation_after_a_hit_is_kept(server, watched, apple):
 
 
 @pytest.mark.only("mysql")
+@pytest.mark.parametrize("setting", ["SET NAMES utf8mb3", "SET SESSION sql_mode = 'NO_ZERO_DATE'"])
+def test_a_setting_that_mysql_warns_of_is_answered_and_keeps_its_warning(server, watched, apple, setting):
+    proxy, relay = watched
+
+    def sends_nothing():
+        with proxy.connect() as client:
+            relay.take_commands()
+            client.script(setting, apple)
+            return not relay.take_commands()
+
+    eventually(sends_nothing, "a request that sends nothing")
+    for between in ([], [apple], ["SET autocommit = 0", "SET autocommit = 1"], [setting]):
+        for question in ("SHOW WARNINGS", "SELECT @@warning_count, ROW_COUNT()", "SHOW COUNT(*) WARNINGS"):
+            both_ways(server, proxy, lambda client: [
+                (client.rows(step), client.warnings) for step in (apple, setting, *between, question, "SHOW WARNINGS")])
+
+
+@pytest.mark.only("mysql")
 def test_row_count_follows_a_command_after_a_hit(server, proxy, apple):
     proxy.warm(proxy.connect(), apple)
     both_ways(server, proxy, lambda client: [

@@ -9,6 +9,7 @@ from harness import CACHE_EVERYTHING, SERVERS, USERS, Cistern, DatabaseError, ev
 from harness.client import records
 
 TRIAL = CACHE_EVERYTHING + "verify = 1\n"
+NO_FEED = ["--no-follow-changes"]  # MySQL 8 has a binary log by default.
 METRIC = "cistern_verify_mismatches_total"
 
 
@@ -20,7 +21,7 @@ def until_verified(proxy, client, sql):
 
 def test_a_mismatch_gives_the_true_answer_and_names_the_table(server, make_table, table, start_cistern, prepared):
     other = make_table()
-    proxy = start_cistern(TRIAL, console=True)
+    proxy = start_cistern(TRIAL, NO_FEED, console=True)
     client, admin = proxy.connect(prepared=prepared), proxy.admin()
     apple, stock, apart = (f"SELECT name FROM {table} WHERE id = 1 AND name <> 's3cret'",
                            f"SELECT stock FROM {table} WHERE id = 2", f"SELECT id FROM {other}")
@@ -110,7 +111,7 @@ def test_a_write_that_the_feed_reports_is_no_mismatch(engine):
 
 
 def test_expiry_finds_a_table_that_is_written_around_cistern(server, table, start_cistern, apple):
-    proxy = start_cistern('[[rule]]\nname = "brief"\nttl = "300ms"\n', console=True)
+    proxy = start_cistern('[[rule]]\nname = "brief"\nttl = "300ms"\n', NO_FEED, console=True)
     client, admin = proxy.connect(), proxy.admin()
     proxy.warm(client, apple)
     server.connect().run(f"UPDATE {table} SET name = 'fig'")
@@ -130,7 +131,7 @@ def test_a_share_is_checked_and_saved_as_it_was_written(proxy, admin):
 
 
 def test_a_mismatch_also_drops_the_entries_that_ignore_writes(server, table, start_cistern, apple):
-    proxy = start_cistern(TRIAL + "invalidate = false\n", console=True)
+    proxy = start_cistern(TRIAL + "invalidate = false\n", NO_FEED, console=True)
     client, other = proxy.connect(), f"SELECT name, id FROM {table} WHERE id = 1"
     for read in (apple, other):
         until_verified(proxy, client, read)
@@ -141,7 +142,7 @@ def test_a_mismatch_also_drops_the_entries_that_ignore_writes(server, table, sta
 
 
 def test_an_entry_does_not_outlast_a_warning_or_an_error(server, table, start_cistern):
-    proxy = start_cistern(TRIAL, console=True)
+    proxy = start_cistern(TRIAL, NO_FEED, console=True)
     client, read = proxy.connect(), f"SELECT 10 / stock FROM {table} WHERE id = 1"
     until_verified(proxy, client, read)
     server.connect().run(f"UPDATE {table} SET stock = 0")

@@ -63,6 +63,7 @@ bool DedicatedServer::update_diagnostics(const analysis::Plan& plan) {
     diagnostics.last = Diagnostics::Last::server;
   }
   keep_found_rows_through(plan);
+  restore_warnings_for(plan);
   return true;
 }
 

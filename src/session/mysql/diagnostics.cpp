@@ -1,9 +1,11 @@
 #include "session/mysql/diagnostics.hpp"
 
+#include <utility>
+
 namespace cistern::session::mysql {
 
 std::string Diagnostics::replay(std::uint64_t rows, bool is_mariadb) {
-  *this = {.server_found_rows = rows};
+  *this = {.server_found_rows = rows, .warned_setting = std::move(warned_setting)};
   return read_finding(rows, is_mariadb);
 }
 

@@ -42,6 +42,7 @@ struct Diagnostics {
   Count server_found_rows = Unknown::unrelated;
   Last last = Last::server;
   bool row_count_is_zero = false;  // After the last statement that the server answered.
+  std::string warned_setting;      // The client's last statement, if Cistern answered it with a count of warnings.
 };
 
 }  // namespace cistern::session::mysql

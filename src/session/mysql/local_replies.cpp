@@ -54,6 +54,8 @@ void LocalReplies::answer(const Statement& statement, bool is_binary) {
   const bool has_row = statement.planned->plan.is_read;
   diagnostics.last = has_row ? Diagnostics::Last::local_rows : Diagnostics::Last::local_ok;
   if (has_row) diagnostics.found_rows = 1;
+  const bool has_warnings = !has_row && protocol::Reader(reply.substr(offset + 2)).little_endian(2) > 0;
+  diagnostics.warned_setting = has_warnings ? statement.text : std::string_view();
   server_.hit_served();
   state_.policy().answered_locally(statement, {policy::just(wire::encode_query(statement.text, channel_.capabilities)),
                                                channel_.status.for_policy(), channel_.status.syntax()});

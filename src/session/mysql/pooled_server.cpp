@@ -149,6 +149,7 @@ PooledServer::Availability PooledServer::set_up(const Statement& statement) {
   }
   if (analysis::writes_or_redefines(plan)) carried_.will_write();
   keep_found_rows_through(plan);
+  restore_warnings_for(plan);
   return Availability::ready;
 }
 

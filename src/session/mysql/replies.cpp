@@ -132,7 +132,8 @@ void ReplyHandler::follow_copy(policy::ReplyCopy& copy, const wire::Ending& endi
   if (statement.recording && channel_.reply.done() && channel_.reply.had_result_set() && statement.traffic.rows != 1 &&
       channel_.purpose == Purpose::statement)
     copy.refuse(analysis::Reason::result_empty);
-  if (channel_.reply_warned || (ending.status & unusual) != 0 || (statement.fill && !channel_.reply.had_result_set()))
+  const bool has_warnings = channel_.reply_warned && !state_.running.may_keep_warnings;
+  if (has_warnings || (ending.status & unusual) != 0 || (statement.fill && !channel_.reply.had_result_set()))
     copy.refuse(analysis::Reason::result_has_warnings);
   copy.facts().status_offsets[channel_.reply.done() ? 1 : 0] =
       static_cast<std::uint32_t>(copy.size() + wire::header_size + ending.status_offset);

@@ -6,6 +6,7 @@
 #include "analysis/found_rows.hpp"
 #include "catalog/names.hpp"
 #include "session/mysql/verdict.hpp"
+#include "session/mysql/warnings.hpp"
 #include "sql/lexer.hpp"
 
 namespace cistern::session::mysql {
@@ -140,6 +141,7 @@ Step RequestHandler::run_text(const wire::Packet& packet, const policy::Request&
 Step RequestHandler::on_prepare(const wire::Packet& packet) {
   // Until the server has prepared it, it counts as failed.
   state_.statements.last_id = 0;
+  state_.diagnostics.warned_setting.clear();
   if (const std::optional<Refusal> refusal = server_.refusal_to_prepare(packet))
     return channel_.answer_error(packet, *refusal);
   auto prepared = std::make_unique<Prepared>();
@@ -253,12 +255,14 @@ std::optional<Step> RequestHandler::offer(const wire::Packet& packet, Statement&
   diagnostics.last = decision.action == Action::hit ? Diagnostics::Last::local_rows : Diagnostics::Last::server;
   if (decision.action == Action::relay) {
     state_.running = {std::move(decision.relayed), skipped_rows};
+    state_.running.may_keep_warnings = !state_.is_mariadb() && is_repeatable_setting(statement);
     server_.note_tracked_variables(plan);
     return std::nullopt;
   }
   serve(*decision.entry);
   const cache::ReplyFacts& facts = decision.entry->facts();
   diagnostics.found_rows = plan.effects.calculates_found_rows ? facts.found_rows : facts.rows + skipped_rows;
+  diagnostics.warned_setting.clear();
   server_.hit_served();
   // On the server, this read would have cleared the warnings.
   if (diagnostics.server_has_warnings && server_.is_attached()) server_.replay_hits();

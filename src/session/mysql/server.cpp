@@ -52,6 +52,21 @@ void Server::keep_found_rows_through(const analysis::Plan& plan) {
   diagnostics.found_rows.reset();
 }
 
+// On MySQL every statement replaces the warnings, so the last one that Cistern answered must be the last that runs.
+void Server::restore_warnings_for(const analysis::Plan& plan) {
+  Diagnostics& diagnostics = state_.diagnostics;
+  std::string last = std::exchange(diagnostics.warned_setting, {});
+  if (!plan.effects.reads_warnings || state_.is_mariadb()) return;
+  if (!last.empty()) {
+    diagnostics.server_has_warnings = true;
+  } else if (diagnostics.last != Diagnostics::Last::server && !diagnostics.server_has_warnings) {
+    last = Diagnostics::empty_statement(false);
+  } else {
+    return;
+  }
+  channel_.send_ahead(wire::encode_query(last, channel_.capabilities), false);
+}
+
 Step Server::fail_late(const wire::Packet& packet, Prepared& prepared) {
   state_.policy().withdraw();
   prepared.has_long_data = false;

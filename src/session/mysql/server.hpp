@@ -76,6 +76,7 @@ class Server : public virtual policy::ServerConnection {
   }
   // Before a statement is sent.
   void keep_found_rows_through(const analysis::Plan& plan);
+  void restore_warnings_for(const analysis::Plan& plan);
   virtual bool& reports_gtids() = 0;
   // Absent if the server cannot have lost the client's count.
   virtual std::optional<std::uint64_t> found_rows_to_replay() = 0;

@@ -21,6 +21,7 @@ struct SessionState {
     std::uint64_t skipped_rows = 0;             // By its LIMIT.
     std::optional<std::uint64_t> matched_rows;  // By its UPDATE.
     bool has_results = false;                   // An earlier statement of its text has been answered.
+    bool may_keep_warnings = false;             // Its reply can be learnt though it counts some.
     policy::Verdict verdict = policy::Verdict::succeeded;
   };
 

@@ -4,6 +4,7 @@
 
 #include "protocol/mysql/answers.hpp"
 #include "protocol/mysql/reply.hpp"
+#include "sql/lexer.hpp"
 #include "sql/tokens.hpp"
 
 namespace cistern::session::mysql {
@@ -68,6 +69,12 @@ bool begins_by_opening_table(const policy::Statement& statement) {
   }
   return tokens.is_any(0, {"insert", "replace", "update", "delete", "load", "describe", "desc"}) ||
          has_from_clause(tokens, 0, tokens.size());
+}
+
+bool is_repeatable_setting(const policy::Statement& statement) {
+  // The quotes, the backslash and other bytes than ASCII may be read otherwise under the new settings.
+  return statement.planned->plan.session.kind == analysis::SessionStatement::Kind::setting &&
+         sql::is_ascii(statement.text) && statement.text.find_first_of("@(?\\\"|") == std::string_view::npos;
 }
 
 SavedWarnings::SavedWarnings(std::string_view reply, std::uint64_t capabilities, std::uint64_t total) : total_(total) {

@@ -11,6 +11,9 @@ namespace cistern::session::mysql {
 // MariaDB clears the warnings before a statement that opens a table, even a derived one, and keeps them through others.
 bool begins_by_opening_table(const policy::Statement& statement);
 
+// Whether it is a SET of constants, which changes nothing when it runs again, and gives the same warnings.
+bool is_repeatable_setting(const policy::Statement& statement);
+
 // A client's warnings and errors, as SHOW WARNINGS gave them before its connection was lent to another.
 class SavedWarnings {
  public:
