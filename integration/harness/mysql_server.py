@@ -71,7 +71,9 @@ class MySQLServer(Server):
                           "--loose-mysql-native-password=ON", f"--init-file={first_run}"]))
 
     def _spawn(self) -> Process:
-        mysql_only = {"loose-mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0}
+        # Without that recovery, a replica that was killed fetches some events twice.
+        mysql_only = {"loose-mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0,
+                      "relay-log-recovery": "ON"}
         options = {
             "port": self.port, "bind-address": "127.0.0.1", "socket": self.socket_path, "skip-name-resolve": "ON",
             "character-set-server": "utf8mb4", "max-connections": 300, "max-allowed-packet": "128M",
