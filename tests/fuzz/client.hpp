@@ -36,7 +36,8 @@ class Client {
                                          std::make_shared<pool::AccountState>(pool::Account{user, "shop", {}, 1})};
   pool::LoginResult login_;
   std::string output_;
-  pool::ServerExchange exchange_{transport_, [this](std::string_view bytes) { output_.append(bytes); }};
+  stats::AddedStatements added_;
+  pool::ServerExchange exchange_{transport_, [this](std::string_view bytes) { output_.append(bytes); }, added_};
 };
 
 }  // namespace cistern::session
