@@ -141,4 +141,4 @@ def test_advice_names_a_rule_that_gains_nothing(proxy, admin, table):
     for key in range(110):
         client.run(f"SELECT name FROM {table} WHERE id = ?", key)
     admin.run(admin.value("SELECT statement FROM advice WHERE kind = 'unused_rule'"))
-    assert admin.rows("SELECT * FROM advice") == []
+    assert admin.rows("SELECT * FROM advice WHERE kind <> 'bypassed'") == []

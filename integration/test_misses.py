@@ -121,7 +121,8 @@ def test_names_that_match_nothing_are_pointed_out(server, proxy, admin, table):
     assert '"ordres"' in console("INSERT INTO rules (name, tables, cache) VALUES ('typo', 'ordres', false)")
     assert table not in console(f"FLUSH CACHE TABLE {table}")
     assert table not in console(f"INSERT INTO rules (name, tables, user) VALUES ('idle', '{table}', 'nobody')")
-    assert admin.rows("SELECT kind, substr(detail, 1, 11) FROM advice ORDER BY kind") == [
+    # Reads are bypassed while Cistern starts.
+    assert admin.rows("SELECT kind, substr(detail, 1, 11) FROM advice WHERE kind <> 'bypassed' ORDER BY kind") == [
         ("unknown_table", 'Rule "typo"'), ("unmatched_rule", 'Rule "idle"')]
 
 

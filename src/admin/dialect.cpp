@@ -113,6 +113,8 @@ std::optional<Result> show(Words words, const CommandRegistry& registry) {
 
 // As much of it as mysqldump reads. Empty for another of its tables.
 std::string information_schema(std::string_view name, const CommandRegistry& registry) {
+  if (is_word(name, "column_statistics"))
+    return "(SELECT '' AS schema_name, '' AS table_name, '' AS column_name, NULL AS histogram LIMIT 0)";
   const bool of_columns = is_word(name, "columns");
   if (!of_columns && !is_word(name, "tables")) return {};
   std::string rows = "('', '', 0)";
