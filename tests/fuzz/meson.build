@@ -1,7 +1,7 @@
 # The parsers are named as files, since their libraries would bring in every socket.
 console = []
 foreach name : ['channel', 'console', 'database', 'dialect', 'registry', 'mysql_wire', 'postgres_wire', 'rule_manager',
-    'rules_table', 'values', 'words']
+    'rules_table', 'schema_commands', 'psql_catalog', 'proxy_view', 'values', 'words']
   console += files('../../src/admin' / name + '.cpp')
 endforeach
 targets = {
@@ -15,7 +15,8 @@ targets = {
 }
 foreach name, sources : targets
   if get_option('fuzz')
-    executable(name, name + '.cpp', sources, dependencies: [session_dep, sqlite], link_args: '-fsanitize=fuzzer')
+    executable(name, name + '.cpp', sources, dependencies: [monitor_dep, session_dep, sqlite, tls_dep],
+      link_args: '-fsanitize=fuzzer')
   else
     # For the linter.
     static_library('fuzz_' + name, name + '.cpp', name == 'mysql_wire' ? sources : [], dependencies: session_dep,
