@@ -85,9 +85,9 @@ def test_one_query_among_500_is_found_cached_tuned_and_kept(page, table, start_c
     page.shows("#pages", "1 to 50 of 500")
     page.button("#pages", "Next").click()
     page.shows("#pages", "51 to 100")
-    for _ in ("descending", "ascending"):
+    for order in ("descending", "ascending"):
         page.button("#digests", "Hit rate").click()
-    page.find('#digests [aria-sort="ascending"]')
+        page.shows(f'#digests [aria-sort="{order}"]', "Hit rate")
     page.button("#digests", "Hit rate").click()
     eventually(lambda: page.column("#digests", 1)[0].startswith("SELECT ? FROM"), "the query that hit to lead")
 

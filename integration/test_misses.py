@@ -136,7 +136,9 @@ def test_the_savings_equal_the_databases_log(server, table, start_cistern, pool)
     for turn in range(30):
         statements = [setting.format(turn % 2), "BEGIN", *[f"SELECT name FROM {table} WHERE id = {turn % 3}"] * 3,
                       *([] if turn % 5 else [f"UPDATE {table} SET name = 'n{turn}' WHERE id = 1"]), "COMMIT"]
-        proxy.connect().script(*statements)
+        with proxy.connect() as client:  # One that stayed would have its deferred statements sent at any time.
+            client.script(*statements)
+    eventually(lambda: admin.value("SELECT clients FROM backends") == "1", "the clients to be gone")
     [after] = records(admin, "SELECT * FROM savings")
     gain = {name: int(after[name]) - int(before[name]) for name in after}
     assert gain["reads_spared"] == 90 - log.runs(f"SELECT name FROM {table}") > 0

@@ -89,6 +89,17 @@ def test_an_old_connection_is_replaced_between_transactions(server, start_pool, 
     eventually(transact, "a third connection", timeout=10)
 
 
+def test_so_is_that_of_a_client_that_never_stops_writing(server, start_pool, table):
+    client, root, seen = start_pool(flags=["--pool-lifetime", "200ms"]).connect(), server.superuser(), set()
+
+    def write():
+        client.run(f"UPDATE {table} SET stock = 0")
+        seen.update(root.rows(CONNECTION[server.engine]))
+        return len(seen) > 2
+
+    eventually(write, "a third connection", timeout=10)
+
+
 @pytest.mark.parametrize("flag, other_is_held_up", [("--max-database-connections", False),
                                                     ("--max-server-connections", True)])
 def test_a_cap_counts_the_connections_of_all_users(make_database, start_pool, table, flag, other_is_held_up):

@@ -27,7 +27,9 @@ def test_routing_lag_death_and_promotion(engine, users):
 
             eventually(lambda: ask(writer) == ask(other) == ("apple", "replica"), "reads to be routed")
             assert admin.rows("SELECT role FROM hosts") == [("replica",), ("primary",)]
-            assert ask(other, CACHED) == ask(other, ROUTED + " FOR UPDATE") == ("apple", "primary")
+            assert ask(other, ROUTED + " FOR UPDATE") == ("apple", "primary")
+            # Until the change feed has started, a read is bypassed, and so routed.
+            eventually(lambda: ask(other, CACHED) == ("apple", "primary"), "a fill")
 
             replica.administer(*replica.PAUSE_REPLAY)
             writer.run("UPDATE fruit SET name = 'pear'")

@@ -56,7 +56,7 @@ class Connection final : public Stream, public session::Transport, public Server
   [[nodiscard]] bool is_queued() const override { return checkout_.is_queued(); }
   void abandon_checkout() override { checkout_.abandon(); }
   void give_back() override;
-  bool may_linger() override { return link_->pool->may_linger(*link_, waker()); }
+  bool may_linger() override { return !link_->is_past_lifetime() && link_->pool->may_linger(*link_, waker()); }
   [[nodiscard]] bool is_wanted() const override { return link_ && link_->pool->usage().waiting > 0; }
   void set_pinned(std::string_view reason) override { link_->pool->set_pinned(*link_, reason); }
   void interrupt(const pool::CheckoutRequest& request) override;

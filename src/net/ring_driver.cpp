@@ -10,6 +10,10 @@
 
 #include "net/driver.hpp"
 
+#ifdef CISTERN_THREAD_SANITIZER
+#include <sanitizer/linux_syscall_hooks.h>
+#endif
+
 namespace cistern::net {
 namespace {
 
@@ -196,6 +200,10 @@ class RingDriver final : public Driver {
 
   // In its turn, or an operation that is still queued could reach another socket with the same number.
   void close_descriptor(int descriptor) override {
+#ifdef CISTERN_THREAD_SANITIZER
+    // It cannot see the ring close a descriptor, and would report the next use of that number.
+    __sanitizer_syscall_pre_close(descriptor);
+#endif
     io_uring_sqe* const entry = next_entry();
     io_uring_prep_close(entry, descriptor);
     entry->user_data = 0;

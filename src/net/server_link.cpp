@@ -120,10 +120,13 @@ void ServerLink::close() {
   if (place_) worker().links().erase(*std::exchange(place_, {}));
 }
 
-bool ServerLink::is_usable() const {
+bool ServerLink::is_past_lifetime() const {
   const config::Settings& settings = route_.hosts.settings;
-  if (may_be_dead() || (settings.pool_size > 0 && route_.context.now - state_.opened_at > settings.pool_lifetime))
-    return false;
+  return settings.pool_size > 0 && route_.context.now - state_.opened_at > settings.pool_lifetime;
+}
+
+bool ServerLink::is_usable() const {
+  if (may_be_dead() || is_past_lifetime()) return false;
   return is_open() && state_.is_replica == (host_ != *route_.hosts.config.primary) &&
          route_.context.backend.versions.unstamped_since(invalidation::all_definitions, state_.opened);
 }

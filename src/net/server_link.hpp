@@ -42,6 +42,7 @@ class ServerLink final : public Stream, public pool::ServerTransport {
 
   // Whether a new login now would give the same, and it is not too old.
   [[nodiscard]] bool is_usable() const;
+  [[nodiscard]] bool is_past_lifetime() const;
   [[nodiscard]] bool can_restore(const policy::Settings* wanted) const {
     return exchanges().can_restore(state_, wanted);
   }
