@@ -134,8 +134,10 @@ def test_the_savings_equal_the_databases_log(server, table, start_cistern, pool)
     setting = "SET time_zone = '+0{}:00'" if server.engine == "mysql" else "SET TIME ZONE {}"
     [before], log = records(admin, "SELECT * FROM savings"), server.watch()
     for turn in range(30):
-        statements = [setting.format(turn % 2), "BEGIN", *[f"SELECT name FROM {table} WHERE id = {turn % 3}"] * 3,
-                      *([] if turn % 5 else [f"UPDATE {table} SET name = 'n{turn}' WHERE id = 1"]), "COMMIT"]
+        # The monitor's transactions are in the log too, without the word WORK.
+        statements = [setting.format(turn % 2), "BEGIN WORK",
+                      *[f"SELECT name FROM {table} WHERE id = {turn % 3}"] * 3,
+                      *([] if turn % 5 else [f"UPDATE {table} SET name = 'n{turn}' WHERE id = 1"]), "COMMIT WORK"]
         with proxy.connect() as client:  # One that stayed would have its deferred statements sent at any time.
             client.script(*statements)
     eventually(lambda: admin.value("SELECT clients FROM backends") == "1", "the clients to be gone")
@@ -144,7 +146,7 @@ def test_the_savings_equal_the_databases_log(server, table, start_cistern, pool)
     assert gain["reads_spared"] == 90 - log.runs(f"SELECT name FROM {table}") > 0
     assert gain["own_statements"] > 0 and gain["local_answers"] >= gain["sent_later"] > 0
     if server.engine == "postgres":  # On MySQL, Cistern begins some transactions with a statement of its own.
-        ran = sum(log.runs(start) for start in ("SET TIME ZONE", "BEGIN", "COMMIT"))
+        ran = sum(log.runs(start) for start in ("SET TIME ZONE", "BEGIN WORK", "COMMIT WORK"))
         assert gain["local_answers"] - gain["sent_later"] == 90 - ran
 
 
