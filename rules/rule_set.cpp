@@ -27,6 +27,11 @@ bool is_table_name(std::string_view name) {
          !name.starts_with('.') && !name.ends_with('.') && std::ranges::count(name, '.') <= 1;
 }
 
+// Newer RE2s take Abseil's string_view, to which the standard one does not convert.
+bool is_found_in(std::string_view text, const RE2& pattern) {
+  return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), pattern);
+}
+
 bool is_text(const std::string& bytes) {
   static const RE2 characters(R"([\x01-\x{D7FF}\x{E000}-\x{10FFFF}]*)");
   return RE2::FullMatch(bytes, characters);
@@ -133,13 +138,13 @@ bool RuleSet::matches(std::size_t index, const Subject& subject, std::string_vie
   const Patterns& patterns = patterns_[index];
   const auto accepts = [](const auto& matcher, const auto& value) { return !matcher || *matcher == value; };
   const auto in_digest = [&] {
-    const auto is_in = [&](std::string_view text) { return RE2::PartialMatch(text, *patterns.digest); };
+    const auto is_in = [&](std::string_view text) { return is_found_in(text, *patterns.digest); };
     return is_in(subject.digest_text) || (rule.rule_id && (is_in(subject.proxysql_text) || is_in(compact_text)));
   };
   return rule.enabled && accepts(rule.digest, subject.digest) && accepts(rule.user, subject.user) &&
          accepts(rule.database, subject.database) && accepts(rule.backend, subject.backend) &&
          (rule.tables.empty() || reads_any(subject, rule.tables)) && (!patterns.digest || in_digest() != rule.negate) &&
-         (!patterns.text || RE2::PartialMatch(subject.text, *patterns.text) != rule.negate);
+         (!patterns.text || is_found_in(subject.text, *patterns.text) != rule.negate);
 }
 
 std::optional<Rule> RuleSet::match_rules(const Subject& subject) const {
@@ -174,15 +179,14 @@ std::optional<Rule> RuleSet::match(const Subject& subject) const {
 
 std::uint64_t RuleSet::text_matches(std::string_view text) const {
   std::string found;
-  for (const std::size_t index : with_text_pattern_)
-    found += RE2::PartialMatch(text, *patterns_[index].text) ? '1' : '0';
+  for (const std::size_t index : with_text_pattern_) found += is_found_in(text, *patterns_[index].text) ? '1' : '0';
   return std::hash<std::string>()(found);
 }
 
 std::uint64_t RuleSet::proxysql_matches(std::string_view proxysql_text) const {
   std::string found = "p";
   for (const std::size_t index : with_proxysql_pattern_)
-    found += RE2::PartialMatch(proxysql_text, *patterns_[index].digest) ? '1' : '0';
+    found += is_found_in(proxysql_text, *patterns_[index].digest) ? '1' : '0';
   return std::hash<std::string>()(found);
 }
 

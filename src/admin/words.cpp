@@ -36,7 +36,7 @@ std::vector<std::string_view> split_words(std::string_view text) {
                          R"(|"(?:[^"]|"")*(?:"|$)|`(?:[^`]|``)*(?:`|$)|[$?]\d+|@@[\w.]+|::|[\w\x80-\xff]+|.))",
                          RE2::Latin1);
   std::vector<std::string_view> words;
-  re2::StringPiece rest(text);
+  re2::StringPiece rest(text.data(), text.size());
   for (re2::StringPiece word; RE2::Consume(&rest, token, &word);) {
     if (!word.empty()) words.emplace_back(word.data(), word.size());
   }
