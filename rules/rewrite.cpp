@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <sstream>
 
@@ -172,9 +174,9 @@ std::vector<Lines> take_routine_blocks(std::vector<Lines>& blocks) {
     const auto header = std::ranges::find_if(block, &Line::is_header);
     return header == block.end() || header->text.substr(0, header->text.find(']')).find("routine") == npos;
   };
-  const auto first = std::ranges::stable_partition(blocks, is_other).begin();
-  std::vector<Lines> taken(first, blocks.end());
-  blocks.erase(first, blocks.end());
+  std::vector<Lines> taken;
+  std::ranges::remove_copy_if(blocks, std::back_inserter(taken), is_other);
+  std::erase_if(blocks, std::not_fn(is_other));
   return taken;
 }
 

@@ -7,8 +7,10 @@
 namespace cistern::stats {
 namespace {
 
+bool loses_more(const Advice& one, const Advice& other) { return one.microseconds > other.microseconds; }
+
 void keep_best(std::vector<Advice> found, std::vector<Advice>& all) {
-  std::ranges::stable_sort(found, std::greater(), &Advice::microseconds);
+  sort_stably(found, loses_more);
   found.resize(std::min(found.size(), most_of_a_kind));
   std::ranges::move(found, std::back_inserter(all));
 }
@@ -22,7 +24,7 @@ std::vector<Advice> advise(const Evidence& evidence) {
   }
   std::vector<Advice> all;
   keep_best(advise_on_mismatches(evidence.mismatches), all);
-  const std::ptrdiff_t urgent = std::ssize(all);
+  const std::size_t urgent = all.size();
 
   DigestSet covered;
   keep_best(advise_on_loops(digests, covered), all);
@@ -35,7 +37,7 @@ std::vector<Advice> advise(const Evidence& evidence) {
   keep_best(advise_on_own_statements(evidence.report.totals), all);
   keep_best(advise_on_unused_rules(evidence), all);
   keep_best(advise_on_unmatched_rules(evidence), all);
-  std::ranges::stable_sort(all.begin() + urgent, all.end(), std::greater(), &Advice::microseconds);
+  sort_stably(std::span(all).subspan(urgent), loses_more);
   return all;
 }
 

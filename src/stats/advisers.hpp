@@ -1,7 +1,11 @@
 // Each gives one kind of advice.
 #pragma once
 
+#include <algorithm>
+#include <iterator>
+#include <list>
 #include <set>
+#include <span>
 
 #include "stats/advice.hpp"
 
@@ -17,6 +21,13 @@ inline double per_cent(std::uint64_t part, std::uint64_t whole) {
 }
 inline std::uint64_t mean_time(const DigestCounts& counts) {
   return counts.relayed().microseconds / std::max<std::uint64_t>(1, counts.relayed().calls);
+}
+// Clang warns of a deprecated call inside libstdc++ 12's std::stable_sort. A list's sort is stable too.
+template <typename Order>
+void sort_stably(std::span<Advice> advice, Order goes_before) {
+  std::list<Advice> sorted(std::make_move_iterator(advice.begin()), std::make_move_iterator(advice.end()));
+  sorted.sort(goes_before);
+  std::ranges::move(sorted, advice.begin());
 }
 std::string update_rule(const std::string& name, const std::string& assignment);
 

@@ -165,7 +165,7 @@ std::vector<Advice> advise_on_mismatches(const std::vector<Mismatch>& mismatches
                     "LIMIT, DISTINCT ON, window or aggregate that leaves the order of rows open, both answers may be "
                     "right."});
   }
-  std::ranges::stable_sort(found, {}, &Advice::kind);
+  sort_stably(found, [](const Advice& one, const Advice& other) { return one.kind < other.kind; });
   return found;
 }
 
