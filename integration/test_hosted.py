@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import PASSWORD, Cistern, Endpoint, PostgresServer, Process, cistern_binary, eventually, free_port
-from harness.processes import scratch_directory, unprivileged
+from harness.processes import find_program, scratch_directory, unprivileged
 from harness.relay import Relay
 from harness.sockets import accepts_connections
 
@@ -35,7 +35,7 @@ def test_a_pooler_behind_cistern_is_refused_with_the_cure(server, start_cistern,
             f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
             f"listen_port = {pooler.port}\nunix_socket_dir =\npool_mode = transaction\nauth_type = scram-sha-256\n"
             f"auth_file = {directory}/users\nignore_startup_parameters = {ignored}\n")
-        process = Process(unprivileged(["/usr/sbin/pgbouncer", directory / "pgbouncer.ini"]), directory / "log")
+        process = Process(unprivileged([find_program("pgbouncer"), directory / "pgbouncer.ini"]), directory / "log")
         try:
             process.wait_until(lambda: accepts_connections(pooler.port), "PgBouncer to listen")
             log = server.watch()

@@ -35,7 +35,7 @@ class Authority:
 
     def _sign(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, extension: x509.ExtensionType,
               days: int) -> bytes:
-        now = datetime.datetime.utcnow()
+        now = datetime.datetime.now(datetime.UTC)
         builder = x509.CertificateBuilder(self._name, subject, key.public_key(), x509.random_serial_number(),
                                           now - datetime.timedelta(days=3), now + datetime.timedelta(days=days))
         certificate = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())

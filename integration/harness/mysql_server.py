@@ -1,4 +1,4 @@
-"""A throwaway MariaDB from Debian, or the MariaDB or MySQL in CISTERN_TEST_MYSQL_BIN."""
+"""A throwaway MariaDB or MySQL: the one that is installed, or the one in CISTERN_TEST_MYSQL_BIN."""
 
 import os
 import re
@@ -7,17 +7,17 @@ from pathlib import Path
 
 from .client import PASSWORD, Client
 from .mysql_client import NATIVE_PASSWORD, MySQLClient
-from .processes import Process, eventually, run, unprivileged
+from .processes import Process, eventually, find_program, run, unprivileged
 from .server import Server
+
+# From version 11, MariaDB's programs lack MySQL's names, or warn when they are called by them.
+MARIADB_NAMES = {"mysqld": "mariadbd", "mysql": "mariadb", "mysqldump": "mariadb-dump"}
 
 
 def program(name: str) -> Path:
     chosen = os.environ.get("CISTERN_TEST_MYSQL_BIN")
-    places = [Path(chosen).resolve()] if chosen else [Path("/usr/sbin"), Path("/usr/bin")]
-    for place in places:
-        if (place / name).exists():
-            return place / name
-    raise FileNotFoundError(f"{name} is not in {places[0]}: run scripts/install-packages servers")
+    places = str(Path(chosen).resolve()) if chosen else None
+    return find_program(MARIADB_NAMES.get(name, name), name, places=places)
 
 
 def is_mariadb() -> bool:

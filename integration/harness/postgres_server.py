@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL: Debian's newest, or the one in CISTERN_TEST_POSTGRES_BIN."""
+"""A throwaway PostgreSQL: the newest that is installed, or the one in CISTERN_TEST_POSTGRES_BIN."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .client import PASSWORD, Client
 from .postgres_client import PostgresClient
-from .processes import Process, eventually, run, unprivileged
+from .processes import Process, eventually, find_program, run, unprivileged
 from .server import Server
 
 # The members of md5_logins and password_logins log in by those methods.
@@ -25,9 +25,10 @@ def bin_directory() -> Path:
     if chosen := os.environ.get("CISTERN_TEST_POSTGRES_BIN"):
         return Path(chosen).resolve()
     installed = list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    installed += Path("/usr").glob("pgsql-*/bin/initdb")
     if not installed:
-        raise FileNotFoundError("PostgreSQL is not installed: run scripts/install-packages servers")
-    return max(installed, key=lambda path: float(path.parts[-3])).parent
+        return find_program("initdb").resolve().parent
+    return max(installed, key=lambda path: float(path.parts[-3].removeprefix("pgsql-"))).parent
 
 
 class PostgresServer(Server):

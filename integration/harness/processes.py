@@ -1,6 +1,7 @@
 """Child processes and directories that do not outlive their owner."""
 
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -35,11 +36,21 @@ def exit_on_signals() -> None:
         signal.signal(number, signal.default_int_handler)
 
 
+def find_program(*names: str, places: str | None = None) -> Path:
+    """The first of `names` that is in `places`, or else where systems keep servers, or on the PATH."""
+    places = places or f"/usr/sbin:/usr/bin:/usr/libexec:{os.environ.get('PATH', os.defpath)}"
+    for name in names:
+        if found := shutil.which(name, path=places):
+            return Path(found)
+    raise FileNotFoundError(f"{names[0]} is not in {places}: see scripts/install-packages")
+
+
 def unprivileged(command: Command) -> Command:
     """PostgreSQL and its poolers refuse to run as root."""
     if os.geteuid() != 0:
         return command
-    return ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=keep", *command]
+    group = pwd.getpwnam("nobody").pw_gid  # Its name differs between systems.
+    return ["setpriv", "--reuid=nobody", f"--regid={group}", "--clear-groups", "--pdeathsig=keep", *command]
 
 
 @contextmanager
