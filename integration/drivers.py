@@ -17,9 +17,9 @@ import pymysql
 
 from harness import PASSWORD, Endpoint
 from harness.client import fill_placeholders
+from harness.java import java
 
 HERE = Path(__file__).resolve().parent
-JDBC_JARS = "/usr/share/java/postgresql.jar:/usr/share/java/mariadb-java-client.jar"
 
 Rows = list[tuple[str, ...]]
 
@@ -115,7 +115,7 @@ def node(target: Endpoint, method: str = "query") -> Driver:
 def jdbc(target: Endpoint, options: str = "") -> Driver:
     scheme = "postgresql" if target.engine == "postgres" else "mariadb"
     url = f"jdbc:{scheme}://127.0.0.1:{target.port}/shop?user={target.user}&password={PASSWORD}{options}"
-    return Console("java", "-XX:TieredStopAtLevel=1", "-cp", JDBC_JARS, HERE / "java" / "Console.java", url)
+    return Console(*java(HERE / "java" / "Console.java", "postgresql", "mariadb-java-client"), url)
 
 
 DRIVERS: dict[str, dict[str, Callable[[Endpoint], Driver]]] = {

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import PASSWORD, ROOT, Endpoint
+from harness.java import java
 
 HERE = Path(__file__).resolve().parent
 JARS = ["postgresql", "mariadb-java-client", "HikariCP", "slf4j-api", "slf4j-nop"]
@@ -31,8 +32,7 @@ GO = {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": str(ROOT /
 def command(language: str, target: Endpoint) -> list[str | Path]:
     if language == "java":
         scheme = "postgresql" if target.engine == "postgres" else "mariadb"
-        return ["java", "-XX:TieredStopAtLevel=1", "-cp", ":".join(f"/usr/share/java/{jar}.jar" for jar in JARS),
-                HERE / "Request.java",
+        return [*java(HERE / "Request.java", *JARS),
                 f"jdbc:{scheme}://127.0.0.1:{target.port}/shop?user={target.user}&password={PASSWORD}"]
     programs: dict[str, list[str | Path]] = {
         "python": ["/usr/bin/python3", HERE / "request.py"], "node": ["node", HERE.parent / "node" / "request.js"],
