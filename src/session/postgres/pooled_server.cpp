@@ -132,7 +132,11 @@ void PooledServer::placed(std::uint64_t key, bool succeeded) {
   auto& statements = connection().statements;
   const auto found = statements.find(key);
   if (!is_newest || found == statements.end()) return;
-  succeeded ? found->second.pending.reset() : statements.erase(found);
+  if (succeeded) {
+    found->second.pending.reset();
+  } else {
+    statements.erase(found);
+  }
 }
 
 void PooledServer::sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) {
