@@ -7,8 +7,9 @@ from pathlib import Path
 
 from harness import SERVERS, exit_on_signals
 
-from . import (churn, expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects, pool, scale,
-               tenants, workloads, writes)
+from . import (applications, churn, expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects,
+               pool, scale, tenants, workloads, writes)
+from .applications.scenario import measure as measure_applications
 from .measure import Setup
 
 SCENARIOS = {
@@ -26,6 +27,7 @@ SCENARIOS = {
     "expiry": expiry,
     "jobs": jobs,
     "feed": lag,
+    "applications": applications,
 }
 
 
@@ -44,7 +46,8 @@ def main() -> None:
     summaries = "\n".join(f"  {name:<18}{str(module.__doc__).splitlines()[0]}" for name, module in SCENARIOS.items())
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__, epilog=f"scenarios:\n{summaries}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scenario", action="append", choices=SCENARIOS, help="may be repeated (default: all)")
+    parser.add_argument("--scenario", action="append", choices=SCENARIOS,
+                        help="may be repeated (default: all but applications, which installs large packages)")
     parser.add_argument("--engine", action="append", choices=SERVERS, help="may be repeated (default: both)")
     parser.add_argument("--rounds", type=positive, default=7, help="default: %(default)s")
     parser.add_argument("--seconds", type=positive, default=3, help="of each load in a round (default: %(default)s)")
@@ -53,7 +56,18 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], nargs=2, type=positive, metavar=("PORT", "PID"),
                         help="in point-selects, a running proxy on 127.0.0.1, in front of --database-port")
     parser.add_argument("--database-port", type=positive, metavar="PORT", help="default: a free one")
+    parser.add_argument("--application", action="append", choices=applications.ENGINES,
+                        help="in applications; may be repeated (default: all that run on the chosen engines)")
+    parser.add_argument("--requests", type=positive, metavar="N",
+                        help="in applications, for all rounds together (default: each application's own number)")
     options = parser.parse_args()
+    scenarios = options.scenario or [name for name in SCENARIOS if name != "applications"]
+    if (options.application or options.requests) and "applications" not in scenarios:
+        parser.error("--application and --requests need --scenario applications")
+    chosen = [name for name, engine in applications.ENGINES.items()
+              if name in (options.application or [name]) and engine in (options.engine or SERVERS)]
+    if left_out := set(options.application or ()) - set(chosen):
+        parser.error(f"--engine leaves out {', '.join(sorted(left_out))}")
     if options.peer and not (options.database_port and len(options.engine or ()) == 1):
         parser.error("--peer needs --database-port and one --engine")
     cores = sorted(os.sched_getaffinity(0))
@@ -64,11 +78,14 @@ def main() -> None:
     print(f"{processor()}, {len(cores)} cores, Linux {os.uname().release}. Server on core {cores[-1]}, load on core "
           f"{cores[0]}.\nEach figure is the median of {options.rounds} rounds, with their range.")
     os.sched_setaffinity(0, {cores[0]})
-    for name in options.scenario or SCENARIOS:
-        for engine in options.engine or SERVERS:
-            setup = Setup(engine, options.rounds, options.seconds, cores[-1], options.hits_only, options.charts,
-                          options.peer, options.database_port)
-            SCENARIOS[name].measure(setup)
+    setups = [Setup(engine, options.rounds, options.seconds, cores[-1], options.hits_only, options.charts,
+                    options.peer, options.database_port) for engine in options.engine or SERVERS]
+    for name in scenarios:
+        if name == "applications":
+            measure_applications(setups[0], chosen, options.requests)  # Each has its own engine.
+        else:
+            for setup in setups:
+                SCENARIOS[name].measure(setup)
 
 
 try:
