@@ -61,9 +61,7 @@ class Traffic:
             read = call.command
             if not read.reads_table or read.locks:
                 continue
-            rows = call.wire.rows(bytes(call.reply))
-            if " ORDER BY " not in read.shape.upper():
-                rows.sort()
+            rows = sorted(call.wire.rows(bytes(call.reply)))  # Even under ORDER BY, ties come in any order.
             question = (read, application.audience(read, call.previous))
             if call.measured and known.get(question) == rows:
                 hits[read.shape] += 1
