@@ -74,7 +74,9 @@ def print_summary(results: Sequence[Ratios]) -> None:
     print(f"\n## The database's CPU as a ratio to direct: geometric mean of the {len(results)} measured\n")
     print("| Mode    | Median round | Over all rounds |\n| ------- | ------------ | --------------- |")
     for mode in MODES[1:]:
-        middle, overall = map(geometric_mean, zip(*(each[mode] for each in results)))
+        # The kernel gives an ended process's CPU in whole ticks, so a very short round can come out below zero.
+        middle, overall = (geometric_mean(column) if min(column) > 0 else math.nan
+                           for column in zip(*(each[mode] for each in results)))
         print(f"| {mode:<7} | {middle:<12.2f} | {overall:<15.2f} |")
 
 
