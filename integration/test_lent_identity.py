@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import PASSWORD, Process, cistern_binary, eventually
+from harness.tools import mysql_defaults
 
 # Addresses in a local route belong to no interface, so a connection to this one seems to come from another host.
 AFAR = "192.0.2.1"
@@ -26,7 +27,7 @@ def login(server, tmp_path):
 
     def attempt(host, user, password=""):
         client = ([server.program("psql"), "-XAtw", f"postgres://{user}:{password}@{host}:6432/shop", "-c"] if postgres
-                  else [server.program("mysql"), "--no-defaults", "-Nsh", host, "-P6432", f"--user={user}",
+                  else [server.program("mysql"), *mysql_defaults(), "-Nsh", host, "-P6432", f"--user={user}",
                         f"--password={password}", "-e"])
         done = subprocess.run(map(str, [*inside, *client, "SELECT 42"]), capture_output=True, text=True, timeout=30)
         return done.stdout.strip() or done.stderr

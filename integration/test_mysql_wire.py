@@ -6,6 +6,7 @@ import pytest
 
 from harness import DatabaseError
 from harness.mysql_packets import LARGEST_FRAME, Capability, Command, Reader, Status, execute_body
+from harness.mysql_server import is_mariadb
 
 pytestmark = pytest.mark.only("mysql")
 
@@ -37,7 +38,8 @@ def test_the_greeting_is_the_servers_without_what_cistern_cannot_follow(server, 
     assert through.version == direct.version
     assert through.offered in direct.offered
     assert Capability.COMPRESS not in through.offered
-    assert (Capability.SSL in through.offered) == (Capability.SSL in direct.offered)
+    # Cistern makes itself a certificate only for MySQL, whose logins need one.
+    assert (Capability.SSL in through.offered) == (Capability.SSL in direct.offered and not is_mariadb())
     assert through.value("SELECT CONNECTION_ID()") == str(through.connection_id)
 
 

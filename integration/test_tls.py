@@ -14,7 +14,7 @@ from drivers import DbApi, mysql_login
 from harness import PASSWORD, SERVERS, USERS, Cistern, DatabaseError, cistern_binary, eventually, run, scratch_directory
 from harness import postgres_messages as pg
 from harness.certificates import Authority
-from harness.mysql_server import is_mariadb
+from harness.mysql_server import is_mariadb, makes_its_own_certificate
 from harness.relay import Relay
 from harness.tools import mysql_tool, shell
 
@@ -146,8 +146,8 @@ def test_bytes_ahead_of_the_handshake_are_refused(secured, authority):
 @pytest.mark.parametrize("users", [None, USERS], ids=["relayed", "own"])
 def test_a_server_without_tls_is_told_nothing_where_it_is_required(server, users):
     with ExitStack() as running:
-        if server.engine == "mysql" and not is_mariadb():
-            server = running.enter_context(SERVERS["mysql"]({"tls-version": ""}))
+        if server.engine == "mysql":  # MySQL, and MariaDB from 11.4, make a certificate for themselves.
+            server = running.enter_context(SERVERS["mysql"]({"ssl": "OFF"} if is_mariadb() else {"tls-version": ""}))
         path = running.enter_context(Recorder(server))
         proxy = running.enter_context(Cistern(server, backend=path.url("monitor") + "?sslmode=require", users=users))
         with pytest.raises(DatabaseError, match="does not offer TLS"):
@@ -197,3 +197,12 @@ def test_prefer_falls_back_as_libpq_does(authority, users, obstacle):
             with Cistern(server, backend=path.url("monitor") + "?sslmode=require", users=users) as proxy:
                 with pytest.raises(DatabaseError):
                     proxy.connect()
+
+
+@pytest.mark.parametrize("users", [None, USERS], ids=["relayed", "own"])
+def test_a_mysql_server_with_the_tls_that_it_comes_with_is_served(users):
+    """From 11.4, MariaDB has a self-signed certificate. Other tests give it one, to start it sooner."""
+    options = {"ssl": "ON"} if makes_its_own_certificate() else {}
+    with SERVERS["mysql"](options) as server, Cistern(server, users=users) as proxy:
+        server.connect().run("CREATE TABLE fruit AS SELECT 1 AS id, 'apple' AS name")
+        assert proxy.warm(proxy.connect(), READ).rows == [("apple",)]

@@ -3,8 +3,10 @@
 import os
 import re
 import signal
+from functools import cache
 from pathlib import Path
 
+from .certificates import Authority
 from .client import PASSWORD, Client
 from .mysql_client import NATIVE_PASSWORD, MySQLClient
 from .processes import Process, eventually, find_program, run, unprivileged
@@ -22,6 +24,12 @@ def program(name: str) -> Path:
 
 def is_mariadb() -> bool:
     return program("mysqld").resolve().name == "mariadbd"
+
+
+@cache
+def makes_its_own_certificate() -> bool:
+    version = re.search(r"Ver (\d+)\.(\d+).*MariaDB", run([program("mysqld"), "--no-defaults", "--version"]))
+    return version is not None and (int(version[1]), int(version[2])) >= (11, 4)
 
 
 class MySQLServer(Server):
@@ -70,6 +78,13 @@ class MySQLServer(Server):
         run(unprivileged([program("mysqld"), *self._storage_flags(), "--initialize-insecure",
                           "--loose-mysql-native-password=ON", f"--init-file={first_run}"]))
 
+    def _certificate(self) -> dict[str, Path]:
+        """MariaDB from 11.4 would spend a second of each start on an RSA key, unless it is given one."""
+        if not makes_its_own_certificate() or any(name.startswith("ssl") for name in self.options):
+            return {}
+        pem = Authority(self.directory).issue("server")
+        return {"ssl-cert": pem, "ssl-key": pem}
+
     def _spawn(self) -> Process:
         # Without that recovery, a replica that was killed fetches some events twice.
         mysql_only = {"loose-mysql-native-password": "ON", "mysqlx": "OFF", "sync-binlog": 0,
@@ -79,7 +94,7 @@ class MySQLServer(Server):
             "character-set-server": "utf8mb4", "max-connections": 300, "max-allowed-packet": "128M",
             "local-infile": "ON", "innodb-flush-log-at-trx-commit": 2, "log-bin-trust-function-creators": "ON",
             "general-log": int(self.statement_log), "general-log-file": self.log_path,
-            "server-id": self.port, **({} if is_mariadb() else mysql_only), **self.options,
+            "server-id": self.port, **({} if is_mariadb() else mysql_only), **self._certificate(), **self.options,
             **({"read-only": "ON"} if self.source else {}),
         }
         flags = [f"--{name}={value}" for name, value in options.items()]

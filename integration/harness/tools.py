@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .client import PASSWORD
 from .endpoint import Endpoint
+from .mysql_server import is_mariadb
 from .processes import PATIENCE, Command
 from .server import Server
 
@@ -15,9 +16,14 @@ def postgres_tool(server: Server, name: str, target: Endpoint, *arguments: str |
     return [server.program(name), *arguments, target.url(database=database)]
 
 
+def mysql_defaults() -> list[str]:
+    """From 11.4, MariaDB's programs insist on TLS with a certificate that they can check, unless told not to."""
+    return ["--no-defaults", *(["--skip-ssl-verify-server-cert"] if is_mariadb() else [])]
+
+
 def mysql_tool(server: Server, name: str, target: Endpoint, *arguments: str, database: str = "shop",
                user: str = "") -> Command:
-    return [server.program(name), "--no-defaults", "--host=127.0.0.1", f"--port={target.port}",
+    return [server.program(name), *mysql_defaults(), "--host=127.0.0.1", f"--port={target.port}",
             f"--user={user or target.user}", f"--password={PASSWORD}", *arguments, database]
 
 

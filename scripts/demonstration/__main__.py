@@ -107,7 +107,7 @@ def stay(proxies: list[Cistern]) -> None:
     print("\n==> Everything stays up until you press Ctrl-C")
     for proxy in proxies:
         client = (f"psql {proxy.url()}" if proxy.engine == "postgres"
-                  else f"mariadb -h 127.0.0.1 -P {proxy.port} -u app -psecret shop")
+                  else f"mariadb --skip-ssl -h 127.0.0.1 -P {proxy.port} -u app -psecret shop")
         print(f"\n  {NAMES[proxy.engine][0]}\n    through Cistern  {proxy.url()}\n"
               f"    direct           {proxy.server.url()}\n    statement log    {proxy.server.log_path}\n"
               f"    console          {proxy.consoles[proxy.engine].url()}\n"
