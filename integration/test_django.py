@@ -30,7 +30,7 @@ def cistern(start_cistern):
 def shop(engine, cistern, make_database):
     connection.close()
     del connections["default"]
-    connections.databases["default"] = {
+    connections.databases["default"] |= {  # Django 4 fills in the other settings only once.
         "ENGINE": "django.db.backends." + {"postgres": "postgresql", "mysql": "mysql"}[engine],
         "NAME": make_database(), "USER": "app", "PASSWORD": PASSWORD, "HOST": "127.0.0.1", "PORT": cistern.port,
     }

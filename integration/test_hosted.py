@@ -1,5 +1,6 @@
 """PostgreSQL as providers run it: behind a pooler or a proxy, with functions withheld, or in an old encoding."""
 
+import signal
 import struct
 import subprocess
 
@@ -35,7 +36,8 @@ def test_a_pooler_behind_cistern_is_refused_with_the_cure(server, start_cistern,
             f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
             f"listen_port = {pooler.port}\nunix_socket_dir =\npool_mode = transaction\nauth_type = scram-sha-256\n"
             f"auth_file = {directory}/users\nignore_startup_parameters = {ignored}\n")
-        process = Process(unprivileged([find_program("pgbouncer"), directory / "pgbouncer.ini"]), directory / "log")
+        command = unprivileged([find_program("pgbouncer"), directory / "pgbouncer.ini"])
+        process = Process(command, directory / "log", signal.SIGKILL)  # From 1.23, SIGTERM waits for its clients.
         try:
             process.wait_until(lambda: accepts_connections(pooler.port), "PgBouncer to listen")
             log = server.watch()

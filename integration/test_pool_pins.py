@@ -132,4 +132,5 @@ def test_a_rails_migration_leaves_no_pin(server, make_database, start_pool, tmp_
         assert rails.stdout.readline() == "migrated\n"
         assert log.runs("GET_LOCK('") + log.runs("pg_try_advisory_lock(") == 1
         admin = pool.admin()
-        eventually(lambda: admin.rows("SELECT open, idle FROM pools") == [("2", "2")], "both connections to be free")
+        all_idle = ([("1", "1")], [("2", "2")])  # Rails 6 takes its lock on a second connection.
+        eventually(lambda: admin.rows("SELECT open, idle FROM pools") in all_idle, "every connection to be free")

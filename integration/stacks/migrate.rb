@@ -4,7 +4,8 @@ require "active_record"
 url, folder = ARGV
 ActiveRecord::Base.establish_connection(url.sub(/^mysql:/, "mysql2:"))
 ActiveRecord::Migration.verbose = false
-ActiveRecord::MigrationContext.new(folder, ActiveRecord::SchemaMigration).migrate
+versions = ActiveRecord::VERSION::MAJOR < 7 ? [ActiveRecord::SchemaMigration] : []
+ActiveRecord::MigrationContext.new(folder, *versions).migrate
 puts "migrated"
 $stdout.flush
 $stdin.read
