@@ -1,6 +1,7 @@
 """A test that takes `server`, `table` or `proxy` runs on both engines, unless it is marked `only(ENGINE)`."""
 
 import itertools
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -18,7 +19,19 @@ serial_numbers = itertools.count()
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(engine): run on this engine alone")
     config.addinivalue_line("markers", "memory: measures resident memory, which sanitizers swell")
+    config.addinivalue_line("markers", "long: keeps a core busy for many seconds")
+    # No test needs a public authority, and MariaDB's connector reads them all again for each connection.
+    os.environ["SSL_CERT_FILE"] = os.devnull
     exit_on_signals()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Workers take tests in runs. One long test goes before each of the first files, so that no run has them all."""
+    long = [[item] for item in items if item.get_closest_marker("long")]
+    others = (item for item in items if not item.get_closest_marker("long"))
+    files = [list(tests) for _, tests in itertools.groupby(others, lambda item: item.path)]
+    items[:] = [item for one, file in itertools.zip_longest(long, files, fillvalue=[]) for item in one + file]
 
 
 def pytest_generate_tests(metafunc):

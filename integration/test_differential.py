@@ -5,6 +5,8 @@ import pytest
 from differential import Difference, Options, Rig
 from harness import SERVERS
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module", params=SERVERS)
 def servers(request):

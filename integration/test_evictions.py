@@ -4,6 +4,8 @@ import pytest
 
 from evictions import Options, run_trial
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("options", [Options(pairs=20_000), Options(seed=2, pairs=1, feed=True)],
                          ids=["carried", "feed"])

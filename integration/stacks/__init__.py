@@ -4,13 +4,14 @@ Each takes a URL, a table of fruits and the stack's name. For each line of input
 prints it.
 """
 
-import os
+import fcntl
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from harness import PASSWORD, ROOT, Endpoint
+from harness import PASSWORD, ROOT, Endpoint, run
 from harness.java import java
 
 HERE = Path(__file__).resolve().parent
@@ -29,15 +30,27 @@ GO = {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": str(ROOT /
       "CGO_ENABLED": "0"}
 
 
+@cache
+def go_program() -> Path:
+    """The first build compiles Go's own library too, so it is not optimised, and workers wait for each other's."""
+    program = ROOT / "build" / "go-request"
+    program.parent.mkdir(exist_ok=True)
+    with program.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run(["go", "build", "-gcflags=all=-N -l -dwarf=false", "-o", program, HERE / "request.go"], env=GO)
+    return program
+
+
 def command(language: str, target: Endpoint) -> list[str | Path]:
     if language == "java":
         scheme = "postgresql" if target.engine == "postgres" else "mariadb"
         return [*java(HERE / "Request.java", *JARS),
                 f"jdbc:{scheme}://127.0.0.1:{target.port}/shop?user={target.user}&password={PASSWORD}"]
+    if language == "go":
+        return [go_program(), target.url()]
     programs: dict[str, list[str | Path]] = {
         "python": ["/usr/bin/python3", HERE / "request.py"], "node": ["node", HERE.parent / "node" / "request.js"],
-        "php": ["php", HERE / "request.php"], "ruby": ["/usr/bin/ruby", HERE / "request.rb"],
-        "go": ["go", "run", HERE / "request.go"]}
+        "php": ["php", HERE / "request.php"], "ruby": ["/usr/bin/ruby", HERE / "request.rb"]}
     return [*programs[language], target.url()]
 
 
@@ -55,5 +68,5 @@ class Application:
 def application(stack: str, target: Endpoint, table: str) -> Iterator[Application]:
     language, name = stack.split()
     with subprocess.Popen(["timeout", "180", *command(language, target), table, name], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True, env={**os.environ, **GO}) as process:
+                          stdout=subprocess.PIPE, text=True) as process:
         yield Application(process)
