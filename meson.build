@@ -3,6 +3,8 @@ project('cistern', 'cpp',
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'default_library=static',
+    # Code that is compiled for a shared library may not inline its own exported functions.
+    'b_staticpic=false', 'b_pie=true',
     # One unit for each library builds in a third of the time, and lets the path of a hit be inlined.
     'unity=on', 'unity_size=100'])
 
@@ -15,6 +17,11 @@ endif
 
 includes = include_directories('.', 'src')
 lightly_optimised = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+# For the libraries that every statement passes through. In units this large, GCC's usual limit on growth is reached
+# before even the smallest functions have been inlined.
+is_optimised_by_gcc = lightly_optimised != [] and meson.get_compiler('cpp').get_id() == 'gcc'
+statement_path = is_optimised_by_gcc ? ['--param=inline-unit-growth=200', '--param=max-inline-insns-auto=80'] : []
+
 threads = dependency('threads')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 libpq = dependency('libpq', include_type: 'system')

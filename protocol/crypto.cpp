@@ -3,8 +3,8 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <unistd.h>
 #include <array>
 #include <boost/algorithm/hex.hpp>
 
@@ -24,6 +24,13 @@ void require(bool succeeded) {
   if (!succeeded) std::abort();
 }
 
+// OpenSSL would otherwise look the method up by its name for every digest, which costs more than a short one does.
+const EVP_MD* fetch(const char* name) {
+  const EVP_MD* const method = EVP_MD_fetch(nullptr, name, nullptr);
+  require(method != nullptr);
+  return method;
+}
+
 std::string digest(const EVP_MD* method, std::string_view bytes) {
   std::string result(static_cast<std::size_t>(EVP_MD_get_size(method)), '\0');
   require(EVP_Digest(in(bytes), bytes.size(), out(result), nullptr, method, nullptr) == 1);
@@ -32,9 +39,15 @@ std::string digest(const EVP_MD* method, std::string_view bytes) {
 
 }  // namespace
 
-std::string sha1(std::string_view bytes) { return digest(EVP_sha1(), bytes); }
+std::string sha1(std::string_view bytes) {
+  static const EVP_MD* const method = fetch("SHA1");
+  return digest(method, bytes);
+}
 
-std::string sha256(std::string_view bytes) { return digest(EVP_sha256(), bytes); }
+std::string sha256(std::string_view bytes) {
+  static const EVP_MD* const method = fetch("SHA256");
+  return digest(method, bytes);
+}
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   std::string result(SHA256_DIGEST_LENGTH, '\0');
@@ -64,7 +77,7 @@ std::string to_hex(std::string_view bytes) {
 
 std::string random_bytes(std::size_t size) {
   std::string result(size, '\0');
-  require(RAND_bytes(out(result), length(result)) == 1);
+  require(getentropy(result.data(), size) == 0);
   return result;
 }
 

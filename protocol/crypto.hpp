@@ -13,6 +13,7 @@ std::string sha1(std::string_view bytes);
 std::string sha256(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 std::string pbkdf2_sha256(std::string_view password, std::string_view salt, unsigned rounds);
+// At most 256.
 std::string random_bytes(std::size_t size);
 
 // Empty when the sizes differ.

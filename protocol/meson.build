@@ -6,6 +6,6 @@ protocol_dep = declare_dependency(
     'mysql/salted_hash.cpp',
     'mysql/server_login.cpp', 'mysql/session_tracking.cpp',
     'postgres/answers.cpp', 'postgres/messages.cpp', 'postgres/saslprep.cpp', 'postgres/scram.cpp',
-    include_directories: includes,
+    cpp_args: statement_path, include_directories: includes,
     dependencies: [boost, dependency('icu-uc', include_type: 'system'), openssl, xxhash]),
   include_directories: includes)

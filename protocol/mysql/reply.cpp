@@ -58,6 +58,18 @@ Reply::Part Reply::next(const Packet& packet) {
   return Part::malformed;
 }
 
+RowRun Reply::next_rows(std::string_view input) {
+  std::size_t size = 0;
+  for (std::uint64_t rows = 0;; ++rows) {
+    const std::optional<Packet> packet = peek(input.substr(size));
+    if (!packet || continued_ || needs_whole(*packet) || packet->continues() || !packet->complete()) {
+      rows_ += rows;
+      return {input.substr(0, size), rows};
+    }
+    size += packet->size;
+  }
+}
+
 Reply::Part Reply::start_result(const Packet& packet) {
   ended_in_ok_ = packet.marker() == ok_marker;
   if (ended_in_ok_) return end(decode_ok(packet.payload()));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "protocol/mysql/packets.hpp"
+#include "protocol/row_run.hpp"
 
 namespace cistern::protocol::mysql {
 
@@ -26,6 +27,8 @@ class Reply {
   // False when `next` needs only the packet's start, so that the rest can be streamed.
   [[nodiscard]] bool needs_whole(const Packet& packet) const;
   Part next(const Packet& packet);
+  // Does what `next` would for each row at the start of `input` that lies whole in one packet.
+  RowRun next_rows(std::string_view input);
 
   [[nodiscard]] bool done() const { return state_ == State::done; }
   // Of the last `Part::ending`.

@@ -43,6 +43,16 @@ Parameter decode_parameter(std::string_view bytes, std::uint64_t type, bool bina
 
 }  // namespace
 
+RowRun leading_rows(std::string_view input) {
+  std::size_t size = 0;
+  for (std::uint64_t rows = 0;; ++rows) {
+    const std::optional<Message> message = peek(input.substr(size));
+    if (!message || message->type != 'D' || message->size < header_size || !message->complete())
+      return {input.substr(0, size), rows};
+    size += message->size;
+  }
+}
+
 std::optional<Startup> decode_startup(std::string_view packet) {
   Reader reader(packet);
   reader.bytes(4);
@@ -109,7 +119,9 @@ std::optional<Parse> decode_parse(std::string_view body) {
 
 std::optional<Bind> decode_bind(std::string_view body) {
   Reader reader(body);
-  const Bind bind{reader.c_string(), reader.c_string(), reader.rest()};
+  // The portal is nearly always the unnamed one, whose end needs no search.
+  const std::string_view portal = body.starts_with('\0') ? reader.bytes(1).substr(1) : reader.c_string();
+  const Bind bind{portal, reader.c_string(), reader.rest()};
   return when(reader.ok(), bind);
 }
 

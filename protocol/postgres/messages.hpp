@@ -11,6 +11,7 @@
 
 #include "protocol/bytes.hpp"
 #include "protocol/parameter.hpp"
+#include "protocol/row_run.hpp"
 
 namespace cistern::protocol::postgres {
 
@@ -35,6 +36,9 @@ inline std::optional<Message> peek(std::string_view input) {
   const std::size_t size = Reader(input.substr(1)).big_endian(4) + 1;
   return Message{input[0], size, input.substr(0, size)};
 }
+
+// The DataRows at the start of `input`.
+RowRun leading_rows(std::string_view input);
 
 struct Startup {
   enum class Kind : std::uint8_t { login, tls, gss, cancel, unsupported_version };

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness import SERVERS, exit_on_signals
 
-from . import (applications, churn, expiry, fleet, footprint, jobs, lag, large_statements, many_tables, point_selects,
-               pool, scale, tenants, workloads, writes)
+from . import (applications, churn, connects, expiry, fleet, footprint, jobs, lag, large_statements, many_tables,
+               point_selects, pool, scale, tenants, workloads, writes)
 from .applications.scenario import measure as measure_applications
 from .measure import Setup
 
@@ -21,6 +21,7 @@ SCENARIOS = {
     "many-tables": many_tables,
     "large-statements": large_statements,
     "pool": pool,
+    "connects": connects,
     "fleet": fleet,
     "churn": churn,
     "tenants": tenants,

@@ -8,6 +8,7 @@ sysbench.cmdline.options = {
   exponent = {"Of the keys' Zipf distribution; 0 makes it uniform", 0},
   prepared = {"Prepare the statements", true},
   reconnect = {"Connect anew for each statement", false},
+  settings = {"Statements, separated by semicolons, that each connection starts with", ""},
 }
 
 local function prepare(sql)
@@ -39,10 +40,15 @@ local function zipf(keys, exponent)
   end
 end
 
+local function connect()
+  connection = driver:connect()
+  for statement in sysbench.opt.settings:gmatch("[^;]+") do connection:query(statement) end
+end
+
 function thread_init()
   next_key = zipf(sysbench.opt.keys, sysbench.opt.exponent)
   driver = sysbench.sql.driver()
-  connection = driver:connect()
+  connect()
   read = prepare(sysbench.opt.read)
   if sysbench.opt.writes_percent > 0 then write = prepare(sysbench.opt.write) end
 end
@@ -52,6 +58,6 @@ function event()
   run(next_key())
   if sysbench.opt.reconnect then
     connection:disconnect()
-    connection = driver:connect()
+    connect()
   end
 end

@@ -1,13 +1,11 @@
-"""10,000 clients on 20 server connections, and a connection for each request."""
+"""10,000 clients on 20 server connections."""
 
 import resource
-from contextlib import ExitStack
 
 from harness import Server
 
-from . import peers
-from .contest import POINT_READ, Contender, mix, play, start_peer, stock
-from .measure import NO_CACHE, Setup, print_table, spread
+from .contest import POINT_READ, stock
+from .measure import NO_CACHE, Setup, print_table
 
 CROWD, POOL = 10_000, ["--pool-size", "20"]
 
@@ -27,15 +25,6 @@ def crowd_rows(setup: Setup, server: Server) -> list[list[str]]:
 
 
 def measure(setup: Setup) -> None:
-    with setup.database() as server, ExitStack() as running:
+    with setup.database() as server:
         stock(server)
-        rows = crowd_rows(setup, server)
-        load = mix(prepared="off", reconnect="on", clients=4)
-        contenders = [Contender("the database", server, load),
-                      Contender("Cistern", running.enter_context(setup.cistern(server, NO_CACHE, POOL)), load)]
-        if server.engine == "postgres":
-            contenders.append(Contender("PgBouncer", start_peer(setup, server, running, peers.pgbouncer), load))
-        play(setup, server, "Connections", contenders)
-        rows += [[f"Connections a second, each with one read: {each.name}", spread(each.rates, 0)]
-                 for each in contenders]
-        print_table("Pool", server, [["Measure", "Result"], *rows])
+        print_table("Pool", server, [["Measure", "Result"], *crowd_rows(setup, server)])

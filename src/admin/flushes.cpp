@@ -40,7 +40,7 @@ void add_flushes(CommandRegistry& registry, ProxyView& proxy) {
   registry.commands.push_back({"FLUSH CACHE", "Drops every cached result", Command::Effect::acts,
                                action([&proxy](auto) { flush_everything(proxy); })});
   add("FLUSH CACHE RULE name", "Drops those that this rule would serve", flush_rule);
-  add("FLUSH CACHE TABLE name", "Drops those that rest on a table or view of this name, in any schema",
+  add("FLUSH CACHE TABLE name", "Drops those that depend on a table or view of this name, in any schema",
       [](ProxyView& target, const std::string& name) {
         // A dot may end the schema, or be part of the name.
         flush(target, invalidation::definition_tag(name));

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "admin/wires.hpp"
-#include "net/tune.hpp"
 #include "protocol/mysql/packets.hpp"
 #include "protocol/postgres/messages.hpp"
 
@@ -27,7 +26,6 @@ void turn_away(Engine wire, int descriptor) {
 
 void converse(Engine wire, int descriptor, ConsoleState& console_state) {
   setpriority(PRIO_PROCESS, gettid(), niceness);
-  net::tune(descriptor);
   try {
     Channel channel(descriptor);
     (wire == Engine::postgres ? converse_postgres : converse_mysql)(channel, console_state);

@@ -22,7 +22,7 @@ std::string cure(const Failure& failure, const config::Backend& backend) {
     case Failure::Kind::no_room:
     case Failure::Kind::statement: break;
   }
-  return "Check that the server is PostgreSQL 14, MariaDB 10.11, MySQL 8.0 or later.";
+  return "Check that the server is PostgreSQL 14, MariaDB 10.11, MySQL 8.0.22 or later.";
 }
 
 std::size_t count_own_relations(const Schema& schema) {

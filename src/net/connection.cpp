@@ -53,7 +53,7 @@ void Connection::start(const policy::RefreshRequest& request, bool yields, polic
 }
 
 void Connection::start(int descriptor) {
-  adopt(descriptor);
+  adopt({descriptor, !route_.hosts.config.listen.path.empty()});
   make_session();
   slot_ ? session_->begin() : session_->fail(Fault::too_many_clients, "too many clients; see --max-clients");
   advance();
@@ -260,6 +260,8 @@ void Connection::dial_server(bool declines_tls) {
 
 void Connection::end_session() {
   if (on_refreshed_) std::exchange(on_refreshed_, nullptr)(session_->refresh_result());
+  // Nothing follows a goodbye but TLS's own, so there is no need to wait for the end of the input.
+  client_ended_ |= session_->said_goodbye() && !security().tls;
   unsent_ = std::move(session_->to_client());
   closing_deadline_ = route_.context.now + closing_timeout;
   session_.reset();

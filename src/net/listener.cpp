@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "net/tune.hpp"
+
 namespace cistern::net {
 namespace {
 
@@ -59,6 +61,9 @@ void Listener::bind() {
   ErrorCode error;
   if (path_.empty() && !Socket(acceptor_.get_executor()).connect(offer_, error)) share_port();
   acceptor_.bind(endpoint_);
+  // Each accepted socket inherits these options.
+  tune(acceptor_.native_handle());
+  acceptor_.non_blocking(true);
   acceptor_.listen();
 }
 
@@ -77,12 +82,7 @@ void Listener::share_port() {
 
 // The kernel would reset those that it has queued.
 void Listener::accept_last() {
-  ErrorCode error;
-  std::ignore = acceptor_.non_blocking(true, error);
-  while (!error) {
-    Socket socket = acceptor_.accept(error);
-    if (!error) handler_(endpoint_.protocol(), socket.release());
-  }
+  for (ErrorCode error; !error;) error = accept_one();
   close();
 }
 
@@ -93,11 +93,19 @@ void Listener::close() {
   if (!path_.empty()) std::filesystem::remove(std::exchange(path_, {}), ignored);
 }
 
+// Asio's own accept would add each socket to this thread's epoll set, only for it to be taken out again.
+ErrorCode Listener::accept_one() {
+  const int descriptor = accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC);
+  if (descriptor < 0) return {errno, boost::system::system_category()};
+  handler_(endpoint_.protocol(), descriptor);
+  return {};
+}
+
 void Listener::accept() {
-  acceptor_.async_accept([this](ErrorCode error, Socket socket) {
-    if (!error) handler_(endpoint_.protocol(), socket.release());
+  acceptor_.async_wait(Acceptor::wait_read, [this](ErrorCode error) {
     if (error == asio::error::operation_aborted || !acceptor_.is_open()) return;
-    if (!error) {
+    error = accept_one();
+    if (!error || error == asio::error::would_block || error == asio::error::connection_aborted) {
       failing_ = false;
       return accept();
     }
@@ -105,7 +113,6 @@ void Listener::accept() {
     if (error == asio::error::no_descriptors) {
       ErrorCode refused;
       std::ignore = reserve_.close(refused);
-      std::ignore = acceptor_.non_blocking(true, refused);
       for (int left = most_refusals_in_a_turn; left > 0 && !refused; --left) acceptor_.accept(refused);
       std::ignore = reserve_.open(endpoint_.protocol(), refused);
     }

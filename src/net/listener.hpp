@@ -28,6 +28,7 @@ class Listener {
   void bind();
   void share_port();
   void close();
+  ErrorCode accept_one();
   void accept();
 
   Protocol::endpoint endpoint_;

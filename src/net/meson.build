@@ -8,6 +8,6 @@ net_dep = declare_dependency(
     'driver.cpp', 'epoll_driver.cpp', 'loop.cpp', 'ring_driver.cpp', 'stream.cpp',
     # Sessions and their servers.
     'checkout.cpp', 'connection.cpp', 'server_link.cpp', 'worker.cpp',
-    cpp_args: get_option('b_sanitize') == 'thread' ? ['-DCISTERN_THREAD_SANITIZER'] : [],
+    cpp_args: statement_path + (get_option('b_sanitize') == 'thread' ? ['-DCISTERN_THREAD_SANITIZER'] : []),
     dependencies: net_deps + [dependency('liburing', version: '>=2.3', include_type: 'system')]),
   dependencies: net_deps)

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "net/tune.hpp"
+
 namespace cistern::net {
 namespace {
 
@@ -36,7 +38,7 @@ void ServerLink::connect(Done done) {
                     return done(Refusal::unreachable(cause));
                   }
                   if (self->permit_) self->permit_->reached();
-                  self->adopt(descriptor);
+                  self->adopt({descriptor, !tune(descriptor)});
                   self->enlist();
                   self->run(self->exchanges().open, done);
                 });
@@ -81,7 +83,7 @@ void ServerLink::move_to(Worker& worker, const std::function<void(std::shared_pt
     link->pool = std::move(pool);
     link->slot = std::move(slot);
     if (detached->descriptor >= 0) {
-      link->unpack(std::move(*detached));
+      link->adopt(std::move(*detached));
       link->enlist();
       link->at_rest_ = true;
     }

@@ -22,6 +22,7 @@ constexpr std::size_t most_to_encrypt = std::size_t{64} << 10U;
 }  // namespace
 
 bool Stream::write(session::Outbox& outbox) {
+  if (outbox.empty() && !tls_) return is_open() && !state.broken;
   has_written_ |= !outbox.empty();
   while (is_open() && !state.broken && !state.blocked) {
     if (tls_ && !tls_->output().empty()) {
@@ -69,11 +70,6 @@ void Stream::start_tls(std::unique_ptr<tls::Channel> channel, session::Outbox& c
   early_ = early;
 }
 
-void Stream::adopt(int descriptor) {
-  state.descriptor = descriptor;
-  is_local_ = !tune(descriptor);
-}
-
 // The kernel's limit on silence also ends a connection whose peer answers but does not read, as a client in the middle
 // of a large result may not, or a server that waits for a lock. So it is lifted for as long as that lasts.
 void Stream::watch_window(std::chrono::steady_clock::time_point now) {
@@ -96,7 +92,7 @@ Stream::DetachedSocket Stream::pack() {
   return {driver_.release(*this), is_local_, std::move(tls_)};
 }
 
-void Stream::unpack(DetachedSocket detached) {
+void Stream::adopt(DetachedSocket detached) {
   state.descriptor = detached.descriptor;
   is_local_ = detached.is_local;
   tls_ = std::move(detached.tls);

@@ -37,7 +37,7 @@ class Stream : public Port {
   [[nodiscard]] std::string binding() const { return tls_ ? tls_->certificate_hash() : std::string(); }
 
  protected:
-  // A stream on its way to another thread.
+  // A socket that is new, or on its way to another thread.
   struct DetachedSocket {
     int descriptor = -1;
     bool is_local = false;
@@ -65,10 +65,9 @@ class Stream : public Port {
   std::shared_ptr<Self> self() {
     return std::static_pointer_cast<Self>(shared_from_this());
   }
-  void adopt(int descriptor);
   // The result has no descriptor if bytes are still waiting to be sent.
   DetachedSocket pack();
-  void unpack(DetachedSocket detached);
+  void adopt(DetachedSocket detached);
   // Call a few times a second.
   void watch_window(std::chrono::steady_clock::time_point now);
   void close_socket() { driver_.close(*this); }

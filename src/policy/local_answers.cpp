@@ -10,11 +10,6 @@ namespace {
 
 using LocalKind = analysis::SessionStatement::Kind;
 
-// Whether the server reads it alike under every setting.
-bool is_plain_text(std::string_view text) {
-  return sql::is_ascii(text) && text.find_first_of("\\\"|") == std::string_view::npos;
-}
-
 bool is_idle_reset(const SettingChange& change, const StateTracker& tracker) {
   return change.is_lone_reset && tracker.is_as_after_reset();
 }
@@ -35,7 +30,7 @@ std::optional<std::string> LocalAnswers::describe(const Offer& offer, SettingCha
   const analysis::Plan& plan = offer.plan();
   if (!is_enabled(offer)) return std::nullopt;
   // MySQL runs a prepared statement in the database that it was prepared in.
-  const bool is_timeless = plan.session.kind != LocalKind::state_read && is_plain_text(statement.text);
+  const bool is_timeless = plan.session.kind != LocalKind::state_read && sql::is_plain_text(statement.text);
   if (!is_timeless && !keeps_meaning(client_, statement)) return std::nullopt;
   std::string text = offer.request.local->form + '\0';
   switch (plan.session.kind) {

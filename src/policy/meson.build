@@ -3,7 +3,7 @@ policy_dep = declare_dependency(
   link_with: library('policy',
     # What all sessions share.
     'carried_commits.cpp', 'old_value_demand.cpp', 'mismatch_judge.cpp', 'planner.cpp', 'premise_watch.cpp',
-    'proxysql_matches.cpp', 'server_writes.cpp', 'stop_cause.cpp', 'waiters.cpp',
+    'proxysql_matches.cpp', 'recent_statements.cpp', 'server_writes.cpp', 'stop_cause.cpp', 'waiters.cpp',
     # What is known of one session.
     'attempt.cpp', 'client_state.cpp', 'commit_tracker.cpp', 'mysql_transaction.cpp', 'postgres_transaction.cpp',
     'deferred.cpp', 'named_settings.cpp', 'privileges.cpp', 'probe.cpp', 'probe_queries.cpp', 'server_connection.cpp',
@@ -14,5 +14,5 @@ policy_dep = declare_dependency(
     'visibility.cpp', 'write_path.cpp',
     # Why it missed, and whether its entry was right.
     'comparison.cpp', 'miss_cause.cpp', 'verification.cpp',
-    dependencies: policy_deps),
+    cpp_args: statement_path, dependencies: policy_deps),
   dependencies: policy_deps)

@@ -8,7 +8,7 @@ using NamedValue = NamedSettings::Value;
 // What is left once a later value has been taken back.
 NamedValue restored(NamedValue value) {
   if (value.source == NamedValue::Source::login) value.source = NamedValue::Source::reset;
-  if (value.text && value.text->empty()) value.text = "=";
+  if (value.text && value.text->empty()) value.text->push_back('=');
   return value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <utility>
 
 #include "policy/bypass.hpp"
 #include "protocol/hash.hpp"
@@ -21,18 +22,16 @@ std::span<const invalidation::Tag> code_behind(const analysis::Plan& plan) {
 
 }  // namespace
 
-void SessionPlanner::read(Statement& statement, std::string_view text) const {
+Statement& SessionPlanner::read(std::string_view text) const {
   const auto depends_on_syntax = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
   client_.tracker.recall();
-  statement.text = text;
-  statement.syntax = client_.state().syntax;
+  Statement& statement = client_.worker.statements.scanned(text, client_.state().syntax);
   statement.needs_syntax = !client_.tracker.syntax_is_certain() && std::ranges::any_of(text, depends_on_syntax);
-  statement.unread = analysis::Reason::none;
-  statement.origin.reset();
-  statement.planned.reset();
-  if (statement.needs_syntax && client_.backend.engine == Engine::postgres)
-    statement.unread = analysis::Reason::unknown_state;
-  sql::scan(text, statement.syntax, statement.scan);
+  const bool is_unreadable = statement.needs_syntax && client_.backend.engine == Engine::postgres;
+  const analysis::Reason unread = is_unreadable ? analysis::Reason::unknown_state : analysis::Reason::none;
+  // It may have a plan from another session. `plan` checks all else that a plan depends on.
+  if (std::exchange(statement.unread, unread) != unread) statement.planned.reset();
+  return statement;
 }
 
 const analysis::Plan& SessionPlanner::plan(Statement& statement) {

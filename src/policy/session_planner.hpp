@@ -19,8 +19,8 @@ class SessionPlanner {
 
   explicit SessionPlanner(ClientState& client) : client_(client), started_(client.worker.now) {}
 
-  // Fills in `statement`, which keeps a view of `text`.
-  void read(Statement& statement, std::string_view text) const;
+  // The result keeps a view of `text`, and is valid until the next one on this thread. Copy it to prepare it.
+  [[nodiscard]] Statement& read(std::string_view text) const;
   const analysis::Plan& plan(Statement& statement);
   // Returns true if it has begun to wait for a catalog that could improve the plan.
   bool wait_for_catalog(const analysis::Plan& plan, invalidation::Stamp stamp, Use use);

@@ -1,20 +1,14 @@
 #include "policy/state.hpp"
 
-#include <openssl/sha.h>
-
-#include <cstring>
-
 #include "protocol/bytes.hpp"
+#include "protocol/crypto.hpp"
 #include "protocol/hash.hpp"
 
 namespace cistern::policy {
 
 Fingerprint fingerprint_of(std::string_view text) {
-  const std::vector<unsigned char> bytes(text.begin(), text.end());
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(bytes.data(), bytes.size(), digest.data());
   Fingerprint fingerprint;
-  std::memcpy(fingerprint.data(), digest.data(), fingerprint.size());
+  protocol::sha256(text).copy(fingerprint.data(), fingerprint.size());
   return fingerprint;
 }
 

@@ -6,6 +6,7 @@
 #include "analysis/row_tags.hpp"
 #include "policy/backend.hpp"
 #include "policy/planner.hpp"
+#include "policy/recent_statements.hpp"
 #include "stats/recorder.hpp"
 
 namespace cistern::policy {
@@ -19,11 +20,11 @@ struct WorkerContext {
   cache::FrontCache& front;
   stats::Recorder& recorder;
   Planner planner;
+  RecentStatements statements;
   // Set by the thread before it hands an event to a session.
   cache::Instant now;
 
   // Scratch space, good within one call into a session. Reusing it keeps allocation off the path of a hit.
-  Statement statement;
   std::string key;
   std::vector<analysis::Parameter> parameters;
   analysis::ReadTags read_tags;

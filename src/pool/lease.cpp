@@ -160,19 +160,20 @@ void PoolLease::answered_locally(const analysis::Plan& plan) {
 
 void PoolLease::fold_deferred() {
   if (phase_ != Phase::detached || deferred().empty() || deferred().has_transaction()) return;
-  std::optional<Settings> known = known_settings();
+  std::shared_ptr<const Settings> known = known_settings();
   if (!known) return;
   deferred().take();
-  keep_settings(std::move(*known));
+  keep_settings(std::move(known));
 }
 
-std::optional<Settings> PoolLease::known_settings() const {
+std::shared_ptr<const Settings> PoolLease::known_settings() const {
   std::optional<SettingsKey> wanted = settings_key();
   const auto known = wanted ? worker_.backend.graph.portable_settings.find(wanted->key, worker_.now) : std::nullopt;
-  if (!known) return std::nullopt;
+  if (!known) return nullptr;
+  if (wanted->own.empty()) return *known;
   Settings settings = std::move(wanted->own);
   settings.insert((*known)->begin(), (*known)->end());
-  return settings;
+  return std::make_shared<const Settings>(std::move(settings));
 }
 
 void PoolLease::remember(Settings settings) const {
@@ -186,8 +187,8 @@ void PoolLease::remember(Settings settings) const {
       std::move(key->key), std::make_shared<const Settings>(std::move(settings)), bytes, worker_.now);
 }
 
-void PoolLease::keep_settings(Settings settings) {
-  request_.settings = settings.empty() ? nullptr : std::make_shared<const Settings>(std::move(settings));
+void PoolLease::keep_settings(std::shared_ptr<const Settings> settings) {
+  request_.settings = settings->empty() ? nullptr : std::move(settings);
   if (is_attached()) connection_->settings = request_.settings;
 }
 
@@ -233,7 +234,7 @@ void PoolLease::settings_saved(std::optional<Settings> settings, PinReason other
   settings_.saved();
   if (!settings) return pin(otherwise);
   remember(*settings);
-  keep_settings(std::move(*settings));
+  keep_settings(std::make_shared<const Settings>(std::move(*settings)));
 }
 
 void PoolLease::give_back() {
@@ -263,9 +264,9 @@ bool PoolLease::release(Client client) {
   const bool state_matters = stays || connection_->reusable;
   if (state_matters && complete_statement()) return wait_for_answer();
   if (settings_.are_unsaved() && deferred().empty() && !holds_connection()) {
-    if (std::optional<Settings> known = known_settings()) {
+    if (std::shared_ptr<const Settings> known = known_settings()) {
       settings_.saved();
-      keep_settings(std::move(*known));
+      keep_settings(std::move(known));
     }
   }
   if (stays && interrupting_) return false;

@@ -140,9 +140,9 @@ class PoolLease : public virtual policy::ServerConnection {
   void start_session(CheckoutRequest request);
   Availability attach(Host host) final;
   [[nodiscard]] bool is_saved() const { return !pins_.any() && !settings_.are_unsaved(); }
-  [[nodiscard]] std::optional<Settings> known_settings() const;
+  [[nodiscard]] std::shared_ptr<const Settings> known_settings() const;
   void remember(Settings settings) const;
-  void keep_settings(Settings settings);
+  void keep_settings(std::shared_ptr<const Settings> settings);
   // Turns the deferred statements into settings that the next connection is to have.
   void fold_deferred();
   ClientKeys::Registration& registration();

@@ -14,5 +14,5 @@ session_dep = declare_dependency(
     'postgres/relayed_login.cpp', 'postgres/replies.cpp', 'postgres/requests.cpp', 'postgres/run.cpp',
     'postgres/local_replies.cpp', 'postgres/server.cpp', 'postgres/startup.cpp',
     'postgres/state.cpp', 'postgres/statements.cpp', 'postgres/verdict.cpp',
-    dependencies: pool_dep),
+    cpp_args: statement_path, dependencies: pool_dep),
   dependencies: pool_dep)

@@ -261,6 +261,7 @@ std::size_t Session::run_client(std::string_view input) {
     }
     if (step.next == Step::Next::goodbye) {
       note_departure(Client::ended);
+      said_goodbye_ = true;
       return input.size();
     }
     consumed += step.consumed;

@@ -53,6 +53,7 @@ class Session {
   [[nodiscard]] bool is_between_transactions() const;
   [[nodiscard]] bool logged_in() const { return context_.policy != nullptr; }
   [[nodiscard]] bool has_lost_client() const { return client_ != Client::connected && !context_.background; }
+  [[nodiscard]] bool said_goodbye() const { return said_goodbye_; }
   // How long the server has waited for the client's next message.
   [[nodiscard]] cache::Instant::duration silence() const {
     return server_heard_ < client_heard_ ? cache::Instant::duration() : now() - server_heard_;
@@ -106,6 +107,7 @@ class Session {
   Inbox from_client_;
   Client client_ = Client::connected;
   bool needs_bytes_ = false;  // The message at the head of the input is not complete.
+  bool said_goodbye_ = false;
   bool shrunk_ = false;
   const cache::Instant started_;
   cache::Instant login_began_;  // At the latest. COM_CHANGE_USER begins another.

@@ -20,6 +20,10 @@ bool is_ascii(std::string_view text) {
   return std::ranges::none_of(text, [](char c) { return chars::is(c, chars::wide); });
 }
 
+bool is_plain_text(std::string_view text) {
+  return is_ascii(text) && std::ranges::none_of(text, [](char c) { return c == '\\' || c == '"' || c == '|'; });
+}
+
 Lexeme Lexer::next_rare() {
   const std::size_t at = refused_ ? none : past_gap(at_);
   // A server that skips an executable comment ends it at the first `*/`, even inside a string or a line comment.

@@ -60,6 +60,8 @@ inline constexpr unsigned name_part = letter | digit | dollar | wide;
 }  // namespace chars
 
 bool is_ascii(std::string_view text);
+// Whether the server reads it alike under every setting.
+bool is_plain_text(std::string_view text);
 
 class Lexer {
  public:

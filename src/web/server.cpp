@@ -13,7 +13,6 @@
 #include <sstream>
 #include <thread>
 
-#include "net/tune.hpp"
 #include "tls/channel.hpp"
 
 namespace cistern::web {
@@ -183,7 +182,6 @@ Server::Server(Routes routes, const config::Watched<tls::Context>* certificate)
 Server::~Server() { parts_->sockets.stop(); }
 
 void Server::adopt(net::Protocol protocol, int descriptor) {
-  net::tune(descriptor);
   asio::post(parts_->sockets.context, [&parts = *parts_, protocol, descriptor] {
     net::Socket socket(parts.sockets.context.get_executor());
     ErrorCode error;

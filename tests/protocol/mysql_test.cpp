@@ -26,6 +26,30 @@ std::vector<Part> follow(Reply::Shape shape, std::uint64_t capabilities, const s
 
 const std::string eof = "\xfe\0\0\2\0"s;
 
+TEST_CASE("a run of rows ends before anything that must be looked at") {
+  const std::string rows = frame(1, "\1a") + frame(2, "\2bc");
+  Reply reply(Reply::Shape::rows, 0);
+  std::string after;
+  SUBCASE("the end of the input") {}
+  SUBCASE("the last packet") { after = frame(3, eof); }
+  SUBCASE("an error") { after = frame(3, "\xff\1\1"); }
+  SUBCASE("part of a row") { after = frame(3, "\3def").substr(0, 6); }
+  SUBCASE("a row that goes on in the next packet") { after = "\xff\xff\xff\3" + std::string(max_payload, 'a'); }
+  const std::string input = rows + after;
+  const RowRun run = reply.next_rows(input);
+  CHECK(run.bytes == rows);
+  CHECK(run.rows == 2);
+  CHECK(reply.rows() == 2);
+}
+
+TEST_CASE("neither a column count nor the rest of a long row starts a run") {
+  const std::string packet = frame(1, "\1");
+  CHECK(Reply(Reply::Shape::results, 0).next_rows(packet).rows == 0);
+  Reply reply(Reply::Shape::rows, 0);
+  reply.next(*peek("\xff\xff\xff\1a"));
+  CHECK(reply.next_rows(packet).rows == 0);
+}
+
 TEST_CASE("tracked changes are read from an OK packet, and taken out of it") {
   const std::string change =
       "\0\x10\x09last_gtid\x05"

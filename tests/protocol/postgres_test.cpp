@@ -8,6 +8,18 @@ namespace {
 using namespace std::string_literals;
 using Kind = Parameter::Kind;
 
+TEST_CASE("a run of rows ends before any other message, and before a row that is not whole") {
+  const std::string rows = encode('D', "ab") + encode('D', "c");
+  std::string after;
+  SUBCASE("the end of the input") {}
+  SUBCASE("another message") { after = encode('C', "SELECT 2") + encode('D', "d"); }
+  SUBCASE("part of a row") { after = encode('D', "def").substr(0, 6); }
+  SUBCASE("a senseless length") { after = std::string("D\0\0\0\1", 5); }
+  const std::string input = rows + after;
+  CHECK(leading_rows(input).bytes == rows);
+  CHECK(leading_rows(input).rows == 2);
+}
+
 TEST_CASE("a startup packet names its user, and the database defaults to the user") {
   const std::string packet = "\0\0\0\x12\0\3\0\2user\0app\0\0"s;
   const auto startup = decode_startup(packet);

@@ -13,8 +13,9 @@ class LocalReplies {
   // As `Policy::decide`, but it carries out the actions after which the statement is offered again at once.
   policy::Decision decide(Statement& statement, const policy::Request& request) {
     policy::Decision decision = state_.policy().decide(statement, request);
-    const bool goes_on = decision.action == Action::describe || decision.action == Action::begin_snapshot;
-    return goes_on ? decide_again(statement, request, decision.action) : std::move(decision);
+    if (decision.action == Action::describe || decision.action == Action::begin_snapshot)
+      decision = decide_again(statement, request, decision.action);
+    return decision;
   }
   // After `Action::answer`.
   void answer(const Statement& statement, bool is_binary);

@@ -23,6 +23,7 @@ std::size_t ReplyHandler::step(std::string_view input) {
   const std::optional<wire::Packet> packet = wire::peek(input);
   if (!packet) return 0;
   if (!channel_.ahead.empty()) return on_ahead(*packet);
+  if (const std::size_t passed = pass_rows(input, packet->sequence)) return passed;
   wire::Reply& reply = channel_.reply;
   if (!packet->complete() && (reply.needs_whole(*packet) || channel_.internal_queries.keeps() == Keep::row)) return 0;
   if (reply.done()) return on_unasked(*packet);
@@ -53,6 +54,21 @@ std::size_t ReplyHandler::step(std::string_view input) {
   }
   if (reply.done()) finish(part != Part::error);
   return packet->bytes.size();
+}
+
+// Most of a result is rows that nothing here reads. Returns 0 for any other packets.
+std::size_t ReplyHandler::pass_rows(std::string_view input, std::uint8_t sequence) {
+  policy::InFlightStatement& statement = state_.running.statement;
+  if (channel_.purpose != Purpose::statement || statement.recording) return 0;
+  const protocol::RowRun run = channel_.reply.next_rows(input);
+  if (run.rows == 0) return 0;
+  context_.server_rest.is_forwarded = true;
+  route(run.bytes);
+  statement.traffic.bytes += run.bytes.size();
+  statement.traffic.rows += run.rows;
+  channel_.next_sequence = static_cast<std::uint8_t>(sequence + run.rows);
+  context_.note_relayed(false);
+  return run.bytes.size();
 }
 
 std::size_t ReplyHandler::on_ahead(const wire::Packet& packet) {

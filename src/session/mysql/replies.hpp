@@ -16,6 +16,7 @@ class ReplyHandler {
  private:
   using Part = wire::Reply::Part;
 
+  std::size_t pass_rows(std::string_view input, std::uint8_t sequence);
   std::size_t on_ahead(const wire::Packet& packet);
   std::size_t on_unasked(const wire::Packet& packet);
   // Each gives the packet to pass on in this one's place, or nothing if it stays.

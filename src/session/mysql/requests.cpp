@@ -57,7 +57,7 @@ Step RequestHandler::on_command(const wire::Packet& packet) {
       if (const auto step = await_deferred(packet)) return *step;
       return server_.reset(packet);
     // COM_REFRESH commits.
-    case Command::refresh: policy().planner().read(context_.worker.statement, "COMMIT"); return run_text(packet, {});
+    case Command::refresh: return run_text(packet, policy().planner().read("COMMIT"), {});
     case Command::ping: return on_ping(packet);
     case Command::process_kill:
       if (const auto step = server_.kill(packet, wire::decode_id(packet.payload()).value_or(0), true)) return *step;
@@ -101,8 +101,7 @@ Step RequestHandler::on_use(const wire::Packet& packet) {
   const bool is_plain = !name.empty() && name.size() <= longest_name && sql::is_ascii(name) &&
                         name.find_first_of(std::string_view("\\\0", 2)) == std::string_view::npos;
   const std::string text = "USE " + catalog::enclosed(is_plain ? name : "?", '`');
-  policy().planner().read(context_.worker.statement, text);
-  return run_text(packet, {.wire = {"USE"}, .may_be_local = is_plain});
+  return run_text(packet, policy().planner().read(text), {.wire = {"USE"}, .may_be_local = is_plain});
 }
 
 Step RequestHandler::on_change_user(const wire::Packet& packet) {
@@ -116,24 +115,18 @@ Step RequestHandler::on_change_user(const wire::Packet& packet) {
 }
 
 Step RequestHandler::on_query(const wire::Packet& packet) {
-  Statement& statement = context_.worker.statement;
-  if (is_oversized(packet)) {
-    statement = {.unread = analysis::Reason::statement_too_large};
-  } else if (const auto text = wire::decode_query(packet.payload(), channel_.capabilities)) {
-    policy().planner().read(statement, *text);
-  } else {
-    statement = {.unread = analysis::Reason::not_understood};
-  }
-  return run_text(packet, {.wire = {"Q"}, .may_be_local = true});
+  const auto text = is_oversized(packet) ? std::nullopt : wire::decode_query(packet.payload(), channel_.capabilities);
+  const auto cause = is_oversized(packet) ? analysis::Reason::statement_too_large : analysis::Reason::not_understood;
+  Statement& statement = text ? policy().planner().read(*text) : context_.worker.statements.unread(cause);
+  return run_text(packet, statement, {.wire = {"Q"}, .may_be_local = true});
 }
 
-// For the statement in the worker's scratch space.
-Step RequestHandler::run_text(const wire::Packet& packet, const policy::Request& request) {
-  if (const std::optional<Step> step = offer(packet, context_.worker.statement, request)) return *step;
+Step RequestHandler::run_text(const wire::Packet& packet, Statement& statement, const policy::Request& request) {
+  if (const std::optional<Step> step = offer(packet, statement, request)) return *step;
   channel_.expect(Shape::results, Purpose::statement);
   if (!state_.substitution) return channel_.forward(packet);
   // The query's attributes come before its text.
-  std::string payload(packet.payload().substr(0, packet.payload().size() - context_.worker.statement.text.size()));
+  std::string payload(packet.payload().substr(0, packet.payload().size() - statement.text.size()));
   context_.send(wire::frame(0, payload.append(state_.substitution->text)));
   return channel_.drop(packet);
 }
@@ -149,7 +142,7 @@ Step RequestHandler::on_prepare(const wire::Packet& packet) {
     prepared->statement.unread = analysis::Reason::statement_too_large;
   } else {
     prepared->text = packet.payload().substr(1);
-    policy().planner().read(prepared->statement, prepared->text);
+    prepared->statement = policy().planner().read(prepared->text);
   }
   policy::Decision decision = local_.prepare(prepared->statement);
   if (decision.action == Action::hit) {
@@ -182,7 +175,7 @@ Step RequestHandler::on_execute(const wire::Packet& packet) {
                          std::exchange(prepared->unsent_types, {}).replace(wire::header_size + 1, id.size(), id)});
   }
   const bool gives_types = execute && !execute->types.empty();
-  if (gives_types) prepared->types.assign(execute->types);
+  if (gives_types && prepared->types != execute->types) prepared->types.assign(execute->types);
   if (!execute || execute->opens_cursor) prepared->needs_own_copy = true;
 
   const std::optional<Step> step = offer(packet, prepared->statement, request_for(*prepared, execute));
@@ -324,13 +317,15 @@ void RequestHandler::serve(const cache::Entry& entry) {
   std::size_t done = 0;
   for (const std::size_t offset : entry.facts().status_offsets) {
     if (offset == 0) continue;
-    const auto status = (protocol::Reader(reply.substr(offset)).little_endian(2) & ~wire::status::of_connection) | own;
+    const std::uint64_t stored = protocol::Reader(reply.substr(offset)).little_endian(2);
+    const std::uint64_t status = (stored & ~wire::status::of_connection) | own;
+    if (status == stored) continue;
     const std::array bytes{static_cast<char>(status), static_cast<char>(status >> 8U)};
     context_.to_client.append(entry, reply.substr(done, offset - done));
     context_.to_client.append({bytes.data(), bytes.size()});
     done = offset + bytes.size();
   }
-  context_.to_client.append(reply.substr(done));
+  context_.to_client.append(entry, reply.substr(done));
 }
 
 }  // namespace cistern::session::mysql

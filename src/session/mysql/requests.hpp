@@ -23,7 +23,7 @@ class RequestHandler {
   Step on_use(const wire::Packet& packet);
   Step on_ping(const wire::Packet& packet);
   Step on_query(const wire::Packet& packet);
-  Step run_text(const wire::Packet& packet, const policy::Request& request);
+  Step run_text(const wire::Packet& packet, Statement& statement, const policy::Request& request);
   Step on_prepare(const wire::Packet& packet);
   Step on_execute(const wire::Packet& packet);
   policy::Request request_for(Prepared& prepared, const std::optional<wire::Execute>& execute);

@@ -72,9 +72,9 @@ bool begins_by_opening_table(const policy::Statement& statement) {
 }
 
 bool is_repeatable_setting(const policy::Statement& statement) {
-  // The quotes, the backslash and other bytes than ASCII may be read otherwise under the new settings.
+  // It is run again under the settings that it has made, so it may use no variable, call or parameter.
   return statement.planned->plan.session.kind == analysis::SessionStatement::Kind::setting &&
-         sql::is_ascii(statement.text) && statement.text.find_first_of("@(?\\\"|") == std::string_view::npos;
+         sql::is_plain_text(statement.text) && statement.text.find_first_of("@(?") == std::string_view::npos;
 }
 
 SavedWarnings::SavedWarnings(std::string_view reply, std::uint64_t capabilities, std::uint64_t total) : total_(total) {

@@ -12,9 +12,10 @@ class LocalReplies {
       : state_(state), context_(state.context), pipeline_(state.pipeline), server_(server) {}
 
   // As `Policy::decide`, but it gives the policy the terms if it asks. `run` is null for a Query.
-  policy::Decision decide(Statement& statement, policy::Request request, const Run* run) {
+  policy::Decision decide(Statement& statement, const policy::Request& request, const Run* run) {
     policy::Decision decision = state_.policy().decide(statement, request);
-    return decision.action == Action::describe ? decide_with_terms(statement, request, run) : std::move(decision);
+    if (decision.action == Action::describe) decision = decide_with_terms(statement, request, run);
+    return decision;
   }
   // After `Action::answer`.
   void answer_query(const Statement& statement, const wire::Message& query);

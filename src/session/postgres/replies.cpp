@@ -24,6 +24,7 @@ std::size_t ReplyHandler::step(std::string_view input) {
   }
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return 0;
+  if (const std::size_t passed = message->type == 'D' ? pass_rows(input) : 0) return passed;
   const bool whole = must_read_whole(message->type);
   if (message->size < wire::header_size || message->size > (whole ? max_read_reply : wire::max_message_size)) {
     context_.fail(Fault::server_lost, "the database does not speak PostgreSQL's protocol");
@@ -38,6 +39,22 @@ std::size_t ReplyHandler::step(std::string_view input) {
   rest.size = message->size - message->bytes.size();
   pipeline_.replied();
   return message->bytes.size();
+}
+
+// Most of a result is rows that nothing here reads. Returns 0 for any others.
+std::size_t ReplyHandler::pass_rows(std::string_view input) {
+  if (pipeline_.pending.empty()) return 0;
+  PendingReply& pending = pipeline_.pending.front();
+  if (pending.disposition != Disposition::relay || must_read_whole('D')) return 0;
+  const protocol::RowRun run = wire::leading_rows(input);
+  if (run.rows == 0) return 0;
+  context_.server_rest.is_forwarded = true;
+  copy_ = pending.copy;
+  route(run.bytes);
+  pending.statement.traffic.bytes += run.bytes.size();
+  pending.statement.traffic.rows += run.rows;
+  context_.note_relayed(false);
+  return run.bytes.size();
 }
 
 // All other messages stream.

@@ -16,6 +16,7 @@ class ReplyHandler {
   std::size_t step(std::string_view input);
 
  private:
+  std::size_t pass_rows(std::string_view input);
   [[nodiscard]] bool must_read_whole(char type) const;
   void route(std::string_view bytes);
   void on_message(const wire::Message& message);

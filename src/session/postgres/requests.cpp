@@ -1,5 +1,6 @@
 #include "session/postgres/requests.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "protocol/postgres/answers.hpp"
@@ -16,11 +17,6 @@ constexpr std::size_t oversized_head = 1024;
 
 bool has_enough(const wire::Message& message) {
   return message.bytes.size() >= (message.size > max_statement_size ? oversized_head : message.size);
-}
-
-Statement& unread_statement(policy::WorkerContext& worker, analysis::Reason reason) {
-  worker.statement = {.unread = reason};
-  return worker.statement;
 }
 
 }  // namespace
@@ -48,9 +44,10 @@ Step RequestHandler::on_message(const wire::Message& message, std::string_view i
     case 'F': return on_query(message);
     case 'P':
     case 'B': {
-      const std::variant<Run, NoRun> found = read_run(input);
-      if (const Run* const run = std::get_if<Run>(&found)) return on_run(*run);
-      if (std::get<NoRun>(found) == NoRun::incomplete) return needs_bytes;
+      Run run;
+      const Run::Found found = run.read(input);
+      if (found == Run::Found::run) return on_run(run);
+      if (found == Run::Found::incomplete) return needs_bytes;
       return message.type == 'P' ? on_parse(message) : on_bind(message);
     }
     case 'D': return on_describe(message);
@@ -79,21 +76,22 @@ Step RequestHandler::on_copy_message(const wire::Message& message) {
   }
 }
 
+// Null if it is malformed.
+Statement* RequestHandler::read_query(const wire::Message& message) {
+  policy::RecentStatements& statements = context_.worker.statements;
+  if (message.type == 'F') return &statements.unread(analysis::Reason::opaque_routine);
+  if (message.size > max_statement_size) return &statements.unread(analysis::Reason::statement_too_large);
+  const std::optional<std::string_view> text = wire::decode_query(message.body());
+  return text ? &policy().planner().read(*text) : nullptr;
+}
+
 Step RequestHandler::on_query(const wire::Message& message) {
   const bool pipelined = !pipeline_.pending.empty();
   // After an error in the open batch the server would ignore it, and send no reply.
   if (pipeline_.batch.is_on_server && pipelined) return pipeline_.drain();
-  Statement& statement = context_.worker.statement;
-  if (message.type == 'F') {
-    unread_statement(context_.worker, analysis::Reason::opaque_routine);
-  } else if (message.size > max_statement_size) {
-    unread_statement(context_.worker, analysis::Reason::statement_too_large);
-  } else if (const std::optional<std::string_view> text = wire::decode_query(message.body())) {
-    policy().planner().read(statement, *text);
-  } else {
-    return context_.reject("a Query message is malformed");
-  }
-
+  Statement* const read = read_query(message);
+  if (read == nullptr) return context_.reject("a Query message is malformed");
+  Statement& statement = *read;
   if (const auto step = restore_portals_for(statement, message)) return *step;
   // Only the server can end a batch that it has begun.
   const analysis::Reason refusal = pipeline_.batch.is_on_server ? analysis::Reason::pipelined : analysis::Reason::none;
@@ -193,7 +191,7 @@ Step RequestHandler::on_execute(const wire::Message& message) {
   // An unknown statement may write anywhere, but its Bind usually fails.
   if (prepared == nullptr && pipelined) return pipeline_.drain();
   Statement& statement =
-      prepared != nullptr ? prepared->statement : unread_statement(context_.worker, analysis::Reason::cursor);
+      prepared != nullptr ? prepared->statement : context_.worker.statements.unread(analysis::Reason::cursor);
   if (const auto step = restore_portals_for(statement, message)) return *step;
   policy::Decision decision = policy().decide(statement, {.refusal = analysis::Reason::cursor, .pipelined = pipelined});
   if (decision.action != Action::relay) return obey(decision.action, message);
@@ -240,12 +238,11 @@ Step RequestHandler::on_sync(const wire::Message& message) {
 }
 
 Step RequestHandler::on_run(const Run& run) {
-  Statements::Found found;
+  const Statements::Found found = run.parse ? Statements::Found{state_.statements.spare()}
+                                            : state_.statements.find(run.binding.statement, pipeline_.batch.number);
   if (run.parse) {
-    found.prepared = state_.statements.spare();
     if (!read_parse(*run.parse, *found.prepared)) return context_.reject("a Parse message is malformed");
   } else {
-    found = state_.statements.find(run.binding.statement, pipeline_.batch.number);
     if (found.unsettled || !found.prepared) return on_bind(run.bind);
     if (const auto step = check_columns(run.bind, found)) return *step;
   }
@@ -254,11 +251,11 @@ Step RequestHandler::on_run(const Run& run) {
   if (!wire::decode_parameters(run.binding.arguments, prepared.types, parameters))
     return context_.reject("a Bind message is malformed");
 
-  if (const auto step = restore_portals_for(prepared.statement, run.parse.value_or(run.bind))) return *step;
+  const wire::Message& first = run.parse ? *run.parse : run.bind;
+  if (const auto step = restore_portals_for(prepared.statement, first)) return *step;
   // The Execute's row limit, after a letter for the form.
-  std::array<char, 5> form{};
-  run.execute.body().copy(form.data(), form.size(), run.binding.portal.size());
-  form[0] = run.describe ? 'D' : 'E';
+  std::array<char, 5> form{run.describe ? 'D' : 'E'};
+  std::copy_n(run.execute.bytes.end() - Run::row_limit_size, Run::row_limit_size, form.begin() + 1);
   policy::Decision decision = local_.decide(
       prepared.statement,
       {.wire = {std::string_view(form.data(), form.size()), prepared.types, run.binding.arguments},
@@ -269,11 +266,13 @@ Step RequestHandler::on_run(const Run& run) {
        .may_be_local = run.binding.portal.empty() && !pipeline_.batch.is_on_server},
       &run);
   if (decision.action != Action::hit && decision.action != Action::answer && decision.action != Action::relay)
-    return obey(decision.action, run.parse.value_or(run.bind));
+    return obey(decision.action, first);
   if (run.parse) policy().planner().record_origin(prepared.statement);
   if (decision.action != Action::relay) {
     serve_run(run, found.prepared, decision);
-    return {run.size};
+    // Most often a Sync is all that is left, and `step` would have nothing more to check for it.
+    if (decision.action != Action::hit || !run.sync) return {run.size};
+    return {run.size + on_sync(*run.sync).consumed};
   }
 
   if (run.parse) send_parse(*run.parse, {}, found.prepared);
@@ -402,7 +401,7 @@ bool RequestHandler::read_parse(const wire::Message& message, Prepared& prepared
       wire::decode_parse(std::string_view(prepared.parse).substr(wire::header_size));
   if (!parse) return false;
   prepared.types = parse->types;
-  policy().planner().read(prepared.statement, parse->text);
+  prepared.statement = policy().planner().read(parse->text);
   return true;
 }
 

@@ -16,6 +16,7 @@ class RequestHandler {
  private:
   Step on_message(const wire::Message& message, std::string_view input);
   Step on_copy_message(const wire::Message& message);
+  Statement* read_query(const wire::Message& message);
   Step on_query(const wire::Message& message);
   Step relay_query(const wire::Message& message, std::string_view text, policy::InFlightStatement statement,
                    bool pipelined);

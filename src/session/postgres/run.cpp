@@ -6,53 +6,56 @@ namespace {
 // Walks over whole messages.
 class Lookahead {
  public:
-  explicit Lookahead(std::string_view input) : input_(input) {}
+  explicit Lookahead(std::string_view input) : rest_(input) {}
 
-  // Takes the next message if it has this type, and its body starts in this way.
-  [[gnu::always_inline]] std::optional<wire::Message> take(char type, std::string_view start) {
-    const std::optional<wire::Message> message = wire::peek(input_.substr(taken_));
-    if (message &&
-        (message->type != type || message->size < wire::header_size || message->size > policy::max_statement_size))
-      return std::nullopt;
+  // Takes the next message if it has this type.
+  template <typename Target>
+  bool take(char type, Target& target) {
+    if (!rest_.empty() && rest_.front() != type) return false;
+    const std::optional<wire::Message> message = wire::peek(rest_);
+    if (message && (message->size < wire::header_size || message->size > policy::max_statement_size)) return false;
     if (!message || !message->complete()) {
       ran_out_ = true;
-      return std::nullopt;
+      return false;
     }
-    if (!message->body().starts_with(start)) return std::nullopt;
-    taken_ += message->size;
-    return message;
+    rest_.remove_prefix(message->size);
+    target = *message;
+    return true;
   }
 
-  [[nodiscard]] bool ran_out() const { return ran_out_; }
-  [[nodiscard]] std::size_t taken() const { return taken_; }
+  // A client that has sent no Flush or Sync yet is waiting for no reply.
+  [[nodiscard]] Run::Found failure() const { return ran_out_ ? Run::Found::incomplete : Run::Found::other_messages; }
+  [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
  private:
-  std::string_view input_;
-  std::size_t taken_ = 0;
+  std::string_view rest_;
   bool ran_out_ = false;
 };
 
-constexpr std::string_view unnamed{"\0", 1};
+// Whether the body holds just this name, with so many bytes before it and after its end.
+bool names(const wire::Message& message, std::size_t before, std::string_view name, std::size_t after) {
+  const std::size_t start = wire::header_size + before;
+  return message.bytes.size() == start + name.size() + 1 + after && message.bytes[start + name.size()] == '\0' &&
+         (name.empty() || message.bytes.substr(start).starts_with(name));
+}
 
 }  // namespace
 
-std::variant<Run, NoRun> read_run(std::string_view input) {
+[[gnu::flatten]] Run::Found Run::read(std::string_view input) {
   Lookahead ahead(input);
-  const auto parse = ahead.take('P', unnamed);
-  const auto bind = ahead.take('B', {});
-  const std::string_view portal = bind ? bind->body().substr(0, bind->body().find('\0') + 1) : std::string_view();
-  const auto describe = bind ? ahead.take('D', "P") : std::nullopt;
-  if (describe && describe->body().substr(1) != portal) return NoRun::other_messages;
-  const auto execute = bind ? ahead.take('E', portal) : std::nullopt;
-  // A client that has sent no Flush or Sync yet is waiting for no reply.
-  if (!execute) return ahead.ran_out() ? NoRun::incomplete : NoRun::other_messages;
-
-  const std::optional<wire::Bind> binding = wire::decode_bind(bind->body());
-  if (!binding || (parse && !binding->statement.empty()) || !wire::decode_execute(execute->body()))
-    return NoRun::other_messages;
-  const std::size_t size = ahead.taken();
-  ahead.take('H', {});
-  return Run{parse, *bind, describe, *execute, *binding, size, ahead.take('S', {}).has_value()};
+  if (ahead.take('P', parse) && !parse->body().starts_with('\0')) return Found::other_messages;
+  if (!ahead.take('B', bind)) return ahead.failure();
+  const std::optional<wire::Bind> decoded = wire::decode_bind(bind.body());
+  if (!decoded || (parse && !decoded->statement.empty())) return Found::other_messages;
+  binding = *decoded;
+  if (ahead.take('D', describe) && !(names(*describe, 1, binding.portal, 0) && describe->body().starts_with('P')))
+    return Found::other_messages;
+  if (!ahead.take('E', execute)) return ahead.failure();
+  if (!names(execute, 0, binding.portal, row_limit_size)) return Found::other_messages;
+  size = input.size() - ahead.left();
+  wire::Message passed;
+  ends_batch = ahead.take('S', sync) || (ahead.take('H', passed) && ahead.take('S', passed));
+  return Found::run;
 }
 
 }  // namespace cistern::session::postgres

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 
 #include "session/postgres/framing.hpp"
 
@@ -9,18 +8,20 @@ namespace cistern::session::postgres {
 
 // A portal from its making to its first rows: [Parse] Bind [Describe] Execute. No other extended query can hit.
 struct Run {
+  enum class Found : std::uint8_t { run, other_messages, incomplete };
+  static constexpr std::size_t row_limit_size = 4;  // It ends an Execute.
+
+  // `input` starts with a Parse or a Bind. The fields mean nothing unless it has found a run.
+  Found read(std::string_view input);
+
   std::optional<wire::Message> parse;
   wire::Message bind;
   std::optional<wire::Message> describe;
   wire::Message execute;
   wire::Bind binding;
   std::size_t size = 0;
-  bool ends_batch = false;  // A Sync follows.
+  std::optional<wire::Message> sync;  // If it is the very next message. `size` leaves it out.
+  bool ends_batch = false;            // A Sync follows, perhaps after a Flush.
 };
-
-enum class NoRun : std::uint8_t { other_messages, incomplete };
-
-// `input` starts with a Parse or a Bind.
-std::variant<Run, NoRun> read_run(std::string_view input);
 
 }  // namespace cistern::session::postgres

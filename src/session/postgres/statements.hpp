@@ -1,13 +1,14 @@
 #pragma once
 
 #include <boost/container/devector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "policy/statement.hpp"
+#include "protocol/hash.hpp"
 #include "session/postgres/columns.hpp"
 
 namespace cistern::session::postgres {
@@ -68,13 +69,18 @@ class Statements {
   void deallocate(std::string_view name);
 
  private:
+  struct HashName {
+    using is_transparent = void;
+    using is_avalanching = void;
+    std::size_t operator()(std::string_view name) const { return protocol::hash(name); }
+  };
   struct Proposal {
     std::string name;
     PreparedPtr prepared;
     std::uint64_t batch = 0;
   };
 
-  std::map<std::string, PreparedPtr, std::less<>> named_;
+  boost::unordered_flat_map<std::string, PreparedPtr, HashName, std::equal_to<>> named_;
   std::size_t named_bytes_ = 0;
   PreparedPtr unnamed_;
   bool knows_all_ = true;
