@@ -29,6 +29,8 @@ catalog::Row end_of_log(Connection& connection) {
   return rows.front();
 }
 
+std::uint64_t position_in(const catalog::Row& status) { return position_of(status.text(0), status.number(1)); }
+
 constexpr const char* unlogged_replication =
     "the server is a replica that does not log what it replicates. Set log_slave_updates in its configuration, and "
     "restart it";
@@ -160,7 +162,7 @@ class MysqlStream final : public Stream {
         replicated_at_start_(replicated()),
         start_(first_unseen()),
         committing_at_start_(plain_.is_mariadb() ? std::set<std::uint64_t>() : committing()),
-        decoder_(origin.schema, mysql::position_of(start_.text(0), start_.number(1)), server_.id),
+        decoder_(origin.schema, position_in(start_), server_.id),
         dump_(origin, start_) {}
 
   void read(Clock::time_point until, std::vector<Commit>& commits) override {
@@ -181,11 +183,11 @@ class MysqlStream final : public Stream {
     // It may be made a replica at any time.
     if (!server_.logs_replicated_writes && (replicates(plain_) || replicated() != replicated_at_start_))
       throw Failure(Failure::Kind::statement, unlogged_replication);
-    // After a reset MySQL leaves the dump waiting on the old file. MariaDB ends it, and may show an earlier end.
-    if (!plain_.is_mariadb()) last_end_ = std::max(last_end_, passed());
-    const catalog::Row status = plain_.is_mariadb() ? first_unseen() : end_of_log(plain_);
-    const std::uint64_t end = mysql::position_of(status.text(0), status.number(1));
-    if (end < std::exchange(last_end_, end)) throw Failure(Failure::Kind::statement, "the binary log has been reset");
+    const std::uint64_t read = passed();
+    const std::uint64_t end = position_in(first_unseen());
+    // After a reset the dump may go on waiting on the old file. MariaDB's can also be ahead of what is committed.
+    if (end < std::exchange(last_end_, end) || (end < read && position_in(end_of_log(plain_)) < read))
+      throw Failure(Failure::Kind::statement, "the binary log has been reset");
     if (plain_.is_mariadb()) return {end, [end](const Commit& commit) { return commit.position <= end; }};
     return {end, [committing = committing()](const Commit& commit) {
               return commit.id == 0 ? committing.empty() : !committing.contains(commit.id);
@@ -223,7 +225,7 @@ class MysqlStream final : public Stream {
   mysql::Decoder decoder_;
   Dump dump_;
   bool started_ = false;
-  std::uint64_t last_end_ = mysql::position_of(start_.text(0), start_.number(1));
+  std::uint64_t last_end_ = position_in(start_);
 };
 
 }  // namespace
