@@ -7,5 +7,5 @@ catalog_dep = declare_dependency(
     'postgres/connection.cpp', 'postgres/connection_slots.cpp', 'postgres/loader.cpp', 'postgres/objects.cpp',
     'postgres/shared_objects.cpp', 'postgres/survey.cpp',
     include_directories: includes,
-    dependencies: catalog_deps + [libpq, mysqlclient, spdlog]),
+    dependencies: catalog_deps + [libpq, mysqlclient, openssl, spdlog]),
   include_directories: includes, dependencies: catalog_deps)

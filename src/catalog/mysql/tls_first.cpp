@@ -1,8 +1,12 @@
 #include "catalog/mysql/tls_first.hpp"
 
 #include <mysql.h>
-// It needs mysql.h first.
+// These need mysql.h first.
+#include <errmsg.h>
+#include <ma_pvio.h>
 #include <mysql/plugin_auth.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include <cstdarg>
 #include <mutex>
@@ -33,19 +37,56 @@ struct AuthenticationPlugin {
 
 bool greeting_offers_tls(const MYSQL* handle) { return (handle->server_capabilities & CLIENT_SSL) != 0; }
 
+const config::Tls* settings_of(MYSQL* handle) {
+  void* option = nullptr;
+  mysql_get_optionv(handle, MARIADB_OPT_USERDATA, const_cast<char*>(plugin_name), &option);
+  return static_cast<const config::Tls*>(option);
+}
+
+#if MARIADB_PACKAGE_VERSION_ID >= 30400
+// As ma_tls.h begins it. That too needs a header that Debian does not ship.
+struct LibraryTls {
+  void* data;
+  MARIADB_PVIO* channel;
+  SSL* ssl;
+};
+
+long verify_peer(SSL* ssl, const char* host, config::Tls::Mode mode) {
+  if (mode < config::Tls::Mode::verify_ca) return X509_V_OK;
+  X509* const certificate = SSL_get0_peer_certificate(ssl);
+  if (certificate == nullptr) return X509_V_ERR_UNSPECIFIED;
+  const long result = SSL_get_verify_result(ssl);
+  if (result != X509_V_OK || mode != config::Tls::Mode::verify_full) return result;
+  const bool is_for_host =
+      X509_check_ip_asc(certificate, host, 0) == 1 || X509_check_host(certificate, host, 0, 0, nullptr) == 1;
+  return is_for_host ? X509_V_OK : X509_V_ERR_HOSTNAME_MISMATCH;
+}
+
+// From 3.4 the library would check the name of every host but its own, whatever the mode.
+int check_certificate(LibraryTls* tls, unsigned /*checks*/) {
+  MYSQL* const handle = tls->channel->mysql;
+  const long result = verify_peer(tls->ssl, handle->host, settings_of(handle)->mode);
+  if (result == X509_V_OK) return 0;
+  tls->channel->set_error(handle, CR_SSL_CONNECTION_ERROR, "HY000", "the server's certificate is refused: %s",
+                          X509_verify_cert_error_string(result));
+  return 1;
+}
+#endif
+
 void ask_for_tls(MYSQL* handle, const config::Tls& tls) {
   const auto given = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   const my_bool checks_name = tls.mode == config::Tls::Mode::verify_full ? 1 : 0;
   mysql_ssl_set(handle, given(tls.key.empty() ? tls.certificate : tls.key), given(tls.certificate),
                 given(authority_file(tls)), nullptr, nullptr);
   mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &checks_name);
+#if MARIADB_PACKAGE_VERSION_ID >= 30400
+  mysql_optionsv(handle, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, check_certificate);
+#endif
 }
 
 int secure_and_name_user(MYSQL_PLUGIN_VIO* channel, MYSQL* handle) {
-  void* option = nullptr;
-  mysql_get_optionv(handle, MARIADB_OPT_USERDATA, const_cast<char*>(plugin_name), &option);
-  if (option == nullptr) return CR_ERROR;
-  const config::Tls& tls = *static_cast<const config::Tls*>(option);
+  if (settings_of(handle) == nullptr) return CR_ERROR;
+  const config::Tls& tls = *settings_of(handle);
   const bool secure = greeting_offers_tls(handle);
   if (!secure && tls.mode >= config::Tls::Mode::require) return CR_ERROR;
   if (secure) ask_for_tls(handle, tls);
