@@ -151,13 +151,7 @@ Result Console::edit(const std::function<Result(Draft&)>& change) {
 
 std::optional<Result> Console::control(Words words) {
   const std::string_view verb = words.front();
-  const auto setting = std::ranges::find_if(
-      words, [](std::string_view word) { return rules::lower_case(word).ends_with("autocommit"); });
-  if (is_word(verb, "set") && words.end() - setting > 2) {
-    autocommit_ = fit(unquote(setting[2]), {"autocommit", Type::boolean}) == number(1);
-    if (autocommit_) end_transaction(true);
-    return Result{.verb = "SET"};
-  }
+  if (is_word(verb, "set") && set_autocommit(words)) return Result{.verb = "SET"};
   if (!controls_transaction(words)) return std::nullopt;
   if (is_word(verb, "begin") || is_word(verb, "start")) {
     if (transaction_ == Transaction::none) transaction_ = Transaction::open;
@@ -165,6 +159,30 @@ std::optional<Result> Console::control(Words words) {
   }
   if (is_word(verb, "savepoint") || is_word(verb, "release") || has_word(words, "to")) return use_savepoint(words);
   return end_transaction(is_word(verb, "commit") || is_word(verb, "end"));
+}
+
+// Returns whether the SET concerns it. A dump keeps the old value in a variable, and sets it from there at its end.
+bool Console::set_autocommit(Words words) {
+  const auto is_variable = [](std::string_view word) { return word.starts_with('@') && !word.starts_with("@@"); };
+  const auto is_setting = [&](std::string_view word) { return word.ends_with("autocommit") && !is_variable(word); };
+  bool concerns_it = false;
+  for (std::size_t at = 1; at + 2 < words.size(); ++at) {
+    if (!words[at + 1].ends_with('=') && !is_word(words[at + 1], "to")) continue;
+    const std::string target = rules::lower_case(words[at]);
+    const std::string value = rules::lower_case(words[at + 2]);
+    if (is_variable(target) && is_setting(value)) {
+      saved_autocommit_ = {target, autocommit_};
+    } else if (is_setting(target)) {
+      autocommit_ = value == saved_autocommit_.variable
+                        ? saved_autocommit_.value
+                        : fit(unquote(words[at + 2]), {"autocommit", Type::boolean}) == number(1);
+      if (autocommit_) end_transaction(true);
+    } else {
+      continue;
+    }
+    concerns_it = true;
+  }
+  return concerns_it;
 }
 
 Result Console::end_transaction(bool commit) {

@@ -62,6 +62,7 @@ class Console {
 
   Result dispatch(Words words, std::span<const Cell> parameters);
   std::optional<Result> control(Words words);
+  bool set_autocommit(Words words);
   Result end_transaction(bool commit);
   Result use_savepoint(Words words);
   Result edit(const std::function<Result(Draft&)>& change);
@@ -75,6 +76,10 @@ class Console {
   Database database_;
   Transaction transaction_ = Transaction::none;
   bool autocommit_ = true;
+  struct {
+    std::string variable;
+    bool value = true;
+  } saved_autocommit_;
   Edit edit_;
   std::string warning_;  // Of the last statement.
   std::vector<std::pair<std::string, Edit>> savepoints_;

@@ -33,7 +33,7 @@ std::string take_argument(Words& words, std::span<const Cell> parameters, std::s
 
 std::vector<std::string_view> split_words(std::string_view text) {
   static const RE2 token(R"((?s)\s+|--[^\n]*|/\*.*?(?:\*/|$)|([eE]'(?:[^'\\]|''|\\.)*(?:'|\\?$)|'(?:[^']|'')*(?:'|$))"
-                         R"(|"(?:[^"]|"")*(?:"|$)|`(?:[^`]|``)*(?:`|$)|[$?]\d+|@@[\w.]+|::|[\w\x80-\xff]+|.))",
+                         R"(|"(?:[^"]|"")*(?:"|$)|`(?:[^`]|``)*(?:`|$)|[$?]\d+|@@?[\w.]+|:[:=]|[\w\x80-\xff]+|.))",
                          RE2::Latin1);
   std::vector<std::string_view> words;
   re2::StringPiece rest(text.data(), text.size());

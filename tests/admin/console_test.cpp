@@ -75,6 +75,18 @@ TEST_CASE_FIXTURE(Consoles, "a transaction's rules show to others when it commit
   CHECK_THROWS_AS(add(reader, "forbidden"), Refusal);
 }
 
+TEST_CASE_FIXTURE(Consoles, "a dump turns autocommit off, and back to what it was") {
+  Console console(state, dba, Engine::mysql);
+  for (const bool before : {true, false}) {
+    console.execute(before ? "SET autocommit=ON" : "SET @@session.autocommit = 0");
+    console.execute("SET @OLD_AUTOCOMMIT=@@AUTOCOMMIT, @@AUTOCOMMIT=0");
+    CHECK_FALSE(console.autocommit());
+    console.execute("SET AUTOCOMMIT=@OLD_AUTOCOMMIT");
+    CHECK(console.autocommit() == before);
+  }
+  CHECK_THROWS_AS(console.execute("SET autocommit = @unknown"), rules::Mistake);
+}
+
 TEST_CASE_FIXTURE(Consoles, "an error spoils a transaction on PostgreSQL's wire alone") {
   for (const Engine wire : {Engine::postgres, Engine::mysql}) {
     Console console(state, dba, wire);
