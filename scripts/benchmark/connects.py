@@ -16,8 +16,8 @@ def measure(setup: Setup) -> None:
         stock(server)
         load = mix(keys=KEYS, prepared="off", reconnect="on", settings=SETTINGS[server.engine], clients=4)
         direct = Contender("The database", server, load)
-        contenders = [direct, Contender("Cistern, pooled",
-                                        running.enter_context(setup.cistern(server, flags=["--pool-size", "20"])), load)]
+        pooled = running.enter_context(setup.cistern(server, flags=["--pool-size", "20"]))
+        contenders = [direct, Contender("Cistern, pooled", pooled, load)]
         if server.engine == "postgres":
             contenders.append(Contender("PgBouncer", start_peer(setup, server, running, peers.pgbouncer), load))
         play(setup, server, "Connections", contenders)

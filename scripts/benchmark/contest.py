@@ -1,6 +1,6 @@
 """Puts a load on several servers in turn, and counts their CPU and its throughput."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,15 +23,17 @@ def stock(server: Server, keys: int = KEYS) -> None:
     run(sysbench(server, "oltp_point_select", f"--table-size={keys}", "prepare"))
 
 
-def sysbench_load(script: str | Path, *options: str, clients: int = CLIENTS) -> Load:
+def sysbench_load(script: str | Path, *options: str, clients: int = CLIENTS,
+                  env: Mapping[str, str] | None = None) -> Load:
     return lambda target, seconds: transactions_done(run(
-        sysbench(target, script, *options, f"--threads={clients}", f"--time={seconds}", "run"), timeout=seconds + 60))
+        sysbench(target, script, *options, f"--threads={clients}", f"--time={seconds}", "run"), "", env, seconds + 60))
 
 
-def mix(read: str = POINT_READ, clients: int = CLIENTS, **options: object) -> Load:
+def mix(read: str = POINT_READ, clients: int = CLIENTS, env: Mapping[str, str] | None = None,
+        **options: object) -> Load:
     """Takes the options of mix.lua, and sysbench's own."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in {"keys": KEYS, "read": read, **options}.items()]
-    return sysbench_load(Path(__file__).with_name("mix.lua"), *flags, clients=clients)
+    return sysbench_load(Path(__file__).with_name("mix.lua"), *flags, clients=clients, env=env)
 
 
 def pgbench(server: Server, script: str, protocol: str, keys: int = KEYS, clients: int = CLIENTS,

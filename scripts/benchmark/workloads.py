@@ -16,6 +16,11 @@ from .measure import Setup, print_table, spread
 ZIPF = 0.99
 ORM_READ = "SELECT " + ", ".join(f"sbtest1.k AS shop_product_attribute_{n:02}" for n in range(50)) + \
     " FROM sbtest1 WHERE sbtest1.id = ? LIMIT 21"
+LARGE_READ = "SELECT repeat(c, 9) FROM sbtest1 WHERE id > ?"
+# Otherwise glibc gives each large result's memory back, and the client spends most of its time on page faults.
+KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+# Seconds. sysbench's own mixes read every row alike, and take this long to have read most of them once.
+LONG_WARM_UP = 10
 ORDER_TOTAL = "SELECT sum(l.qty * p.price) FROM line l JOIN products p ON p.id = l.product_id WHERE l.order_id = ?"
 
 
@@ -42,7 +47,8 @@ def loads(server: Server) -> dict[str, Load]:
     return {
         "A 2 KB ORM query, as text": mix(ORM_READ, prepared="off"),
         "100 KB results": mix("SELECT c FROM sbtest1 WHERE id <= 780 + ?", keys=10, prepared="off"),
-        "10 MB results": mix("SELECT repeat(c, 9) FROM sbtest1 WHERE id > ?", 2, keys=2, prepared="off"),
+        "10 MB results": mix(LARGE_READ, 2, keys=2, prepared="off"),
+        "The same, to a client that keeps its heap": mix(LARGE_READ, 2, KEEP_HEAP, keys=2, prepared="off"),
         **({"Pipelines of 10": pgbench(server, "\\startpipeline\n" + f"{point};\n" * 10 + "\\endpipeline", "prepared"),
             "TLS to Cistern alone": pgbench(server, point, "simple", sslmode="prefer")}
            if server.engine == "postgres" else {}),
@@ -72,7 +78,10 @@ def measure(setup: Setup) -> None:
             if pgpool and "TLS" not in name:
                 contenders.append(Contender(name, pgpool, load))
             admin = proxy.admin()
-            admin.script("FLUSH CACHE", "RESET STATS")
+            admin.run("FLUSH CACHE")
+            if name.startswith("sysbench"):
+                load(proxy, LONG_WARM_UP)
+            admin.run("RESET STATS")
             play(setup, server, name, contenders)
             hits = admin.value("SELECT coalesce(hit_rate, 0) FROM rule_stats")
             admin.close()
