@@ -31,13 +31,15 @@ Statement& RecentStatements::scan_anew(std::string_view text, const sql::Syntax&
 }
 
 bool RecentStatements::was_seen(std::uint64_t hashed) {
-  const std::size_t bit = hashed % seen_.size();
-  if (seen_[bit]) return true;
-  if (++seen_count_ > seen_.size() / 8) {
+  const std::size_t first = hashed % seen_.size();
+  const std::size_t second = (hashed >> 32U) % seen_.size();
+  if (seen_[first] && seen_[second]) return true;
+  // Up to here it is wrong about one new text in seventy.
+  if (++seen_count_ > seen_.size() / 16) {
     seen_.reset();
     seen_count_ = 1;
   }
-  seen_[bit] = true;
+  seen_.set(first).set(second);
   return false;
 }
 

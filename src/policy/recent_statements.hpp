@@ -35,8 +35,8 @@ class RecentStatements {
 
   boost::unordered_flat_map<std::uint64_t, std::unique_ptr<Kept>> kept_;
   std::size_t bytes_ = 0;
-  std::size_t refused_ = 0;   // For lack of room, since `kept_` was last emptied.
-  std::bitset<65'536> seen_;  // By hash. Most texts that come once never come again.
+  std::size_t refused_ = 0;    // For lack of room, since `kept_` was last emptied.
+  std::bitset<131'072> seen_;  // A Bloom filter, which keeps out the texts that come only once.
   std::size_t seen_count_ = 0;
   Statement scratch_;
 };
