@@ -337,8 +337,6 @@ void Log::on_reply(const redis::Reply& reply) {
     if (phase_ == Phase::member) spdlog::warn("Redis has lost the fleet's log, or this member; joining again");
     ledger_.restart({to_number(reply[history_name].text)}, ledger_.position().history != 0);
     heard_ = 0;
-    // A Redis that evicts everything loses the log as fast as it can be begun again.
-    rejoin_at_ = now - std::exchange(last_restart_, now) < promise_time ? now + retry_pause : now;
     return_batch(Phase::joining);
     const std::scoped_lock lock(mutex_);
     return leases_.forget();
@@ -455,8 +453,7 @@ void Log::wake() {
     due.push_back(std::move(writer.done));
     return true;
   });
-  const bool at_once =
-      phase_ == Phase::joining ? now >= rejoin_at_ : phase_ == Phase::member && (requested_ || leaving_);
+  const bool at_once = phase_ == Phase::joining || (phase_ == Phase::member && (requested_ || leaving_));
   const milliseconds pause = phase_ == Phase::member ? pace(now) : retry_pause;
   lock.unlock();
   call_all(due);

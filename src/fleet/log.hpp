@@ -115,8 +115,6 @@ class Log : public policy::Fleet {
     cache::Instant asked;
     cache::Instant answered;
   } clock_;
-  cache::Instant last_restart_;
-  cache::Instant rejoin_at_;
 
   mutable std::mutex mutex_;
   policy::Position position_;
