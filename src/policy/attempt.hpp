@@ -64,6 +64,7 @@ class Attempt {
  public:
   // Each is done at most once for a statement.
   enum class Step : std::uint8_t {
+    scan,
     probe,
     discard_plans,
     wait_for_catalog,
@@ -140,7 +141,7 @@ class Attempt {
   const cache::Instant& now_;
 
   Wait wait_;
-  std::bitset<9> steps_;
+  std::bitset<10> steps_;
   std::unique_ptr<Waiters::Listing> listing_;  // From the first wait on.
   cache::Instant arrived_;
   cache::Instant deadline_;

@@ -4,7 +4,7 @@
 
 namespace cistern::policy {
 
-Statement& RecentStatements::scanned(std::string_view text, const sql::Syntax& syntax) {
+Statement& RecentStatements::scanned(std::string_view text, const sql::Syntax& syntax, Reading reading) {
   if (text.size() > max_text_size) return scan_anew(text, syntax);
   const std::uint64_t hashed = protocol::hash(text);
   const auto found = kept_.find(hashed);
@@ -16,7 +16,7 @@ Statement& RecentStatements::scanned(std::string_view text, const sql::Syntax& s
   if (found != kept_.end()) {
     // Such as one from before its session's syntax was known. Its size stays counted until the next fresh start.
     kept_.erase(found);
-  } else if (was_seen(hashed)) {
+  } else if (reading == Reading::first && was_seen(hashed)) {
     keep_scratch(hashed);
   }
   return scratch_;

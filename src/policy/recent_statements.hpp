@@ -16,11 +16,15 @@ class RecentStatements {
   static constexpr std::size_t max_bytes = std::size_t{2} << 20U;
   static constexpr std::size_t max_text_size = std::size_t{16} << 10U;
 
+  // A statement is read again after each wait, which does not make it a repeated one.
+  enum class Reading : std::uint8_t { first, again };
+
   // Has `text`, `syntax` and `scan` filled in. It is valid until the next call.
-  Statement& scanned(std::string_view text, const sql::Syntax& syntax);
+  Statement& scanned(std::string_view text, const sql::Syntax& syntax, Reading reading = Reading::first);
   // For a statement whose text cannot be read. It is valid for as long.
   Statement& unread(analysis::Reason reason) { return scratch_ = {.unread = reason}; }
 
+  [[nodiscard]] bool is_kept(const Statement& statement) const { return &statement != &scratch_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:

@@ -25,7 +25,12 @@ std::span<const invalidation::Tag> code_behind(const analysis::Plan& plan) {
 Statement& SessionPlanner::read(std::string_view text) const {
   const auto depends_on_syntax = [](char c) { return c == '\\' || static_cast<unsigned char>(c) >= 0x80; };
   client_.tracker.recall();
-  Statement& statement = client_.worker.statements.scanned(text, client_.state().syntax);
+  using enum RecentStatements::Reading;
+  RecentStatements& recent = client_.worker.statements;
+  Attempt& attempt = client_.attempt;
+  Statement& statement =
+      recent.scanned(text, client_.state().syntax, attempt.has_done(Attempt::Step::scan) ? again : first);
+  if (!recent.is_kept(statement)) attempt.set_done(Attempt::Step::scan);
   statement.needs_syntax = !client_.tracker.syntax_is_certain() && std::ranges::any_of(text, depends_on_syntax);
   const bool is_unreadable = statement.needs_syntax && client_.backend.engine == Engine::postgres;
   const analysis::Reason unread = is_unreadable ? analysis::Reason::unknown_state : analysis::Reason::none;

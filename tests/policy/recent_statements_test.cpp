@@ -24,6 +24,14 @@ TEST_CASE("a text keeps its plan once it has come twice") {
   CHECK(recent.scanned("SELECT 2", postgres).planned == nullptr);
 }
 
+TEST_CASE("a text that is read again after a wait has come only once") {
+  RecentStatements recent;
+  recent.scanned("SELECT 1", postgres);
+  for (int wait = 0; wait < 3; ++wait)
+    CHECK_FALSE(recent.is_kept(recent.scanned("SELECT 1", postgres, RecentStatements::Reading::again)));
+  CHECK(recent.bytes() == 0);
+}
+
 TEST_CASE("a kept statement views the text that came last") {
   RecentStatements recent;
   keeps_plan(recent, "SELECT 1");
