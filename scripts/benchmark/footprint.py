@@ -11,7 +11,7 @@ from . import peers
 from .contest import mix, point_load, ratios, stock
 from .measure import CLIENTS, Setup, cpu_seconds, print_table, spread
 
-IDLE_SECONDS, DIGESTS, MB = 10, 1_000_000, 2 ** 20
+SETTLING_SECONDS, IDLE_SECONDS, DIGESTS, MB = 2, 10, 1_000_000, 2 ** 20
 
 
 def idle_rows(setup: Setup, server: Server) -> list[list[str]]:
@@ -19,6 +19,7 @@ def idle_rows(setup: Setup, server: Server) -> list[list[str]]:
     with setup.cistern(server) as proxy:
         eventually(lambda: proxy.http("/readyz")[0] == 200, "readiness")
         ready = time.perf_counter() - launched
+        time.sleep(SETTLING_SECONDS)  # The monitor's logins go on after that, and are not idling.
         before = cpu_seconds(proxy.process.pid)
         time.sleep(IDLE_SECONDS)
         busy = (cpu_seconds(proxy.process.pid) - before) / IDLE_SECONDS

@@ -19,7 +19,9 @@ ORM_READ = "SELECT " + ", ".join(f"sbtest1.k AS shop_product_attribute_{n:02}" f
 LARGE_READ = "SELECT repeat(c, 9) FROM sbtest1 WHERE id > ?"
 # Otherwise glibc gives each large result's memory back, and the client spends most of its time on page faults.
 KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
-# Seconds. sysbench's own mixes read every row alike, and take this long to have read most of them once.
+SYSBENCH_MIXES = {f"sysbench {name}": sysbench_load(name, "--table-size=10000", "--rand-type=uniform")
+                  for name in ("oltp_read_only", "oltp_read_write")}
+# Seconds. Those mixes read every row alike, and take this long to have read most of them once.
 LONG_WARM_UP = 10
 ORDER_TOTAL = "SELECT sum(l.qty * p.price) FROM line l JOIN products p ON p.id = l.product_id WHERE l.order_id = ?"
 
@@ -57,8 +59,7 @@ def loads(server: Server) -> dict[str, Load]:
                                                        write=POINT_WRITE, writes_percent=20),
         "Order totals, 5% updates by key": orders("UPDATE line SET qty = qty + 1 WHERE id = ?"),
         "Order totals, 5% inserts": orders("INSERT INTO line (order_id, product_id, qty) VALUES (?, 7, 1)"),
-        **{f"sysbench {name}": sysbench_load(name, "--table-size=10000", "--rand-type=uniform")
-           for name in ("oltp_read_only", "oltp_read_write")},
+        **SYSBENCH_MIXES,
     }
 
 
@@ -79,7 +80,7 @@ def measure(setup: Setup) -> None:
                 contenders.append(Contender(name, pgpool, load))
             admin = proxy.admin()
             admin.run("FLUSH CACHE")
-            if name.startswith("sysbench"):
+            if name in SYSBENCH_MIXES:
                 load(proxy, LONG_WARM_UP)
             admin.run("RESET STATS")
             play(setup, server, name, contenders)
