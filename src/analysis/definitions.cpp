@@ -223,6 +223,19 @@ void note_temporary_pins(const Definition& definition, const Scope& scope) {
     scope.findings().pin_connection(PinReason::temporary_object);
 }
 
+// MySQL's online ALTER TABLE may run for hours beside writes, and its defaults and checks cannot call a routine.
+bool may_add_code(const Definition& definition, const Scope& scope) {
+  if (definition.object == "index") return false;
+  const bool alters_in_place = scope.mysql() && definition.object == "table" &&
+                               definition.verb == Definition::Verb::alter && definition.new_names.empty();
+  // MariaDB's can take a sequence's value.
+  const auto takes_value = [](const sql::Name& name) {
+    return sql::one_of(sql::folded(name.name), {"next", "nextval"});
+  };
+  return !alters_in_place || std::ranges::any_of(definition.remainder.names, takes_value) ||
+         std::ranges::any_of(definition.remainder.calls, takes_value);
+}
+
 }  // namespace
 
 void fire_event_triggers(Reach& reach) {
@@ -285,6 +298,8 @@ void analyse_definition(const Definition& definition, const Scope& scope) {
   const bool is_known = definition.verb == Definition::Verb::create ? analyse_create(definition, scope)
                                                                     : analyse_change(definition, scope);
   if (!is_known) change_anything(definition, scope);
+  if (!findings.plan.redefines.empty() && may_add_code(definition, scope))
+    findings.plan.redefines.push_back(invalidation::new_code);
   if (definition.verb == Definition::Verb::drop && definition.object == "database" && !scope.mysql() &&
       !definition.names.empty())
     findings.plan.effects.drops_database = definition.names.front().name;

@@ -81,6 +81,9 @@ class Comparison {
     std::ranges::copy(invalidation::redefinition_tags(name.schema, name.name), std::back_inserter(tags_));
   }
 
+  // Statements may have run it already, and written anywhere.
+  void mark_new_code() { tags_.insert(tags_.end(), {invalidation::all_rows, invalidation::new_code}); }
+
   void compare_whole() {
     // Entries from before an event was known must not come back into use when it is gone.
     mark_if(before_.server_code != after_.server_code, invalidation::all_rows);
@@ -103,8 +106,7 @@ class Comparison {
       const Relation& old = found == namesakes.end() ? none : **found;
       mark_if(old.references != fresh.references, invalidation::foreign_keys);
       // A write to a name that the catalog lacked has marked everything already.
-      mark_if(!namesakes.empty() && !announced_(fresh.name) && reaches_further(old, fresh, announced_),
-              invalidation::all_rows);
+      if (!namesakes.empty() && !announced_(fresh.name) && reaches_further(old, fresh, announced_)) mark_new_code();
     });
   }
 
@@ -117,7 +119,7 @@ class Comparison {
     for_each_lacking(after_.routines, before_.routines, [&](const Routine& fresh, const auto& namesakes) {
       mark(fresh.name);
       mark_if(fresh.name.schema == "pg_catalog", invalidation::all_definitions);
-      mark_if(!namesakes.empty() && !announced_(fresh.name), invalidation::all_rows);
+      if (!namesakes.empty() && !announced_(fresh.name)) mark_new_code();
     });
   }
 

@@ -22,6 +22,8 @@ inline constexpr Tag outdated{2};
 inline constexpr Tag session_states{3};
 // Marked when a foreign key is added, which TRUNCATE ... CASCADE follows.
 inline constexpr Tag foreign_keys{4};
+// Marked beside an object's name when a statement that uses it may now run other code, such as a trigger or a default.
+inline constexpr Tag new_code{5};
 
 // Identifies a table within a backend. `database` is empty on MySQL, where `schema` is the database.
 enum class TableId : std::uint64_t {};

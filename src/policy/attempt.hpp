@@ -73,7 +73,7 @@ class Attempt {
     end_feeds,
     lease,
     ask,
-    verify
+    verify  // The last, by which `steps_` is sized.
   };
 
   struct Progress {
@@ -141,7 +141,7 @@ class Attempt {
   const cache::Instant& now_;
 
   Wait wait_;
-  std::bitset<10> steps_;
+  std::bitset<static_cast<std::size_t>(Step::verify) + 1> steps_;
   std::unique_ptr<Waiters::Listing> listing_;  // From the first wait on.
   cache::Instant arrived_;
   cache::Instant deadline_;

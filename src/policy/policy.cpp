@@ -223,6 +223,10 @@ void Policy::answered(InFlightStatement& statement, Verdict verdict) {
     if (statement.fill->was_counted_in_vain()) note_vain_count(*statement.planned);
   }
   judge_writes(statement, verdict);
+  if (verdict != Verdict::not_run && writes().may_have_run_new_code(plan, statement.planned_at)) {
+    lose_settings();
+    client_.server.ran_new_code();
+  }
   counter_.answered(statement, succeeded);
   if (client_.background != nullptr) client_.background->result = result_of_fill(statement.reason);
   client_.server.answered(plan, verdict, statement.results);
@@ -248,6 +252,10 @@ void Policy::ready(ServerStatus status) {
 void Policy::state_changed() {
   client_.tracker.forget();
   planner_.privileges_read();
+}
+
+void Policy::lose_settings() {
+  client_.tracker.sent(analysis::Effects{.state = analysis::StateChange::settings, .sets_any = true});
 }
 
 std::string_view Policy::activity() const {
@@ -417,7 +425,7 @@ void Policy::judge_writes(InFlightStatement& statement, Verdict verdict) {
     // A statement that waited for a migration's lock runs the views and routines that the migration left.
     statement.writes.mark_everything = true;
     client_.commits.reached_anywhere();
-    client_.tracker.sent(analysis::Effects{.state = analysis::StateChange::settings, .sets_any = true});
+    lose_settings();
     client_.server.settings_changed();
   }
 }

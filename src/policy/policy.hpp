@@ -72,6 +72,8 @@ class Policy {
 
   // The state changed by other means than a statement.
   void state_changed();
+  // The same, where PostgreSQL's custom settings may be among what changed.
+  void lose_settings();
   void syntax_reported(sql::Syntax syntax) { client_.tracker.report(syntax); }
   void parameter_reported(std::string_view message) { local_.reported(message); }
 

@@ -23,6 +23,17 @@ SentWrites WritePath::sent(const Offer& offer, std::unique_ptr<Intent> intent, c
           writes->tables.contains(invalidation::all_rows) || writes->redefines.contains(invalidation::all_definitions)};
 }
 
+// A write that waited for a migration's lock fires the triggers and takes the defaults that the migration left. So does
+// one that the catalog's reload did not come in time for, or that follows its own transaction's DDL.
+bool WritePath::may_have_run_new_code(const analysis::Plan& plan, invalidation::Stamp planned) const {
+  const auto has_changed = [&](std::span<const invalidation::Tag> tags) {
+    return !client_.backend.versions.unchanged_since(tags, planned) || client_.commits.redefines(tags);
+  };
+  const bool writes_rows = analysis::writes_only_rows(plan) || !plan.written_tables.empty();
+  return has_changed(std::array{invalidation::new_code}) &&
+         has_changed(writes_rows ? plan.definitions : plan.user_code);
+}
+
 // Another session can finish a prepared transaction and use its id again, so only the very next statement trusts the
 // id.
 void WritePath::follow_prepared_transaction(const Offer& offer) {

@@ -15,6 +15,8 @@ class WritePath {
   bool wait_before_sending(const Offer& offer);
   // Holds the tags that it may commit. Call once the transaction counts the statement as sent.
   SentWrites sent(const Offer& offer, std::unique_ptr<Intent> intent, const Question* question);
+  // For a statement that has been answered. Such code may have changed the session's settings, or left other state.
+  [[nodiscard]] bool may_have_run_new_code(const analysis::Plan& plan, invalidation::Stamp planned) const;
 
   // Whether a change feed will show this session's commits, and so has to be told which they are.
   [[nodiscard]] bool is_followed() const {

@@ -140,6 +140,15 @@ void PoolLease::answered(const analysis::Plan& plan, policy::Verdict verdict, st
   if (verdict == policy::Verdict::succeeded && !holds_connection()) pins_.release_if_drivers_reset(effects);
 }
 
+// Every client that writes during a migration may come here, so a pin for each would exhaust the pool.
+void PoolLease::ran_new_code() {
+  use_.ran_new_code = true;
+  settings_.mark_unsaved();
+  if (worker_.backend.engine == Engine::postgres) pins_.suspect_listed();
+  // Neither server can list all that the code may have left.
+  connection_->reusable = false;
+}
+
 // No cached read uses a user variable, so their values need not reach a job.
 policy::PortableSession PoolLease::describe_session() const {
   const auto is_user_variable = [](const auto& setting) { return setting.first.starts_with('@'); };
@@ -199,7 +208,12 @@ bool PoolLease::has_old_privileges() const {
 void PoolLease::lost() {
   assert(can_be_lost());
   detach();
+  note_departure();
+}
+
+void PoolLease::note_departure() {
   connection_left();
+  if (std::exchange(use_.ran_new_code, false)) settings_lost();
 }
 
 bool PoolLease::awaits_release() const {
@@ -278,7 +292,7 @@ bool PoolLease::release(Client client) {
   if (pins_.any()) connection_->reusable = false;
   if ((stays || connection_->reusable) && save_session_state()) return wait_for_answer();
   give_back();
-  connection_left();
+  note_departure();
   fold_deferred();
   return true;
 }

@@ -63,6 +63,7 @@ class PoolLease : public virtual policy::ServerConnection {
   void answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) override;
   void answered_locally(const analysis::Plan& plan) final;
   void settings_changed() final { settings_.mark_unsaved(); }
+  void ran_new_code() override;
 
   [[nodiscard]] bool follows_new_defaults() const final { return true; }
   [[nodiscard]] bool has_old_privileges() const final;
@@ -117,6 +118,8 @@ class PoolLease : public virtual policy::ServerConnection {
   // Asks the connection for something that the next one must be given. Returns false when there is nothing left.
   virtual bool save_session_state() = 0;
   virtual void connection_left() = 0;
+  // The connection that it has left may have had settings that the next will lack.
+  virtual void settings_lost() = 0;
 
   // `settings` is absent if they could not be read, which pins the connection.
   void settings_saved(std::optional<Settings> settings, PinReason otherwise = PinReason::settings);
@@ -130,7 +133,8 @@ class PoolLease : public virtual policy::ServerConnection {
   // What is known of the client's statements since its login.
   struct Use {
     bool same_connection = true;
-    bool wrote = false;  // In this checkout.
+    bool wrote = false;  // In this checkout, like the next.
+    bool ran_new_code = false;
     cache::Instant last_write;
     std::size_t running = 0;
     std::size_t running_others = 0;  // Than reads.
@@ -150,6 +154,7 @@ class PoolLease : public virtual policy::ServerConnection {
   bool lingers();
   void report_pin();
   void detach();
+  void note_departure();
 
   policy::WorkerContext& worker_;
   PoolAccess& pool_;

@@ -81,12 +81,14 @@ void Pins::release_if_drivers_reset(const analysis::Effects& effects) {
   constexpr PinReasons released{PinReason::listen, PinReason::named_lock, PinReason::held_cursor};
   if (!effects.resets_all || (effects.may_unpin & released) != released || effects.pins.any() || effects.may_begin)
     return;
-  if (has(PinReason::unknown_code)) {
-    reasons_.add(listed_by_postgres);
-    doubts_.add(listed_by_postgres);
-    expects_release_ = true;
-  }
+  if (has(PinReason::unknown_code)) suspect_listed();
   reasons_.remove({PinReason::unknown_code, PinReason::connection_id});
+}
+
+void Pins::suspect_listed() {
+  reasons_.add(listed_by_postgres);
+  doubts_.add(listed_by_postgres);
+  expects_release_ = true;
 }
 
 void Pins::asked() {

@@ -32,6 +32,8 @@ class Pins {
   void answered(const analysis::Effects& effects, PinReasons made, policy::Verdict verdict);
   // asyncpg and Npgsql spell out DISCARD ALL, to keep their prepared statements.
   void release_if_drivers_reset(const analysis::Effects& effects);
+  // PostgreSQL: adds each reason that the server can be asked about, until it has been.
+  void suspect_listed();
 
   [[nodiscard]] bool any() const { return reasons_.any(); }
   [[nodiscard]] bool has(PinReason reason) const { return reasons_.has(reason); }

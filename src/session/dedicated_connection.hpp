@@ -19,6 +19,7 @@ class DedicatedConnection : public virtual policy::ServerConnection {
   void answered(const analysis::Plan& /*plan*/, policy::Verdict /*verdict*/, std::uint32_t /*results*/) final {}
   void answered_locally(const analysis::Plan& /*plan*/) final {}
   void settings_changed() final {}
+  void ran_new_code() final {}
 
   [[nodiscard]] bool follows_new_defaults() const final { return false; }
   [[nodiscard]] bool has_old_privileges() const final { return false; }

@@ -85,6 +85,21 @@ TEST_CASE("a declaration stands for an opaque routine's body") {
   }
 }
 
+TEST_CASE("a schema change says whether a write may run more after it") {
+  const auto adds_code = [](Engine engine, const char* text) {
+    return std::ranges::count(Shop(engine).plan(text).redefines, invalidation::new_code) > 0;
+  };
+  CHECK(adds_code(Engine::postgres, "ALTER TABLE item ADD n serial"));
+  CHECK(adds_code(Engine::mysql, "CREATE TRIGGER t AFTER INSERT ON item FOR EACH ROW SET @a = 1"));
+  CHECK(adds_code(Engine::mysql, "RENAME TABLE item TO old, line TO item"));
+  CHECK(adds_code(Engine::mysql, "ALTER TABLE item ADD n int DEFAULT NEXTVAL(s)"));
+  CHECK(adds_code(Engine::mysql, "ALTER TABLE item ADD n int DEFAULT NEXT VALUE FOR s"));
+  CHECK(adds_code(Engine::mysql, "ALTER TABLE item ADD n int DEFAULT (NEXT VALUE FOR s)"));
+  CHECK_FALSE(adds_code(Engine::mysql, "ALTER TABLE item ADD note varchar(10)"));
+  CHECK_FALSE(adds_code(Engine::mysql, "CREATE UNIQUE INDEX i ON item (qty)"));
+  CHECK_FALSE(adds_code(Engine::postgres, "CREATE INDEX CONCURRENTLY ON item (qty)"));
+}
+
 TEST_CASE("new objects leave other tables alone") {
   const auto leaves_item = [](const Shop& shop, const std::string& text) {
     CAPTURE(text);

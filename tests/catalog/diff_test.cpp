@@ -75,7 +75,8 @@ TEST_CASE("writes that came to reach further mark every row, unless the change w
   SUBCASE("a default") { wider.write_expressions.emplace_back("f()"); }
   SUBCASE("a view's body") { wider.view_body = "SELECT 1"; }
   SUBCASE("anything hidden") { wider.kind = RelationKind::unreadable; }
-  CHECK(diff(schema_of({table("a")}), schema_of({wider})) == redefined({"a"}, {invalidation::all_rows}));
+  CHECK(diff(schema_of({table("a")}), schema_of({wider})) ==
+        redefined({"a"}, {invalidation::all_rows, invalidation::new_code}));
   CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == redefined({"a"}));
 }
 
@@ -91,7 +92,7 @@ TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
 TEST_CASE("a routine replaced unannounced marks every row") {
   const Schema before = schema_of({}, {{.name = {"public", "f"}, .body = "SELECT 1"}});
   const Schema after = schema_of({}, {{.name = {"public", "f"}, .body = "DELETE FROM a"}});
-  CHECK(diff(before, after) == redefined({"f"}, {invalidation::all_rows}));
+  CHECK(diff(before, after) == redefined({"f"}, {invalidation::all_rows, invalidation::new_code}));
   CHECK(diff(before, after, "f") == redefined({"f"}));
 }
 

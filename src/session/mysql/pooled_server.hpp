@@ -68,6 +68,9 @@ class PooledServer final : public Server, public pool::PoolLease {
   void ask_about_pins() override;
   bool save_session_state() override;
   void connection_left() override;
+  void settings_lost() override {
+    if (state_.context.policy) state_.policy().lose_settings();
+  }
 
   // Each returns true if it has asked the server for the settings.
   bool save_settings();

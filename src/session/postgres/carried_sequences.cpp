@@ -60,11 +60,8 @@ bool CarriedSequences::set_up(const Statement& statement) {
   if (!effects.reads_last_id && !effects.private_view && effects.sequences.empty() && plan.table_writes.empty() &&
       !plan.change)
     return true;
-  // What the connection has from another checkout is another client's, or out of date.
-  pool::PooledConnection& connection = lease_.connection();
-  if (connection.sequence_checkout != 0 && connection.sequence_checkout != checkout_)
-    pipeline_.run({.text = "DISCARD SEQUENCES"});
-  connection.sequence_checkout = checkout_ = connection.last_checkout;
+  if (has_values_of_others()) pipeline_.run({.text = "DISCARD SEQUENCES"});
+  claim_connection();
 
   if (!effects.reads_last_id || (!last_value_ && current_values_.empty())) return true;
   if (save() || is_saving_) return false;
@@ -83,7 +80,29 @@ void CarriedSequences::sent(const analysis::Plan& plan) {
 }
 
 void CarriedSequences::ran(const analysis::Effects& effects) {
-  if (!effects.discards_sequences) return;
+  if (effects.discards_sequences) forget_values();
+}
+
+void CarriedSequences::any_may_have_moved() {
+  // Nothing tells its own values from theirs.
+  if (has_values_of_others()) return forget_values();
+  claim_connection();
+  moved_ = {""};
+  are_unsaved_ = true;
+}
+
+// What the connection has from another checkout is another client's, or out of date.
+bool CarriedSequences::has_values_of_others() const {
+  const std::uint64_t last_use = lease_.connection().sequence_checkout;
+  return last_use != 0 && last_use != checkout_;
+}
+
+void CarriedSequences::claim_connection() {
+  pool::PooledConnection& connection = lease_.connection();
+  connection.sequence_checkout = checkout_ = connection.last_checkout;
+}
+
+void CarriedSequences::forget_values() {
   last_value_.reset();
   current_values_.clear();
 }

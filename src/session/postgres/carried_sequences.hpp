@@ -25,6 +25,7 @@ class CarriedSequences {
   void forget_substitute() { substitute_.reset(); }
   void sent(const analysis::Plan& plan);
   void ran(const analysis::Effects& effects);
+  void any_may_have_moved();
   void connection_left() {
     moved_.clear();
     are_unsaved_ = false;
@@ -35,6 +36,9 @@ class CarriedSequences {
   bool save();
 
  private:
+  [[nodiscard]] bool has_values_of_others() const;
+  void claim_connection();
+  void forget_values();
   void keep(const pool::InternalResult& result);
   [[nodiscard]] std::optional<std::string> with_values(const Statement& statement) const;
   [[nodiscard]] std::string choice_of_value(const std::vector<std::string>& moved) const;

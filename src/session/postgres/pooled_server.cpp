@@ -151,6 +151,11 @@ void PooledServer::answered(const analysis::Plan& plan, policy::Verdict verdict,
   if (verdict != policy::Verdict::succeeded) name_.undone();
 }
 
+void PooledServer::ran_new_code() {
+  PoolLease::ran_new_code();
+  sequences_.any_may_have_moved();
+}
+
 void PooledServer::send_deferred(const policy::Deferred& statement) {
   Server::send_deferred(statement);
   if (statement.planned && name_.deferred_sent(statement.planned->plan.effects)) ++deferred().unanswered;

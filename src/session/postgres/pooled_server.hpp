@@ -29,6 +29,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   [[nodiscard]] std::string own_report(const wire::Message& report) const override { return name_.own_report(report); }
   void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) override;
   void answered(const analysis::Plan& plan, policy::Verdict verdict, std::uint32_t results) override;
+  void ran_new_code() override;
 
  private:
   void send_deferred(const policy::Deferred& statement) override;
@@ -48,6 +49,9 @@ class PooledServer final : public Server, public pool::PoolLease {
   void connection_left() override {
     state_.statements.forget_server();
     sequences_.connection_left();
+  }
+  void settings_lost() override {
+    if (state_.context.policy) state_.policy().lose_settings();
   }
 
   // Returns false if the client's own Parse is to be sent.
