@@ -106,7 +106,7 @@ class MariaDBSuite:
             done = subprocess.run([str(word) for word in command], input=script.encode(), cwd=SUITE,
                                   capture_output=True)
             output = done.stdout + done.stderr
-            return output.replace(bytes(directory), b"SCRATCH").replace(str(target.port).encode(), b"PORT")
+            return re.sub(rb"\b%d\b" % target.port, b"PORT", output.replace(bytes(directory), b"SCRATCH"))
 
     def comparable(self, test: str, output: str) -> list[str]:
         for counters, tests in EXPECTED_DIFFERENCES.items():
