@@ -67,7 +67,8 @@ def test_a_pin_ends_with_its_cause(pool, table, make, reason, end):
     eventually(lambda: admin.value("SELECT pinned FROM pools") == "1", "the pool to count it")
     first.run(end) if end else first.close()
     assert second.receive().affected == 3
-    assert pins(admin) == []
+    # A write that came during a reload of the catalog is pinned until the server has been asked.
+    eventually(lambda: pins(admin) == [], "no pin")
 
 
 @pytest.mark.parametrize("engine, steps", [
@@ -132,5 +133,5 @@ def test_a_rails_migration_leaves_no_pin(server, make_database, start_pool, tmp_
         assert rails.stdout.readline() == "migrated\n"
         assert log.runs("GET_LOCK('") + log.runs("pg_try_advisory_lock(") == 1
         admin = pool.admin()
-        all_idle = ([("1", "1")], [("2", "2")])  # Rails 6 takes its lock on a second connection.
-        eventually(lambda: admin.rows("SELECT open, idle FROM pools") in all_idle, "every connection to be free")
+        eventually(lambda: admin.value("SELECT count(*) FROM pools WHERE open <> idle") == "0" and pins(admin) == [],
+                   "every connection to be free")
