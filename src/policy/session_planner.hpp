@@ -22,6 +22,10 @@ class SessionPlanner {
   // The result keeps a view of `text`, and is valid until the next one on this thread. Copy it to prepare it.
   [[nodiscard]] Statement& read(std::string_view text) const;
   const analysis::Plan& plan(Statement& statement);
+  // Whether a definition that its plan rests on is being changed.
+  [[nodiscard]] bool is_doubtful(const Statement& statement) const {
+    return client_.is_doubtful(statement.planned->plan, statement.planned_at);
+  }
   // Returns true if it has begun to wait for a catalog that could improve the plan.
   bool wait_for_catalog(const analysis::Plan& plan, invalidation::Stamp stamp, Use use);
 

@@ -36,6 +36,8 @@ struct Columns {
   std::string types;                    // Of the parameters, as the server inferred them.
   std::optional<std::uint64_t> result;  // A hash of the names and types that the client knows.
   bool result_changed = false;
+  // The server keeps its locks on the tables until that batch ends, so its answer holds for as long.
+  std::optional<std::uint64_t> asked_in_batch;
 };
 
 }  // namespace cistern::session::postgres

@@ -378,11 +378,16 @@ std::optional<Step> RequestHandler::check_columns(const wire::Message& message, 
   Columns& columns = *prepared->columns;
   if (!columns.result || pipeline_.status == 'E') return std::nullopt;
   const analysis::Plan& plan = policy().planner().plan(prepared->statement);
-  if (!columns.tables_have_changed(plan) && !columns.result_changed) return std::nullopt;
+  // Until the catalog has been reloaded, only the server knows the columns.
+  const bool is_doubtful = policy().planner().is_doubtful(prepared->statement);
+  const bool must_ask =
+      columns.tables_have_changed(plan) || (is_doubtful && columns.asked_in_batch != pipeline_.batch.number);
+  if (!must_ask && !columns.result_changed) return std::nullopt;
   if (const auto step = await_server(message)) return step;
   policy().sent_preparation();
-  if (columns.tables_have_changed(plan)) {
+  if (must_ask) {
     columns.tables = plan.columns_hash;
+    columns.asked_in_batch = pipeline_.batch.number;
     pipeline_.describe(server_.parse_again(prepared), prepared);
   } else {
     pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_result_changed);
