@@ -50,7 +50,7 @@ def test_a_setting_that_a_new_trigger_makes_is_in_the_key(server, start_cistern,
 
 
 @pytest.mark.only("postgres")
-def test_so_is_one_from_a_trigger_of_the_writes_own_transaction(server, start_cistern, table):
+def test_a_setting_from_a_trigger_of_the_same_transaction_is_in_the_key(server, start_cistern, table):
     proxy, read = start_cistern(console=True), f"SELECT id / 3::float8 FROM {table} WHERE id = 1"
     writer = proxy.connect()
     function, trigger = add_trigger(server, table, "SET extra_float_digits = -13")
