@@ -14,8 +14,7 @@ NATIVE = "" if is_mariadb() else "WITH mysql_native_password"
 
 
 def as_superuser_in_shop(server, sql):
-    with type(server.dial())(server.socket_path) as root:
-        root.login("postgres", database="shop")
+    with server.superuser("shop") as root:
         root.run(sql)
 
 

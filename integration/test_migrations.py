@@ -4,6 +4,10 @@ import pytest
 
 from harness import eventually
 
+SHORTER_THIRD = {"postgres": ("SET extra_float_digits = -13", "id / 3::float8", "0.33"),
+                 "mysql": ("SET div_precision_increment = 2", "id / 3", "0.33")}
+VARIABLE = {"postgres": ("SET app.seen = 1", "current_setting('app.seen', true)"), "mysql": ("SET @seen = 1", "@seen")}
+
 
 def add_trigger(server, table, body):
     if server.engine == "mysql":
@@ -23,6 +27,16 @@ def insert_behind(server, proxy, writer, table, steps):
         writer.receive()
 
 
+def insert_before_reload(server, proxy, writer, table, other_table, body):
+    """The trigger is made outside Cistern. Returns when the reload that shows it has evicted everything."""
+    reader, unrelated = proxy.connect(), f"SELECT id FROM {other_table}"
+    proxy.warm(writer, f"SELECT id FROM {table}")
+    proxy.warm(reader, unrelated)
+    insert_behind(server, server, writer, table, add_trigger(server, table, body))
+    eventually(lambda: proxy.runs(reader, unrelated) == 1, "the reload")
+    proxy.warm(reader, unrelated)
+
+
 def read_on_both_connections(pool, table, value):
     clients, values = [pool.connect(), pool.connect()], []
     for row, client in enumerate(clients, 1):
@@ -34,13 +48,17 @@ def read_on_both_connections(pool, table, value):
 
 
 @pytest.fixture
+def other_table(make_table):
+    return make_table()
+
+
+@pytest.fixture
 def pool(start_pool):
     return start_pool(2, flags=["--pool-reserve", "0"])
 
 
 def test_a_setting_that_a_new_trigger_makes_is_in_the_key(server, start_cistern, table):
-    setting, third, shorter = {"postgres": ("SET extra_float_digits = -13", "id / 3::float8", "0.33"),
-                               "mysql": ("SET div_precision_increment = 2", "id / 3", "0.33")}[server.engine]
+    setting, third, shorter = SHORTER_THIRD[server.engine]
     proxy, read = start_cistern(console=True), f"SELECT {third} FROM {table} WHERE id = 1"
     writer = proxy.connect()
     proxy.warm(writer, read)
@@ -82,11 +100,25 @@ def test_a_lock_that_a_new_trigger_takes_pins_its_client(server, pool, table):
 
 
 def test_a_variable_that_a_new_trigger_sets_reaches_no_other_client(server, pool, table):
-    setting, value = {"postgres": ("SET app.seen = 1", "current_setting('app.seen', true)"),
-                      "mysql": ("SET @seen = 1", "@seen")}[server.engine]
+    setting, value = VARIABLE[server.engine]
     writer = pool.connect()
     pool.warm(writer, f"SELECT id FROM {table}")
     insert_behind(server, pool, writer, table, add_trigger(server, table, setting))
+    assert read_on_both_connections(pool, table, value) == [None, None]
+
+
+def test_a_setting_from_a_trigger_made_outside_is_in_the_key(server, other_table, start_cistern, table):
+    setting, third, shorter = SHORTER_THIRD[server.engine]
+    proxy, read = start_cistern(console=True), f"SELECT {third} FROM {table} WHERE id = 1"
+    writer = proxy.connect()
+    insert_before_reload(server, proxy, writer, table, other_table, setting)
+    assert proxy.warm(proxy.connect(), read).rows != [(shorter,)]
+    assert writer.value(read) == shorter
+
+
+def test_a_pool_drops_what_a_trigger_made_outside_has_set(server, other_table, pool, table):
+    setting, value = VARIABLE[server.engine]
+    insert_before_reload(server, pool, pool.connect(), table, other_table, setting)
     assert read_on_both_connections(pool, table, value) == [None, None]
 
 

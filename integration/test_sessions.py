@@ -14,7 +14,6 @@ from harness import postgres_messages as pg
 from harness.command_relay import CommandRelay
 from harness.mysql_packets import Command, execute_body
 from harness.mysql_server import is_mariadb
-from harness.postgres_client import PostgresClient
 
 ROUNDS = 4  # Enough for Cistern to learn each step of a request.
 TOKYO = {"postgres": "SET TIME ZONE 'Asia/Tokyo'", "mysql": "SET time_zone = '+09:00'"}
@@ -80,25 +79,6 @@ def test_each_tenant_hits_whatever_its_request_id(server, table, watched):
             client.script("COMMIT")
     assert relay.take_commands() == []
     assert client.rows("SELECT current_setting('app.request'), now() IS NULL") == [("", "f")]
-
-
-@pytest.mark.only("postgres")
-@pytest.mark.parametrize("hold_up_reload", [[], ["BEGIN", "LOCK TABLE pg_policy"]], ids=["reloaded", "not yet"])
-def test_a_statement_that_was_never_sent_notices_new_columns(server, table, watched, hold_up_reload):
-    proxy, _ = watched
-    read = f"SELECT * FROM {table} WHERE id = 1"
-    for _ in range(ROUNDS):
-        client = proxy.connect(prepared=True)
-        proxy.warm(client, read)
-    narrow = f"SELECT stock FROM {table} WHERE id = 1"
-    proxy.warm(client, narrow)
-    with PostgresClient(server.socket_path) as root:
-        root.login("postgres", database="shop")
-        root.script(*hold_up_reload)
-        proxy.connect().run(f"ALTER TABLE {table} ADD extra int")
-        assert client.run(narrow).columns == ["stock"]
-        with pytest.raises(DatabaseError, match="cached plan must not change result type"):
-            client.run(read)
 
 
 def both_ways(server, proxy, converse):

@@ -47,10 +47,10 @@ class PostgresServer(Server):
     def program(self, name: str) -> Path:
         return bin_directory() / name
 
-    def superuser(self) -> Client:
+    def superuser(self, database: str = "postgres") -> Client:
         client = PostgresClient(self.socket_path)
         self._clients.append(client)
-        client.login("postgres", database="postgres")
+        client.login("postgres", database=database)
         return client
 
     def create_database(self, name: str) -> None:

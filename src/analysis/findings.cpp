@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/table_keys.hpp"
+#include "protocol/hash.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::analysis {
@@ -74,6 +75,13 @@ void Findings::rest_on(const sql::Name& name, const SearchPath& path) {
 void Findings::run_code_of(const sql::Name& name, const SearchPath& path) {
   if (plan.user_code.empty()) plan.user_code.push_back(invalidation::all_definitions);
   append_name_tags(name, path, plan.user_code);
+}
+
+void Findings::note_columns(const catalog::Relation& relation) {
+  std::uint64_t hashed = protocol::hash(relation.name.name, protocol::hash(relation.name.schema));
+  for (const catalog::Column& column : relation.columns)
+    hashed = protocol::hash(column.type, protocol::hash(column.name, hashed));
+  plan.columns_hash += hashed;
 }
 
 void Findings::list_table(const catalog::Name& name) { plan.tables.push_back(name.schema + '.' + name.name); }

@@ -50,6 +50,7 @@ struct Findings {
   // A new definition of it could make the statement write.
   void run_code_of(const sql::Name& name, const SearchPath& path);
   void run_code_of(const catalog::Name& name) { run_code_of({name.schema, name.name}, std::nullopt); }
+  void note_columns(const catalog::Relation& relation);
   void weaken(Atomicity atomicity) { plan.atomicity = std::max(plan.atomicity, atomicity); }
   void list_table(const catalog::Name& name);
 

@@ -109,7 +109,7 @@ struct Plan {
   // Those that could make it write if they changed: of views, policies and user routines. Empty if it runs none.
   std::vector<invalidation::Tag> user_code;
   std::uint64_t schema_hash = 0;   // Of what those tags stand for. It shows a fleet's instances that they agree.
-  std::uint64_t columns_hash = 0;  // Of the names and column types of the relations that the text names.
+  std::uint64_t columns_hash = 0;  // Of the relations that the text names, its routines' signatures and its row types.
 
   // Covers every execution without looking at values. Empty when nothing cacheable is written; `all_rows` when the
   // reach is unknown.

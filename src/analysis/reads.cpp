@@ -1,19 +1,9 @@
 // What reading a relation reaches.
 #include "analysis/reach.hpp"
-#include "protocol/hash.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::analysis {
 namespace {
-
-void note_columns(Reach& reach, const catalog::Relation& relation) {
-  if (!reach.first_visit(&relation)) return;
-  std::uint64_t hashed = protocol::hash(relation.name.name, protocol::hash(relation.name.schema));
-  for (const catalog::Column& column : relation.columns) {
-    hashed = protocol::hash(column.type, protocol::hash(column.name, hashed));
-  }
-  reach.findings.plan.columns_hash += hashed;
-}
 
 // A relation that is not known may be a view, and call any function.
 void read_unknown_view(Reach& reach) {
@@ -60,7 +50,9 @@ Relations resolve_relation(Reach& reach, const sql::Name& name, const Code& code
   }
   Relations found = reach.names.relations(name, code.path);
   if (code.origin == Origin::client) {
-    for (const catalog::Relation* relation : found) note_columns(reach, *relation);
+    for (const catalog::Relation* relation : found) {
+      if (reach.first_visit(relation)) findings.note_columns(*relation);
+    }
   }
   return found;
 }

@@ -3,6 +3,7 @@
 #include "analysis/extensions.hpp"
 #include "analysis/reach.hpp"
 #include "analysis/settings.hpp"
+#include "protocol/hash.hpp"
 #include "sql/words.hpp"
 
 namespace cistern::analysis {
@@ -106,8 +107,12 @@ void enter_routine(Reach& reach, const catalog::Routine& routine, Runner caller)
     findings.run_unknown_code();
   if (!is_first) return;
   findings.rest_on(routine.name);
-  for (const catalog::RoutineParameter& parameter : routine.parameters)
+  std::uint64_t signature = protocol::hash(routine.result_type);
+  for (const catalog::RoutineParameter& parameter : routine.parameters) {
     use_type(reach, parameter.type_name, TypeUse::convert);
+    signature = protocol::hash(parameter.type_name, protocol::hash(parameter.name, signature));
+  }
+  findings.plan.columns_hash += signature;
   use_type(reach, routine.result_type, TypeUse::convert);
   if (follow_declaration(reach, routine)) return findings.run_code_of(routine.name);
   if (is_native(routine)) return routine.procedure ? findings.run_unknown_code() : run_library_function(reach, routine);

@@ -2,6 +2,7 @@
 #include "analysis/builtins.hpp"
 #include "analysis/reach.hpp"
 #include "analysis/value_classes.hpp"
+#include "protocol/hash.hpp"
 
 namespace cistern::analysis {
 namespace {
@@ -23,7 +24,12 @@ void follow_type(Reach& reach, const catalog::Type& type, TypeUse use, PendingTy
     for (const std::string& check : type.checks) queue_type_code(reach, check);
   }
   if (use == TypeUse::store) queue_type_code(reach, type.default_value);
-  for (const std::string& part : type.parts) pending.emplace_back(&part, type.is_domain ? use : use_of_parts(use));
+  std::uint64_t parts = 0;
+  for (const std::string& part : type.parts) {
+    pending.emplace_back(&part, type.is_domain ? use : use_of_parts(use));
+    parts = protocol::hash(part, parts);
+  }
+  reach.findings.plan.columns_hash += parts;
 }
 
 }  // namespace
@@ -41,6 +47,7 @@ bool use_type(Reach& reach, const std::string& name, TypeUse use) {
     if (is_common_type(*type_name)) continue;
     reach.findings.rest_on({.name = *type_name}, std::nullopt);
     for (const catalog::Relation* relation : reach.names.relations({.name = *type_name}, std::nullopt)) {
+      reach.findings.note_columns(*relation);
       for (const catalog::Column& column : relation->columns)
         pending.emplace_back(&column.type_name, use_of_parts(type_use));
     }

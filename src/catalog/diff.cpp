@@ -81,8 +81,11 @@ class Comparison {
     std::ranges::copy(invalidation::redefinition_tags(name.schema, name.name), std::back_inserter(tags_));
   }
 
-  // Statements may have run it already, and written anywhere.
-  void mark_new_code() { tags_.insert(tags_.end(), {invalidation::all_rows, invalidation::new_code}); }
+  // Unannounced, it may have run already: it may have written anywhere, and changed the session of any connection.
+  void mark_new_code(const Name& name) {
+    tags_.push_back(invalidation::new_code);
+    if (!announced_(name)) tags_.insert(tags_.end(), {invalidation::all_rows, invalidation::all_definitions});
+  }
 
   void compare_whole() {
     // Entries from before an event was known must not come back into use when it is gone.
@@ -106,7 +109,7 @@ class Comparison {
       const Relation& old = found == namesakes.end() ? none : **found;
       mark_if(old.references != fresh.references, invalidation::foreign_keys);
       // A write to a name that the catalog lacked has marked everything already.
-      if (!namesakes.empty() && !announced_(fresh.name) && reaches_further(old, fresh, announced_)) mark_new_code();
+      if (!namesakes.empty() && reaches_further(old, fresh, announced_)) mark_new_code(fresh.name);
     });
   }
 
@@ -119,7 +122,7 @@ class Comparison {
     for_each_lacking(after_.routines, before_.routines, [&](const Routine& fresh, const auto& namesakes) {
       mark(fresh.name);
       mark_if(fresh.name.schema == "pg_catalog", invalidation::all_definitions);
-      if (!namesakes.empty() && !announced_(fresh.name)) mark_new_code();
+      if (!namesakes.empty()) mark_new_code(fresh.name);
     });
   }
 

@@ -223,10 +223,7 @@ void Policy::answered(InFlightStatement& statement, Verdict verdict) {
     if (statement.fill->was_counted_in_vain()) note_vain_count(*statement.planned);
   }
   judge_writes(statement, verdict);
-  if (verdict != Verdict::not_run && writes().may_have_run_new_code(plan, statement.planned_at)) {
-    lose_settings();
-    client_.server.ran_new_code();
-  }
+  if (verdict != Verdict::not_run && writes().may_have_run_new_code(plan, statement.planned_at)) ran_new_code();
   counter_.answered(statement, succeeded);
   if (client_.background != nullptr) client_.background->result = result_of_fill(statement.reason);
   client_.server.answered(plan, verdict, statement.results);
@@ -256,6 +253,8 @@ void Policy::state_changed() {
 
 void Policy::lose_settings() {
   client_.tracker.sent(analysis::Effects{.state = analysis::StateChange::settings, .sets_any = true});
+  // With nothing under way, no later rollback can undo the change.
+  if (is_drained() && transaction().status().is_surely_idle()) client_.tracker.ready(transaction().status(), true);
 }
 
 std::string_view Policy::activity() const {
@@ -274,10 +273,24 @@ cache::SnapshotTime Policy::begin_offer(const Statement& statement) {
   const cache::SnapshotTime now{versions.now(), client_.worker.now};
   client_.attempt.end_wait();
   if (!is_same_epoch(versions, client_.tracker.read_at()) && !client_.attempt.has_done(Attempt::Step::probe))
-    client_.tracker.outdate(state_follows_catalog_);
+    enter_epoch();
   // Any other has been read under the state as it was.
   if (statement.origin) client_.tracker.recall();
   return now;
+}
+
+// A trigger that was made outside Cistern may have fired before the catalog showed it. A pool closes its other
+// connections itself.
+void Policy::enter_epoch() {
+  client_.tracker.outdate(state_follows_catalog_);
+  if (!first_relayed_ || client_.backend.versions.unstamped_since(invalidation::new_code, *first_relayed_)) return;
+  first_relayed_.reset();
+  if (client_.server.is_attached()) ran_new_code();
+}
+
+void Policy::ran_new_code() {
+  lose_settings();
+  client_.server.ran_new_code();
 }
 
 Action Policy::catch_up(const Request& request) {
@@ -402,6 +415,7 @@ Decision Policy::relay(const Offer& offer, Reason reason, std::unique_ptr<Fill> 
   if (plan.effects.state != analysis::StateChange::none) state_unanswered_ = true;
   client_.server.sent(plan, offer.request.parameters);
   sent_digest_ = plan.digest;
+  if (!first_relayed_) first_relayed_ = offer.now.stamp;
   client_.transaction->touch(offer.now);
   client_.transaction->sent(plan, *before);
   const SentWrites sent = writes().sent(offer, std::move(intent), question.get());

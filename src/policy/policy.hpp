@@ -105,6 +105,8 @@ class Policy {
   Decision bypass(const Offer& offer, analysis::Reason reason);
   [[nodiscard]] ServerConnection::Host host_for(const Offer& offer) const;
   Decision relay(const Offer& offer, analysis::Reason reason, std::unique_ptr<Fill> fill);
+  void enter_epoch();
+  void ran_new_code();
   void judge_writes(InFlightStatement& statement, Verdict verdict);
   [[nodiscard]] bool is_drained() const { return !batch_open_ && !client_.commits.batch_unanswered(); }
 
@@ -116,6 +118,7 @@ class Policy {
 
   cache::Instant last_answered_;
   invalidation::Stamp probe_sent_{};
+  std::optional<invalidation::Stamp> first_relayed_;  // Since `enter_epoch` last allowed for new code.
   std::uint64_t offered_digest_ = 0;
   std::uint64_t sent_digest_ = 0;
   bool batch_open_ = false;

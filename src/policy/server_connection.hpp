@@ -51,7 +51,7 @@ class ServerConnection {
   virtual void sent(const analysis::Plan& plan, std::span<const analysis::Parameter> parameters) = 0;
   virtual void answered(const analysis::Plan& plan, Verdict verdict, std::uint32_t results) = 0;
   virtual void settings_changed() = 0;
-  // The statement that is being answered may have run a view, a routine or a trigger that a migration has just made.
+  // A statement on this connection may have run a view, a routine or a trigger that a migration has just made.
   virtual void ran_new_code() = 0;
 
   // Whether a changed default or privilege reaches this session, as it does when its next connection is a new login.

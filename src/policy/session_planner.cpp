@@ -20,6 +20,11 @@ std::span<const invalidation::Tag> code_behind(const analysis::Plan& plan) {
   return plan.has_unresolved_name ? plan.definitions : plan.user_code;
 }
 
+// For a statement that is to share entries with no other.
+std::uint64_t unique_columns(const ClientState& client) {
+  return client.salt + client.worker.now.time_since_epoch().count();
+}
+
 }  // namespace
 
 Statement& SessionPlanner::read(std::string_view text) const {
@@ -93,8 +98,14 @@ void SessionPlanner::record_origin(Statement& statement) const {
                         (plan.wants_state && !statement.planned_in->known);
   const bool knows_columns =
       plan.is_read && !is_rough && !client_.transaction->wrote() && !client_.is_doubtful(plan, statement.planned_at);
-  const std::uint64_t unique = client_.salt + client_.worker.now.time_since_epoch().count();
-  statement.origin = Origin{statement.planned_in, knows_columns ? plan.columns_hash : unique};
+  statement.origin =
+      Origin{statement.planned_in, knows_columns ? plan.columns_hash : unique_columns(client_), statement.planned_at};
+}
+
+bool SessionPlanner::confirm_origin(Statement& statement) const {
+  if (!statement.origin || !client_.is_doubtful(statement.planned->plan, statement.origin->planned_at)) return true;
+  statement.origin->columns = unique_columns(client_);
+  return false;
 }
 
 std::uint64_t SessionPlanner::sharing_key(Statement& statement) {

@@ -22,15 +22,14 @@ class SessionPlanner {
   // The result keeps a view of `text`, and is valid until the next one on this thread. Copy it to prepare it.
   [[nodiscard]] Statement& read(std::string_view text) const;
   const analysis::Plan& plan(Statement& statement);
-  // Whether a definition that its plan rests on is being changed.
-  [[nodiscard]] bool is_doubtful(const Statement& statement) const {
-    return client_.is_doubtful(statement.planned->plan, statement.planned_at);
-  }
   // Returns true if it has begun to wait for a catalog that could improve the plan.
   bool wait_for_catalog(const analysis::Plan& plan, invalidation::Stamp stamp, Use use);
 
   // Notes what the server fixes when it prepares the statement now. It must have a plan.
   void record_origin(Statement& statement) const;
+  // Once the server has prepared it. It may have waited for a migration's lock, and seen other columns than the plan.
+  // Then it gets entries of its own, and the result is false.
+  bool confirm_origin(Statement& statement) const;
   // Equal for statements that a server connection would now prepare alike, or zero if that is not known.
   std::uint64_t sharing_key(Statement& statement);
 

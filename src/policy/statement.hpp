@@ -53,6 +53,7 @@ struct Origin {
   // PostgreSQL keeps the parameter and result types that it chose then, so only statements that were prepared against
   // the same columns share entries.
   std::uint64_t columns = 0;
+  invalidation::Stamp planned_at{};
   bool outdated = false;  // It has run under other settings, and the server may have read it anew under those.
 };
 

@@ -15,6 +15,7 @@ struct PooledConnection {
     std::uint32_t id = 0;
     std::uint64_t used = 0;
     std::optional<std::uint64_t> pending;  // PostgreSQL: the batch whose Parse is not yet answered.
+    std::optional<std::uint64_t> columns;  // PostgreSQL: a hash of its result's, once it has been described.
   };
   static constexpr std::size_t max_statements = 256;
 

@@ -66,7 +66,7 @@ class SessionContext {
       : worker(thread), waker(std::move(wake)), transport(sockets), server_used(thread.now) {}
 
   void send(std::string_view bytes) {
-    to_server.append(bytes);
+    withheld ? void(withheld->append(bytes)) : to_server.append(bytes);
     server_used = worker.now;
   }
   void count_sent(const policy::Deferred& statement) const {
@@ -111,6 +111,8 @@ class SessionContext {
 
   Outbox to_client;
   Outbox to_server;
+  // Present while what is sent has to wait for a reply. The client is not read then, so it holds one request at most.
+  std::optional<std::string> withheld;
   std::string from_server;  // The start of a message.
   Remainder client_rest;
   Remainder server_rest;

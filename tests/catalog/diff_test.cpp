@@ -76,8 +76,8 @@ TEST_CASE("writes that came to reach further mark every row, unless the change w
   SUBCASE("a view's body") { wider.view_body = "SELECT 1"; }
   SUBCASE("anything hidden") { wider.kind = RelationKind::unreadable; }
   CHECK(diff(schema_of({table("a")}), schema_of({wider})) ==
-        redefined({"a"}, {invalidation::all_rows, invalidation::new_code}));
-  CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == redefined({"a"}));
+        redefined({"a"}, {invalidation::all_rows, invalidation::all_definitions, invalidation::new_code}));
+  CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == redefined({"a"}, {invalidation::new_code}));
 }
 
 TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
@@ -92,8 +92,9 @@ TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
 TEST_CASE("a routine replaced unannounced marks every row") {
   const Schema before = schema_of({}, {{.name = {"public", "f"}, .body = "SELECT 1"}});
   const Schema after = schema_of({}, {{.name = {"public", "f"}, .body = "DELETE FROM a"}});
-  CHECK(diff(before, after) == redefined({"f"}, {invalidation::all_rows, invalidation::new_code}));
-  CHECK(diff(before, after, "f") == redefined({"f"}));
+  CHECK(diff(before, after) ==
+        redefined({"f"}, {invalidation::all_rows, invalidation::all_definitions, invalidation::new_code}));
+  CHECK(diff(before, after, "f") == redefined({"f"}, {invalidation::new_code}));
 }
 
 }  // namespace

@@ -26,11 +26,7 @@ const policy::Fill* PostgresConversation::running_fill() const {
   return nullptr;
 }
 
-void PostgresConversation::refuse_fills(analysis::Reason reason) {
-  for (const PendingReply& pending : state_.pipeline.pending) {
-    if (pending.statement.fill) pending.statement.fill->refuse(reason);
-  }
-}
+void PostgresConversation::refuse_fills(analysis::Reason reason) { state_.pipeline.refuse_fills(reason); }
 
 bool PostgresConversation::ends_with_goodbye(std::string_view input) const {
   if (!input.ends_with(pool::postgres_exchanges.goodbye)) return false;

@@ -98,7 +98,7 @@ policy::Decision LocalReplies::prepare(std::string_view name, Prepared& prepared
 
 void LocalReplies::answer_parse(std::string_view name, const PreparedPtr& prepared, const cache::Entry& description) {
   prepared->description = &description;
-  prepared->columns = std::make_unique<Columns>(Columns{prepared->statement.planned->plan.columns_hash});
+  prepared->columns = std::make_unique<Columns>(Columns{.undescribed_in_batch = pipeline_.batch.number});
   for_each_message(description.reply(), [&](const wire::Message& message) { prepared->columns->described(message); });
   if (!name.empty()) server_.keep_statement(*prepared);
   state_.statements.define_locally(name, prepared);

@@ -36,6 +36,32 @@ void Pipeline::run(pool::InternalQuery query) {
   if (own_batch) ping();
 }
 
+PendingReply& Pipeline::describe(std::string_view name, const PreparedPtr& prepared) {
+  PendingReply& reply = inject(wire::encode_describe({false, name}), Kind::describe, Disposition::errors_only);
+  reply.describes = prepared;
+  return reply;
+}
+
+void Pipeline::await_description() {
+  assert(!context_.withheld && pending.back().describes);
+  pending.back().is_awaited = true;
+  context_.send(wire::flush);
+  context_.withheld.emplace();
+}
+
+void Pipeline::refuse_withheld() {
+  context_.to_server.append(wire::encode(wire::Parse{own_name, own_name}));
+  pending.push_front({.kind = Kind::parse, .disposition = Disposition::as_result_changed});
+}
+
+void Pipeline::send_withheld() { context_.send(std::exchange(context_.withheld, std::nullopt).value_or("")); }
+
+void Pipeline::refuse_fills(analysis::Reason reason) {
+  for (const PendingReply& reply : pending) {
+    if (reply.statement.fill) reply.statement.fill->refuse(reason);
+  }
+}
+
 void Pipeline::ping() {
   assert(!batch.is_on_server);
   inject(wire::sync, Kind::sync, Disposition::hidden);

@@ -39,10 +39,12 @@ struct PendingReply {
   Disposition disposition = Disposition::relay;
   bool defines = false;      // It has a proposal in `Statements`.
   bool is_internal = false;  // It is the Execute of the oldest unanswered internal query.
+  bool is_awaited = false;   // What follows it is withheld from the server until it has come.
   bool failed = false;
   policy::Verdict verdict = policy::Verdict::not_run;  // If it does not succeed: the server may skip it.
   std::uint64_t places = 0;                            // The key under which a pooled connection gets a statement.
   PreparedPtr describes;                               // A statement whose `Columns` take the reply.
+  PreparedPtr fixes;                                   // A statement whose result types are settled once this succeeds.
   policy::ReplyCopy* copy = nullptr;  // Owned by its own statement, or by that of the Execute behind it.
   policy::InFlightStatement statement;
 };
@@ -81,9 +83,13 @@ class Pipeline {
   // It is part of the client's batch if the server has begun that, and otherwise a batch of its own.
   void run(pool::InternalQuery query);
   // For the statement's `Columns`.
-  void describe(std::string_view name, const PreparedPtr& prepared) {
-    inject(wire::encode_describe({false, name}), Kind::describe, Disposition::errors_only).describes = prepared;
-  }
+  PendingReply& describe(std::string_view name, const PreparedPtr& prepared);
+  // After `describe`. All that is sent from now on stays here until the server has answered that.
+  void await_description();
+  // Once that reply has left the queue. The first makes the server skip the rest of the batch.
+  void refuse_withheld();
+  void send_withheld();
+  void refuse_fills(analysis::Reason reason);
   void ping();
   // After a Sync or a Query has been sent.
   void end_batch();

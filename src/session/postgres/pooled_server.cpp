@@ -93,7 +93,8 @@ void PooledServer::send_for_statement(const wire::Message& message, std::string_
   const pool::PooledConnection::Prepared* const found = connection().find(key, pooled.shared_key);
   // An error may yet make the server skip a Parse of an earlier batch.
   const std::uint64_t batch = pipeline_.batch.number;
-  const bool is_there = found != nullptr && found->pending.value_or(batch) == batch;
+  const bool is_there = found != nullptr && found->pending.value_or(batch) == batch &&
+                        (found->columns == prepared->columns->expected || !prepared->may_change_columns());
   const std::string new_name = is_there ? name_on_server(found->id) : place(prepared, key, Disposition::errors_only);
 
   std::string head(1, message.type);
@@ -110,11 +111,6 @@ void PooledServer::keep_statement(Prepared& prepared) {
                      .own_key = protocol::Reader(protocol::random_bytes(8)).big_endian(8)};
 }
 
-std::string PooledServer::parse_again(const PreparedPtr& prepared) {
-  return prepared->pooled ? place(prepared, prepared->pooled->own_key, Disposition::errors_only)
-                          : Server::parse_again(prepared);
-}
-
 std::string PooledServer::prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages) {
   if (!prepared.pooled) return std::string(name);
   pool::PooledConnection& server = connection();
@@ -127,13 +123,14 @@ std::string PooledServer::prepare_deferred(std::string_view name, Prepared& prep
   return name_on_server(id);
 }
 
-void PooledServer::placed(std::uint64_t key, bool succeeded) {
+void PooledServer::placed(std::uint64_t key, const Columns* columns) {
   const bool is_newest = std::ranges::count(pipeline_.pending, key, &PendingReply::places) == 1;
   auto& statements = connection().statements;
   const auto found = statements.find(key);
   if (!is_newest || found == statements.end()) return;
-  if (succeeded) {
+  if (columns != nullptr) {
     found->second.pending.reset();
+    found->second.columns = columns->found;
   } else {
     statements.erase(found);
   }
@@ -163,12 +160,13 @@ void PooledServer::send_deferred(const policy::Deferred& statement) {
 
 PooledServer::Availability PooledServer::set_up(const Statement& statement) {
   sequences_.forget_substitute();
-  if (pipeline_.status == 'E') {
-    name_.undone();
-    return Availability::ready;
-  }
   const analysis::Plan& plan = statement.planned->plan;
   const analysis::Effects& effects = plan.effects;
+  if (pipeline_.status == 'E') {
+    name_.undone();
+    if (effects.may_roll_back) prepare_to_deallocate(effects);
+    return Availability::ready;
+  }
   name_.restore();
   if (!sequences_.set_up(statement)) return Availability::waiting;
   if (effects.leaves_plans) {
@@ -178,14 +176,18 @@ PooledServer::Availability PooledServer::set_up(const Statement& statement) {
                                        is_known ? std::optional(state.meaning) : std::nullopt))
       pipeline_.run({.text = "DISCARD PLANS"});
   }
-  // DEALLOCATE needs something of that name to drop.
+  prepare_to_deallocate(effects);
+  return Availability::ready;
+}
+
+// DEALLOCATE needs something of that name to drop. An empty statement can be prepared even in a failed transaction.
+void PooledServer::prepare_to_deallocate(const analysis::Effects& effects) {
   for (const std::string& name : effects.deallocates) {
     const PreparedPtr prepared = name.empty() ? nullptr : state_.statements.find(name, pipeline_.batch.number).prepared;
     if (!prepared || !prepared->pooled) continue;
     pipeline_.inject(wire::encode_close({false, name}), Kind::close, Disposition::errors_only);
     pipeline_.inject(wire::encode(wire::Parse{name}), Kind::parse, Disposition::errors_only);
   }
-  return Availability::ready;
 }
 
 std::optional<PooledServer::SettingsKey> PooledServer::settings_key() const {
@@ -250,12 +252,9 @@ bool PooledServer::parse_under_own_name(std::string_view name, const PreparedPtr
     return false;
   }
   keep_statement(*prepared);
-  prepared->columns =
-      std::make_unique<Columns>(Columns{prepared->statement.planned->plan.columns_hash, std::string(prepared->types)});
+  prepared->columns = std::make_unique<Columns>(Columns{std::string(prepared->types)});
   const auto [shared_key, own_key] = prepared->pooled.value_or(Prepared::Pooled());
-  const std::string new_name = place(prepared, shared_key == 0 ? own_key : shared_key, Disposition::relay);
-  pipeline_.pending.back().defines = true;
-  pipeline_.describe(new_name, prepared);
+  place(prepared, shared_key == 0 ? own_key : shared_key, Disposition::relay);
   return true;
 }
 
@@ -266,10 +265,9 @@ std::string PooledServer::place(const PreparedPtr& prepared, std::uint64_t key, 
   const auto id = static_cast<std::uint32_t>(++server.clock);
   server.statements[key] = {id, server.clock, pipeline_.batch.number};
   std::string name = name_on_server(id);
-  pipeline_
-      .inject(wire::encode(wire::Parse{name, prepared->statement.text, prepared->parameter_types()}), Kind::parse,
-              disposition)
-      .places = key;
+  const std::string parse = wire::encode(wire::Parse{name, prepared->statement.text, prepared->parameter_types()});
+  pipeline_.inject(parse, Kind::parse, disposition).defines = disposition == Disposition::relay;
+  check_columns(name, prepared).places = key;
   return name;
 }
 

@@ -21,8 +21,7 @@ class PooledServer final : public Server, public pool::PoolLease {
   void send_parse(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
   void send_for_statement(const wire::Message& message, std::string_view name, const PreparedPtr& prepared) override;
   void keep_statement(Prepared& prepared) override;
-  std::string parse_again(const PreparedPtr& prepared) override;
-  void placed(std::uint64_t key, bool succeeded) override;
+  void placed(std::uint64_t key, const Columns* columns) override;
   void deallocated_all() override { connection().statements.clear(); }
   [[nodiscard]] bool needs_prepare_state() const override { return false; }
   [[nodiscard]] const std::string* substitute() const override { return sequences_.substitute(); }
@@ -54,9 +53,10 @@ class PooledServer final : public Server, public pool::PoolLease {
     if (state_.context.policy) state_.policy().lose_settings();
   }
 
+  void prepare_to_deallocate(const analysis::Effects& effects);
   // Returns false if the client's own Parse is to be sent.
   bool parse_under_own_name(std::string_view name, const PreparedPtr& prepared);
-  // Prepares it on the connection, and returns its name there.
+  // Prepares it on the connection, and returns its name there. With `relay`, that is the client's own Parse.
   std::string place(const PreparedPtr& prepared, std::uint64_t key, Disposition disposition);
 
   CarriedSequences sequences_{pipeline_, *this};

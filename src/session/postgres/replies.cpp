@@ -213,7 +213,10 @@ void ReplyHandler::finish_oldest(bool succeeded) {
     }
   }
   if (pending.is_internal) pipeline_.internal_queries.finish(succeeded);
-  if (pending.places != 0) server_.placed(pending.places, succeeded);
+  if (pending.places != 0) server_.placed(pending.places, succeeded ? pending.describes->columns.get() : nullptr);
+  // A fill behind it has its key already.
+  if (pending.fixes && succeeded && !state_.policy().planner().confirm_origin(pending.fixes->statement))
+    pipeline_.refuse_fills(analysis::Reason::schema_changing);
   if (pending.kind == Kind::describe && pending.statement.recording) {
     if (succeeded && !had_notice_) state_.policy().prepared(*pending.statement.recording);
     copy_ = nullptr;
@@ -225,7 +228,11 @@ void ReplyHandler::finish_oldest(bool succeeded) {
     state_.policy().answered(pending.statement, succeeded ? policy::Verdict::succeeded : pending.verdict);
     copy_ = nullptr;
   }
+  const bool was_awaited = pending.is_awaited;
+  const bool has_other_columns = was_awaited && succeeded && !pending.describes->columns->match();
   pipeline_.pending.pop_front();
+  if (has_other_columns) pipeline_.refuse_withheld();
+  if (was_awaited) pipeline_.send_withheld();
 }
 
 }  // namespace cistern::session::postgres

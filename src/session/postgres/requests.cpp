@@ -22,6 +22,7 @@ bool has_enough(const wire::Message& message) {
 }  // namespace
 
 Step RequestHandler::step(std::string_view input) {
+  if (context_.withheld) return stalled;
   if (context_.client_rest.size > 0) return context_.continue_client_message(input);
   const std::optional<wire::Message> message = wire::peek(input);
   if (!message) return needs_bytes;
@@ -161,7 +162,6 @@ Step RequestHandler::on_bind(const wire::Message& message) {
   const Statements::Found found = state_.statements.find(binding->statement, pipeline_.batch.number);
   if (found.unsettled) return pipeline_.drain();
   if (const auto step = await_server(message)) return *step;
-  if (const auto step = check_columns(message, found)) return *step;
   send_bind(message, *binding, found, nullptr);
   return {message.bytes.size()};
 }
@@ -172,12 +172,18 @@ Step RequestHandler::on_describe(const wire::Message& message) {
   const Statements::Found found =
       target->is_portal ? Statements::Found() : state_.statements.find(target->name, pipeline_.batch.number);
   if (found.unsettled) return pipeline_.drain();
-  if (found.prepared && local_.answer_describe(*found.prepared)) return {message.size};
+  const PreparedPtr& prepared = found.prepared;
+  if (prepared && prepared->columns) prepared->columns->undescribed_in_batch.reset();
+  if (prepared && local_.answer_describe(*prepared)) return {message.size};
   if (const auto step = await_server(message)) return *step;
-  if (const auto step = check_columns(message, found)) return *step;
-  target->is_portal ? restore_portal(target->name) : server_.restore_statement(target->name, found);
-  server_.send_for_statement(message, target->name, found.prepared);
-  pipeline_.expect(Kind::describe);
+  target->is_portal ? restore_portal(target->name) : server_.restore_for_use(target->name, found);
+  server_.send_for_statement(message, target->name, prepared);
+  PendingReply& reply = pipeline_.expect(Kind::describe);
+  // The unnamed statement is prepared again on a pooled client's next connection.
+  if (prepared && target->name.empty() && !prepared->columns && !prepared->parse.empty()) {
+    prepared->columns = std::make_unique<Columns>(Columns{std::string(prepared->types)});
+    reply.describes = prepared;
+  }
   return {message.size};
 }
 
@@ -244,7 +250,6 @@ Step RequestHandler::on_run(const Run& run) {
     if (!read_parse(*run.parse, *found.prepared)) return context_.reject("a Parse message is malformed");
   } else {
     if (found.unsettled || !found.prepared) return on_bind(run.bind);
-    if (const auto step = check_columns(run.bind, found)) return *step;
   }
   Prepared& prepared = *found.prepared;
   std::vector<analysis::Parameter>& parameters = context_.worker.parameters;
@@ -371,30 +376,6 @@ std::optional<Step> RequestHandler::await_server(const wire::Message& message) {
   return fail_locally(message, server_.take_refusal());
 }
 
-// The server notices new columns only in a statement that it has kept since the client's Parse.
-std::optional<Step> RequestHandler::check_columns(const wire::Message& message, const Statements::Found& found) {
-  const PreparedPtr& prepared = found.prepared;
-  if (!prepared || !prepared->columns || (found.on_server && !prepared->pooled)) return std::nullopt;
-  Columns& columns = *prepared->columns;
-  if (!columns.result || pipeline_.status == 'E') return std::nullopt;
-  const analysis::Plan& plan = policy().planner().plan(prepared->statement);
-  // Until the catalog has been reloaded, only the server knows the columns.
-  const bool is_doubtful = policy().planner().is_doubtful(prepared->statement);
-  const bool must_ask =
-      columns.tables_have_changed(plan) || (is_doubtful && columns.asked_in_batch != pipeline_.batch.number);
-  if (!must_ask && !columns.result_changed) return std::nullopt;
-  if (const auto step = await_server(message)) return step;
-  policy().sent_preparation();
-  if (must_ask) {
-    columns.tables = plan.columns_hash;
-    columns.asked_in_batch = pipeline_.batch.number;
-    pipeline_.describe(server_.parse_again(prepared), prepared);
-  } else {
-    pipeline_.inject(wire::encode(wire::Parse{own_name, own_name}), Kind::parse, Disposition::as_result_changed);
-  }
-  return pipeline_.drain();
-}
-
 bool RequestHandler::read_parse(const wire::Message& message, Prepared& prepared) {
   if (prepared.columns) prepared = {};
   if (message.size > max_statement_size) {
@@ -412,6 +393,7 @@ bool RequestHandler::read_parse(const wire::Message& message, Prepared& prepared
 
 void RequestHandler::send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared) {
   server_.send_parse(message, name, prepared);
+  pipeline_.pending.back().fixes = prepared;
   state_.statements.propose(name, std::move(prepared), pipeline_.batch.number);
   policy().planner().forget_prepared(name);
   policy().sent_preparation();
@@ -419,16 +401,14 @@ void RequestHandler::send_parse(const wire::Message& message, std::string_view n
 
 void RequestHandler::send_bind(const wire::Message& message, const wire::Bind& binding, const Statements::Found& found,
                                const std::string* substitute) {
-  server_.restore_statement(binding.statement, found);
+  if (substitute == nullptr) server_.restore_for_use(binding.statement, found);
   if (!binding.portal.empty()) restore_portal(binding.portal);
   state_.portals.bind(binding.portal, found.prepared);
   policy().sent_preparation();
   if (substitute == nullptr) {
     server_.send_for_statement(message, binding.statement, found.prepared);
   } else {
-    pipeline_.inject(wire::encode_close({false, own_name}), Kind::close, Disposition::errors_only);
-    pipeline_.inject(wire::encode(wire::Parse{own_name, *substitute, found.prepared->parameter_types()}), Kind::parse,
-                     Disposition::errors_only);
+    server_.parse_as_own(*substitute, found.prepared);
     context_.send(wire::encode(wire::Bind{binding.portal, own_name, binding.arguments}));
   }
   pipeline_.expect(Kind::bind);

@@ -36,9 +36,8 @@ class RequestHandler {
   }
   void ask();
   Step fail_locally(const wire::Message& message, const Refusal& refusal);
-  // Each gives nothing if the message can go on.
+  // Gives nothing if the message can go on.
   std::optional<Step> await_server(const wire::Message& message);
-  std::optional<Step> check_columns(const wire::Message& message, const Statements::Found& found);
 
   bool read_parse(const wire::Message& message, Prepared& prepared);
   void send_parse(const wire::Message& message, std::string_view name, PreparedPtr prepared);

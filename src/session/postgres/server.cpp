@@ -3,18 +3,59 @@
 #include <utility>
 
 namespace cistern::session::postgres {
+namespace {
 
-std::string Server::parse_again(const PreparedPtr& prepared) {
-  pipeline_.inject(wire::encode_close({false, own_name}), Kind::close, Disposition::errors_only);
-  pipeline_.inject(wire::encode(wire::Parse{own_name, prepared->statement.text, prepared->parameter_types()}),
-                   Kind::parse, Disposition::errors_only);
-  return std::string(own_name);
+// A deferred execution may have brought it since it was found.
+bool is_on_server(std::string_view name, const Statements::Found& found) {
+  return found.on_server || (!name.empty() && !found.prepared->is_unsent);
 }
 
+}  // namespace
+
 void Server::restore_statement(std::string_view name, const Statements::Found& found, Disposition disposition) {
+  if (!is_on_server(name, found)) parse_late(name, found.prepared, disposition);
+}
+
+void Server::restore_for_use(std::string_view name, const Statements::Found& found) {
   const PreparedPtr& prepared = found.prepared;
-  // A deferred execution may have brought it since it was found.
-  if (found.on_server || (!name.empty() && !prepared->is_unsent)) return;
+  if (!prepared || prepared->pooled || !prepared->may_change_columns()) return restore_statement(name, found);
+  if (!is_on_server(name, found)) {
+    parse_late(name, prepared, Disposition::errors_only);
+    check_columns(name, prepared);
+  } else if (!prepared->columns->match()) {
+    // The server keeps its copy until another has passed the check, since the client may yet DEALLOCATE it.
+    parse_as_own(prepared->statement.text, prepared);
+    for (const std::string_view each : {own_name, name})
+      pipeline_.inject(wire::encode_close({false, each}), Kind::close, Disposition::errors_only);
+    parse_late(name, prepared, Disposition::errors_only);
+  }
+}
+
+void Server::parse_as_own(std::string_view text, const PreparedPtr& prepared) {
+  pipeline_.inject(wire::encode_close({false, own_name}), Kind::close, Disposition::errors_only);
+  pipeline_.inject(wire::encode(wire::Parse{own_name, text, prepared->parameter_types()}), Kind::parse,
+                   Disposition::errors_only);
+  if (prepared->may_change_columns()) check_columns(own_name, prepared);
+}
+
+// The server notices new columns only in a statement that it has kept since the client's Parse. Nothing can be assumed
+// of a later Parse, which may wait for a migration's lock, so the statement does not run until it has been described.
+PendingReply& Server::check_columns(std::string_view name, const PreparedPtr& prepared) {
+  Columns& columns = *prepared->columns;
+  // The client knows nothing yet, and its own Parse could have come as late as this one.
+  if (columns.undescribed_in_batch == pipeline_.batch.number && !pipeline_.batch.has_executed) columns.expected.reset();
+  columns.found.reset();
+  PendingReply& reply = pipeline_.describe(name, prepared);
+  if (!columns.expected) {
+    reply.fixes = prepared;
+  } else if (prepared->may_change_columns()) {
+    pipeline_.await_description();
+  }
+  return reply;
+}
+
+void Server::parse_late(std::string_view name, const PreparedPtr& prepared, Disposition disposition) {
+  if (prepared && prepared->columns) prepared->columns->found.reset();
   state_.statements.propose(name, prepared, pipeline_.batch.number);
   const std::string message =
       prepared ? wire::encode(wire::Parse{name, prepared->statement.text, prepared->parameter_types()})

@@ -27,11 +27,13 @@ class Server : public virtual policy::ServerConnection {
 
   // Cistern is about to answer the Parse of a named statement.
   virtual void keep_statement(Prepared& /*prepared*/) {}
-  // Prepares it afresh, to be described, and returns its name on the server.
-  virtual std::string parse_again(const PreparedPtr& prepared);
   // Gives the server the statement that the client has under this name, if it has not got it.
   void restore_statement(std::string_view name, const Statements::Found& found,
                          Disposition disposition = Disposition::errors_only);
+  // The same for a Bind or a Describe, which then fails if the server's copy has other columns than the client expects.
+  void restore_for_use(std::string_view name, const Statements::Found& found);
+  // Prepares this text under Cistern's own name in the statement's place, with the same check.
+  void parse_as_own(std::string_view text, const PreparedPtr& prepared);
 
   // For an execution that Cistern has answered. The client had the statement under this name.
   std::string encode_deferred_run(std::string_view name, const PreparedPtr& prepared, std::string_view arguments);
@@ -41,11 +43,13 @@ class Server : public virtual policy::ServerConnection {
   // What the client is to get for a ParameterStatus. It may be empty.
   [[nodiscard]] virtual std::string own_report(const wire::Message& report) const { return std::string(report.bytes); }
 
-  // For pending replies with `places`.
-  virtual void placed(std::uint64_t /*key*/, bool /*succeeded*/) {}
+  // For pending replies with `places`. The columns are null if it failed.
+  virtual void placed(std::uint64_t /*key*/, const Columns* /*columns*/) {}
   virtual void deallocated_all() {}
 
  protected:
+  // Follows a Parse that Cistern has sent for the statement under this name.
+  PendingReply& check_columns(std::string_view name, const PreparedPtr& prepared);
   // Gives a named statement's name on the server, and adds the messages that put it there. If they fail, the session
   // ends.
   virtual std::string prepare_deferred(std::string_view name, Prepared& prepared, std::string& messages);
@@ -53,6 +57,9 @@ class Server : public virtual policy::ServerConnection {
 
   SessionState& state_;
   Pipeline& pipeline_;
+
+ private:
+  void parse_late(std::string_view name, const PreparedPtr& prepared, Disposition disposition);
 };
 
 }  // namespace cistern::session::postgres

@@ -23,6 +23,7 @@ void SessionState::write_ready() {
   const std::array ready{'Z', '\0', '\0', '\0', '\5', pipeline.status};
   context.to_client.append({ready.data(), ready.size()});
   pipeline.batch.has_executed = false;
+  ++pipeline.batch.number;
   if (pipeline.status == 'I') portals.forget_unsent();
 }
 

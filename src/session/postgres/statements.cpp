@@ -13,6 +13,14 @@ std::size_t cost(const Prepared& prepared) { return sizeof(Prepared) + (3 * prep
 
 }  // namespace
 
+// FETCH and EXECUTE take their columns from what they name when they run.
+bool Prepared::may_change_columns() const {
+  if (!columns || columns->expected == Columns::no_rows) return false;
+  const analysis::Plan& plan = statement.planned->plan;
+  const analysis::Effects& effects = plan.effects;
+  return (effects.uses_tables || !plan.user_code.empty()) && !effects.uses_cursors && effects.executes.empty();
+}
+
 Statements::Found Statements::find(std::string_view name, std::uint64_t batch) const {
   name = significant(name);
   for (const Proposal& proposal : std::views::reverse(pending_)) {

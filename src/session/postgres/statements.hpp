@@ -31,6 +31,8 @@ struct Prepared {
   // Whether the server has nothing under its name.
   [[nodiscard]] bool is_kept_here() const { return pooled || is_unsent; }
   [[nodiscard]] std::string_view parameter_types() const { return columns ? columns->types : types; }
+  // Whether a copy that the server prepares now could have other columns than the client expects.
+  [[nodiscard]] bool may_change_columns() const;
 };
 using PreparedPtr = std::shared_ptr<Prepared>;
 
