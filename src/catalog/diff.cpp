@@ -37,17 +37,22 @@ bool gained(const std::vector<Item>& before, const std::vector<Item>& after, con
          });
 }
 
-// Whether a write to `after` can land where one analysed against `before` did not mark.
-bool reaches_further(const Relation& before, const Relation& after, const Announced& announced) {
-  if (before.kind == RelationKind::unreadable) return false;
-  const auto never = [](const auto&) { return false; };
-  const auto is_announced = [&](const Name& other) { return announced(other); };
-  return before.kind != after.kind || before.view_body != after.view_body ||
-         gained(before.triggers, after.triggers, never) || gained(before.rules, after.rules, never) ||
+constexpr auto never = [](const auto&) { return false; };
+
+bool gained_triggers(const Relation& before, const Relation& after) {
+  return gained(before.triggers, after.triggers, never) || gained(before.rules, after.rules, never);
+}
+
+bool gained_code(const Relation& before, const Relation& after) {
+  return before.kind != after.kind || before.view_body != after.view_body || gained_triggers(before, after) ||
          gained(before.policies, after.policies, never) ||
-         gained(before.write_expressions, after.write_expressions, never) ||
-         gained(before.parents, after.parents, is_announced) || gained(before.children, after.children, is_announced) ||
-         gained(before.cascades, after.cascades, [&](const Cascade& cascade) { return is_announced(cascade.child); });
+         gained(before.write_expressions, after.write_expressions, never);
+}
+
+// Whether a write to `after` reaches another table that one to `before` did not, but for those that are `excused`.
+bool gained_links(const Relation& before, const Relation& after, const auto& excused) {
+  return gained(before.parents, after.parents, excused) || gained(before.children, after.children, excused) ||
+         gained(before.cascades, after.cascades, [&](const Cascade& cascade) { return excused(cascade.child); });
 }
 
 bool any_changed(const Named<std::uint64_t>& before, const Named<std::uint64_t>& after) {
@@ -81,10 +86,24 @@ class Comparison {
     std::ranges::copy(invalidation::redefinition_tags(name.schema, name.name), std::back_inserter(tags_));
   }
 
-  // Unannounced, it may have run already: it may have written anywhere, and changed the session of any connection.
-  void mark_new_code(const Name& name) {
+  // Unannounced, it may have run already. Then it may have written anywhere, and changed any connection's settings.
+  void mark_new_code(const Name& name, bool may_change_settings) {
     tags_.push_back(invalidation::new_code);
-    if (!announced_(name)) tags_.insert(tags_.end(), {invalidation::all_rows, invalidation::all_definitions});
+    if (announced_(name)) return;
+    tags_.push_back(invalidation::all_rows);
+    mark_if(may_change_settings, invalidation::all_definitions);
+  }
+
+  // New partitions and tenants' tables are routine, and should not cost a pool its connections.
+  [[nodiscard]] bool may_change_settings(const Relation& old, const Relation& fresh) const {
+    const auto has_no_other_triggers = [&](const Name& name) {
+      const auto found = after_.relations.find(catalog::folded(name.name));
+      return found == after_.relations.end() || std::ranges::none_of(found->second, [&](const auto& linked) {
+               return linked->name == name && gained_triggers(old, *linked);
+             });
+    };
+    if (old.name != fresh.name) return gained_triggers(old, fresh);
+    return gained_code(old, fresh) || gained_links(old, fresh, has_no_other_triggers);
   }
 
   void compare_whole() {
@@ -109,7 +128,9 @@ class Comparison {
       const Relation& old = found == namesakes.end() ? none : **found;
       mark_if(old.references != fresh.references, invalidation::foreign_keys);
       // A write to a name that the catalog lacked has marked everything already.
-      if (!namesakes.empty() && reaches_further(old, fresh, announced_)) mark_new_code(fresh.name);
+      if (namesakes.empty() || old.kind == RelationKind::unreadable) return;
+      if (gained_code(old, fresh) || gained_links(old, fresh, announced_))
+        mark_new_code(fresh.name, may_change_settings(old, fresh));
     });
   }
 
@@ -122,7 +143,7 @@ class Comparison {
     for_each_lacking(after_.routines, before_.routines, [&](const Routine& fresh, const auto& namesakes) {
       mark(fresh.name);
       mark_if(fresh.name.schema == "pg_catalog", invalidation::all_definitions);
-      if (!namesakes.empty()) mark_new_code(fresh.name);
+      if (!namesakes.empty()) mark_new_code(fresh.name, true);
     });
   }
 

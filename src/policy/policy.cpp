@@ -285,7 +285,7 @@ void Policy::enter_epoch() {
   client_.tracker.outdate(state_follows_catalog_);
   if (!first_relayed_ || client_.backend.versions.unstamped_since(invalidation::new_code, *first_relayed_)) return;
   first_relayed_.reset();
-  if (client_.server.is_attached()) ran_new_code();
+  client_.server.is_attached() ? ran_new_code() : lose_settings();
 }
 
 void Policy::ran_new_code() {

@@ -225,8 +225,12 @@ bool Session::is_abandoned() const {
 bool Session::runs_read_for_nobody() const {
   if (!has_lost_client() || now() - departed_ < wait_before_cancel || !server_.runs_only_reads()) return false;
   // MySQL's goodbye waits for its turn behind the read, and so does PostgreSQL's Sync behind one that is withheld.
-  const std::string_view unread = from_client_.view();
-  if (!unread.empty() && unread != pool::mysql_exchanges.goodbye && !context_.withheld) return false;
+  std::string_view unread = from_client_.view();
+  if (context_.withheld && unread.starts_with(protocol::postgres::sync)) {
+    unread.remove_prefix(protocol::postgres::sync.size());
+    if (unread == pool::postgres_exchanges.goodbye) unread = {};
+  }
+  if (!unread.empty() && unread != pool::mysql_exchanges.goodbye) return false;
   // A result that will be stored is worth waiting for, unless that only keeps others from the connection.
   const policy::Fill* const fill = conversation_->running_fill();
   return fill == nullptr || (!fill->has_waiters() && context_.transport.is_wanted());

@@ -65,19 +65,28 @@ TEST_CASE("a new role or schema evicts nothing, while a changed role may change 
   CHECK(diff(one, two).contains(invalidation::all_definitions));
 }
 
-TEST_CASE("writes that came to reach further mark every row, unless the change was announced") {
+TEST_CASE("new code on a table marks every row and session, unless the change was announced") {
   Relation wider = table("a");
   SUBCASE("a trigger") { wider.triggers.emplace_back(); }
   SUBCASE("a rule") { wider.rules.emplace_back("CREATE RULE"); }
-  SUBCASE("a cascade") { wider.cascades.push_back({.child = {"public", "b"}}); }
-  SUBCASE("a child") { wider.children.push_back({"public", "b"}); }
-  SUBCASE("a parent") { wider.parents.push_back({"public", "b"}); }
   SUBCASE("a default") { wider.write_expressions.emplace_back("f()"); }
   SUBCASE("a view's body") { wider.view_body = "SELECT 1"; }
   SUBCASE("anything hidden") { wider.kind = RelationKind::unreadable; }
   CHECK(diff(schema_of({table("a")}), schema_of({wider})) ==
         redefined({"a"}, {invalidation::all_rows, invalidation::all_definitions, invalidation::new_code}));
   CHECK(diff(schema_of({table("a")}), schema_of({wider}), "a") == redefined({"a"}, {invalidation::new_code}));
+}
+
+TEST_CASE("an unannounced link marks every row, and every session only if it leads to another trigger") {
+  Relation wider = table("a");
+  SUBCASE("a cascade") { wider.cascades.push_back({.child = {"public", "b"}}); }
+  SUBCASE("a child") { wider.children.push_back({"public", "b"}); }
+  SUBCASE("a parent") { wider.parents.push_back({"public", "b"}); }
+  Relation linked = table("b");
+  CHECK(diff(schema_of({table("a"), linked}), schema_of({wider, linked})) ==
+        redefined({"a"}, {invalidation::all_rows, invalidation::new_code}));
+  linked.triggers.emplace_back();
+  CHECK(diff(schema_of({table("a"), linked}), schema_of({wider, linked})).contains(invalidation::all_definitions));
 }
 
 TEST_CASE("creating or dropping a child leaves other tables' rows alone") {
