@@ -106,7 +106,8 @@ class MariaDBSuite:
             done = subprocess.run([str(word) for word in command], input=script.encode(), cwd=SUITE,
                                   capture_output=True)
             output = done.stdout + done.stderr
-            return re.sub(rb"\b%d\b" % target.port, b"PORT", output.replace(bytes(directory), b"SCRATCH"))
+            # The tests name bug reports, as in MDEV-15424 and Bug#15424.
+            return re.sub(rb"(?<![-#])\b%d\b" % target.port, b"PORT", output.replace(bytes(directory), b"SCRATCH"))
 
     def comparable(self, test: str, output: str) -> list[str]:
         for counters, tests in EXPECTED_DIFFERENCES.items():
